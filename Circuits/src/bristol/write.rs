@@ -1,0 +1,72 @@
+//! Writes Bristol Fashion, whose inputs are the first wires and whose outputs are the last.
+
+use std::io::{self, Write};
+
+use crate::{Circuit, Gate, Wire};
+
+/// Writes `circuit` in Bristol Fashion.
+///
+/// Only XOR, AND and INV gates appear, unless an output is a constant, an input or a copy of another
+/// output, or a gate reads a constant for more than negation. Those take EQ and EQW.
+pub fn write(circuit: &Circuit, mut out: impl Write) -> io::Result<()> {
+    let (first, gates, outputs) = (circuit.first_gate(), circuit.gates(), circuit.outputs());
+
+    // A gate writes the first output that it feeds. The other outputs are copied at the end.
+    let mut output_of = vec![None; first + gates.len()];
+    let mut copies = Vec::new();
+    for (position, wire) in outputs.iter().enumerate() {
+        match &mut output_of[wire.index()] {
+            slot @ None if wire.index() >= first => *slot = Some(position),
+            _ => copies.push((position, *wire)),
+        }
+    }
+    let reads = |constant| gates.iter().any(|&gate| form(gate).0.contains(&Some(constant)));
+    let constants: Vec<Wire> = [Wire::ZERO, Wire::ONE].into_iter().filter(|&wire| reads(wire)).collect();
+
+    let lines = constants.len() + gates.len() + copies.len();
+    let wires = first - Wire::FIRST_INPUT + lines;
+    let first_output = wires - outputs.len();
+    let mut numbers = vec![0; output_of.len()];
+    let inner = (first..numbers.len()).filter(|&wire| output_of[wire].is_none());
+    let order = (Wire::FIRST_INPUT..first).chain(constants.iter().map(|wire| wire.index())).chain(inner);
+    order.enumerate().for_each(|(number, wire)| numbers[wire] = number);
+    for (number, position) in numbers.iter_mut().zip(output_of) {
+        *number = position.map_or(*number, |position| first_output + position);
+    }
+
+    writeln!(out, "{lines} {wires}")?;
+    for widths in [circuit.input_widths(), circuit.output_widths()] {
+        writeln!(
+            out,
+            "{}{}",
+            widths.len(),
+            widths.iter().map(|width| format!(" {width}")).collect::<String>()
+        )?;
+    }
+    writeln!(out)?;
+    for constant in constants {
+        writeln!(out, "1 1 {} {} EQ", constant.index(), numbers[constant.index()])?;
+    }
+    for (&gate, result) in gates.iter().zip(&numbers[first..]) {
+        let (operands, name) = form(gate);
+        write!(out, "{} 1", operands.iter().flatten().count())?;
+        operands.iter().flatten().try_for_each(|wire| write!(out, " {}", numbers[wire.index()]))?;
+        writeln!(out, " {result} {name}")?;
+    }
+    for (position, wire) in copies {
+        match wire {
+            Wire::ZERO | Wire::ONE => writeln!(out, "1 1 {} {} EQ", wire.index(), first_output + position)?,
+            _ => writeln!(out, "1 1 {} {} EQW", numbers[wire.index()], first_output + position)?,
+        }
+    }
+    out.flush()
+}
+
+/// The operands and the name that a gate is written with.
+fn form(gate: Gate) -> ([Option<Wire>; 2], &'static str) {
+    match gate {
+        Gate::Xor(wire, Wire::ONE) | Gate::Xor(Wire::ONE, wire) => ([Some(wire), None], "INV"),
+        Gate::Xor(a, b) => ([Some(a), Some(b)], "XOR"),
+        Gate::And(a, b) => ([Some(a), Some(b)], "AND"),
+    }
+}

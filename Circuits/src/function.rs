@@ -1,0 +1,79 @@
+//! A Boolean function that leaves the choice of its circuit to whoever runs it.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::{Builder, Circuit, Wire};
+
+/// What a circuit is made small in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum Goal {
+    /// The fewest AND gates: the least traffic.
+    Size,
+    /// The fewest layers of AND gates: the fewest rounds.
+    Depth,
+}
+
+/// A function from bits to bits. Its circuit for each [`Goal`] is built on first use.
+pub struct Function {
+    name: String,
+    inputs: usize,
+    outputs: usize,
+    build: Box<dyn Fn(Goal) -> Circuit + Send + Sync>,
+    circuits: [OnceLock<Circuit>; 2],
+}
+
+impl Function {
+    /// A function with inputs of the given widths and one output of `outputs` wires, which `body`
+    /// computes from the inputs' wires.
+    pub fn new(
+        name: &str,
+        input_widths: &[usize],
+        outputs: usize,
+        body: impl Fn(&mut Builder, &[Vec<Wire>], Goal) -> Vec<Wire> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let widths = input_widths.to_vec();
+        Self::built_by(name, widths.iter().sum(), outputs, move |goal| {
+            let mut builder = Builder::new(&widths);
+            let inputs: Vec<_> = (0..widths.len()).map(|index| builder.input(index)).collect();
+            let output = body(&mut builder, &inputs, goal);
+            assert_eq!(output.len(), outputs, "the body gives as many wires as the function declares");
+            builder.finish(&[output])
+        })
+    }
+
+    /// A function that has this one circuit for both goals.
+    pub fn fixed(name: &str, circuit: Circuit) -> Arc<Self> {
+        let inputs = circuit.input_widths.iter().sum();
+        Self::built_by(name, inputs, circuit.outputs.len(), move |_| circuit.clone())
+    }
+
+    fn built_by(
+        name: &str,
+        inputs: usize,
+        outputs: usize,
+        build: impl Fn(Goal) -> Circuit + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let (name, build) = (name.to_owned(), Box::new(build));
+        Arc::new(Self { name, inputs, outputs, build, circuits: Default::default() })
+    }
+
+    /// The function's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number of input wires.
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    /// The number of output wires.
+    pub fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    /// The circuit that suits `goal`.
+    pub fn circuit(&self, goal: Goal) -> &Circuit {
+        self.circuits[goal as usize].get_or_init(|| (self.build)(goal))
+    }
+}

@@ -1,0 +1,123 @@
+//! EdDSA (RFC 8032), after Figure 9 of Bonte, Smart and Tanguy, *Thresholdizing HashEdDSA: MPC to the Rescue*.
+//!
+//! The nonce is hashed jointly from the secret prefix, so a signature is byte for byte a single
+//! signer's. A Rescue key differs only in how it is expanded and how it gives the nonce.
+
+mod reference;
+mod scheme;
+
+use quorate_dsl::{Bits, Bytes, Graph, Program, Scalar};
+
+pub use self::reference::{ed25519_public_key, sign_in_clear, verify, verify_file};
+pub use self::scheme::{KeyType, MAX_CONTEXT, MAX_PURE_MESSAGE, Scheme, SchemeError, Shape};
+use crate::rescue::Sponge;
+
+/// No nonce's input begins like this, so a check value is never a nonce.
+const CHECK_TAG: &[u8] = b"Quorate check value 1";
+
+/// An expanded key.
+pub(crate) enum Key<'p> {
+    Standard {
+        scalar: Scalar<'p>,
+        prefix: Bits<'p>,
+    },
+    /// The scalar is the first element of the keyed state.
+    Rescue(Sponge<'p>),
+}
+
+impl<'p> Key<'p> {
+    /// Hashes and clamps a seed, as in sections 5.1.5 and 5.2.5 of the RFC.
+    pub fn expand(key_type: KeyType, seed: &Bits<'p>) -> Self {
+        let digest = key_type.hash().of_secret(&[], seed);
+        let (cofactor_bits, top) = if key_type == KeyType::Ed25519 { (3, 254) } else { (2, 447) };
+        let scalar =
+            digest.slice(0..top + 1).with(0..cofactor_bits, false).with(top..top + 1, true).to_scalar();
+        Self::Standard { scalar, prefix: digest.slice(seed.len()..digest.len()) }
+    }
+
+    fn stored(program: &'p Program, key_type: KeyType) -> Self {
+        if key_type.is_rescue() {
+            return Self::Rescue(Sponge::stored(program));
+        }
+        Self::Standard { scalar: program.key_scalar(), prefix: program.key_bits(8 * key_type.seed_len()) }
+    }
+
+    pub fn scalar(&self) -> Scalar<'p> {
+        match self {
+            Self::Standard { scalar, .. } => *scalar,
+            Self::Rescue(sponge) => sponge.state[0],
+        }
+    }
+
+    /// The signature of `message`, which is a digest already if the scheme prehashes.
+    pub fn sign(&self, shape: Shape, [public_key, context, message]: [Bytes<'p>; 3]) -> Bytes<'p> {
+        let (program, scheme) = (message.program(), shape.scheme);
+        let nonce = program.span("nonce", || match self {
+            Self::Standard { prefix, .. } => {
+                let domain = program.host("domain", [context], shape.domain_len, move |[context]| {
+                    Some(scheme.domain(context))
+                });
+                scheme.key_type().hash().around(domain, prefix, message, shape.blocks).to_scalar()
+            }
+            Self::Rescue(sponge) => sponge.nonce(scheme.prehashes(), context, message, shape.blocks),
+        });
+        let commitment = program.span("commitment", || nonce.reveal_times_generator());
+        let response = program.span("response", || {
+            let hashed = [context, commitment, public_key, message];
+            let challenge =
+                program.host("challenge", hashed, None, move |hashed| Some(scheme.challenge(hashed)));
+            (nonce + challenge.to_public() * self.scalar()).reveal().to_bytes()
+        });
+        program.span("verification", || {
+            let args = [public_key, context, message, commitment, response];
+            program.host(
+                "verification",
+                args,
+                None,
+                move |[public_key, context, message, commitment, response]| {
+                    let signature = scheme.key_type().signature(commitment, response);
+                    verify(scheme, public_key, context, message, &signature).then_some(signature)
+                },
+            )
+        })
+    }
+}
+
+/// Key generation. The seed is random and exists nowhere, unless it is `imported` as the secret input.
+///
+/// Outputs: the public key; a public check value, which covers the secrets that the public key does
+/// not; and the secrets that [`sign`] takes.
+pub fn keygen(key_type: KeyType, imported: bool) -> Graph {
+    Program::record(key_type.curve(), |program| {
+        let len = 8 * key_type.seed_len();
+        let key = program.span("expansion", || match (key_type.is_rescue(), imported) {
+            (false, false) => Key::expand(key_type, &program.random_bits(len)),
+            (false, true) => Key::expand(key_type, &program.key_bits(len)),
+            (true, false) => Key::Rescue(Sponge::keyed(program.random_scalar())),
+            (true, true) => Key::Rescue(Sponge::keyed(program.key_bits(len).to_scalar())),
+        });
+        program.output(&program.span("public key", || key.scalar().reveal_times_generator()));
+        program.span("check value", || match &key {
+            Key::Standard { scalar, prefix } => {
+                program.output(&key_type.hash().of_secret(CHECK_TAG, prefix).slice(0..256).reveal());
+                program.output(scalar);
+                program.output(prefix);
+            }
+            Key::Rescue(sponge) => {
+                program.output(&sponge.check_value().reveal().to_bytes());
+                sponge.state.iter().for_each(|element| program.output(element));
+            }
+        });
+    })
+}
+
+/// Signing. Secret inputs: those from [`keygen`]. Fields: the public key, the context and the message.
+/// Output: the signature.
+///
+/// The public key must come from the party's own store: two challenges for one nonce give the key away.
+pub fn sign(shape: Shape) -> Graph {
+    let key_type = shape.scheme.key_type();
+    Program::record(key_type.curve(), |program| {
+        program.output(&Key::stored(program, key_type).sign(shape, [(); 3].map(|()| program.field())));
+    })
+}

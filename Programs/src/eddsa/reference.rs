@@ -1,0 +1,94 @@
+//! EdDSA in the clear: verification, and the single signer that joint signatures are compared with.
+
+use std::io::{self, Read};
+
+use quorate_algebra::{Field, Point, Ring, with_curve};
+use zeroize::Zeroizing;
+
+use super::{KeyType, Scheme};
+use crate::rescue;
+
+/// Whether `signature` is valid, where `message` is as [`Scheme::read_message`] gives it.
+///
+/// It checks `S·G = R + k·A` without the cofactor, as OpenSSL does, and takes only canonical encodings.
+pub fn verify(scheme: Scheme, public_key: &[u8], context: &[u8], message: &[u8], signature: &[u8]) -> bool {
+    verify_stream(scheme, public_key, context, message, signature).is_ok_and(|valid| valid)
+}
+
+/// The same for a file of any size, which is streamed.
+pub fn verify_file(
+    scheme: Scheme,
+    public_key: &[u8],
+    context: &[u8],
+    file: impl Read,
+    signature: &[u8],
+) -> io::Result<bool> {
+    if scheme.prehashes() {
+        return Ok(verify(scheme, public_key, context, &scheme.read_message(file)?, signature));
+    }
+    verify_stream(scheme, public_key, context, file, signature)
+}
+
+fn verify_stream(
+    scheme: Scheme,
+    public_key: &[u8],
+    context: &[u8],
+    message: impl Read,
+    signature: &[u8],
+) -> io::Result<bool> {
+    fn holds<P: Point>(
+        public_key: &[u8],
+        commitment: &[u8],
+        response: &[u8],
+        challenge: &[u8],
+    ) -> Option<bool> {
+        let (response, padding) = response.split_at(P::Scalar::BYTES);
+        let response = P::Scalar::from_integer(response).filter(|_| padding.iter().all(|&byte| byte == 0))?;
+        Some(
+            P::decode_on_curve(public_key)?.combine(response, -P::Scalar::reduce(challenge)).encode()
+                == commitment,
+        )
+    }
+    let key_type = scheme.key_type();
+    if signature.len() != 2 * key_type.seed_len() || scheme.check_context(context).is_err() {
+        return Ok(false);
+    }
+    let (commitment, response) = signature.split_at(key_type.seed_len());
+    let challenge = key_type
+        .hash()
+        .hasher()
+        .stream([&scheme.domain(context), commitment, public_key].concat().chain(message))?;
+    Ok(with_curve!(key_type.curve(), P => holds::<P>(public_key, commitment, response, &challenge))
+        == Some(true))
+}
+
+/// The signature that a single signer makes with the whole expanded key. It is for throwaway keys.
+pub fn sign_in_clear(
+    scheme: Scheme,
+    secrets: &[impl AsRef<[u8]>],
+    context: &[u8],
+    message: &[u8],
+) -> Vec<u8> {
+    let key_type = scheme.key_type();
+    with_curve!(key_type.curve(), P => {
+        type F = <P as Point>::Scalar;
+        let scalar = F::reduce(secrets[0].as_ref());
+        let nonce = if key_type.is_rescue() {
+            let state = secrets.iter().map(|element| F::reduce(element.as_ref())).collect();
+            rescue::nonce_in_clear(key_type.curve(), state, scheme.prehashes(), context, message)
+        } else {
+            F::reduce(&key_type.hash().digest(&[&scheme.domain(context), secrets[1].as_ref(), message]))
+        };
+        let [commitment, public_key] = [nonce, scalar].map(|secret| P::generator_times(secret).encode());
+        let challenge = F::reduce(&scheme.challenge([context, &commitment, &public_key, message]));
+        key_type.signature(&commitment, &(nonce + challenge * scalar).to_integer())
+    })
+}
+
+/// The public key of an Ed25519 seed.
+pub fn ed25519_public_key(seed: &[u8]) -> Vec<u8> {
+    let mut digest = Zeroizing::new(KeyType::Ed25519.hash().digest(&[seed]));
+    digest[0] &= 0xf8;
+    digest[31] = digest[31] & 0x7f | 0x40;
+    quorate_algebra::Ed25519::generator_times(Field::reduce(&digest[..32])).encode()
+}

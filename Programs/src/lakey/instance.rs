@@ -1,0 +1,182 @@
+//! The instances of the paper's Table 1, and the hash from an identity to its weights.
+//!
+//! All of this is frozen. In particular the number of rows does not follow the statistical security of
+//! a run, or derived keys would.
+
+use quorate_algebra::Curve;
+use quorate_dsl::graph::Kind;
+use serde::{Deserialize, Serialize};
+use shake::digest::{ExtendableOutput, Update};
+
+/// The longest identity, in bytes.
+pub const MAX_IDENTITY: usize = 1024;
+/// The bits that are reduced to a 256-bit scalar: the paper's, for a bias below 2^-40.
+const SCALAR_BITS: usize = 256 + 40;
+
+/// Refuses an identity that is empty, which is reserved, or too long.
+pub fn check_identity(identity: &[u8]) -> Result<(), String> {
+    match identity.len() {
+        0 => Err("an identity is not empty".into()),
+        len if len > MAX_IDENTITY => {
+            Err(format!("the identity has {len} bytes; the limit is {MAX_IDENTITY}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Construction {
+    /// `F_COMP`, section 3.3.
+    Regular,
+    /// `F_SEC`, section 4.3.
+    Optimized,
+    /// `F_ASEC`, section 4.4.
+    AlmostProved,
+    /// `F_FSEC`, section 4.4.
+    FarFromProved,
+}
+
+/// A construction with its moduli `q = 2^q_bits` and `p = 2^p_bits`, and its dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Instance {
+    #[serde(skip)]
+    name: &'static str,
+    pub(super) construction: Construction,
+    pub(super) q_bits: usize,
+    pub(super) p_bits: usize,
+    pub(super) dimension: usize,
+}
+
+impl Instance {
+    /// The paper's REG12, which master keys use by default.
+    pub const REG12: Self = Self::new("reg12", Construction::Regular, 12, 512);
+    /// REG32 at a dimension that makes it as hard as REG12.
+    pub const REG32_1280: Self = Self::new("reg32-1280", Construction::Regular, 32, 1280);
+
+    /// The paper's eight instances in the order of its Table 2, and then [`Instance::REG32_1280`].
+    pub const ALL: [Self; 9] = [
+        Self::REG12,
+        Self::new("reg32", Construction::Regular, 32, 512),
+        Self::new("opt12", Construction::Optimized, 12, 512),
+        Self::new("opt32", Construction::Optimized, 32, 512),
+        Self::new("asec12", Construction::AlmostProved, 12, 512),
+        Self::new("asec32", Construction::AlmostProved, 32, 512),
+        Self::new("fsec12", Construction::FarFromProved, 12, 512),
+        Self::new("fsec32", Construction::FarFromProved, 32, 512),
+        Self::REG32_1280,
+    ];
+
+    const fn new(name: &'static str, construction: Construction, q_bits: usize, dimension: usize) -> Self {
+        Self { name, construction, q_bits, p_bits: if q_bits == 12 { 8 } else { 24 }, dimension }
+    }
+
+    /// The instance's name.
+    pub fn name(self) -> &'static str {
+        self.name
+    }
+
+    /// Why the instance is for measurement only, or `None` if a stored key may use it.
+    pub fn weakness(self) -> Option<&'static str> {
+        match self.construction {
+            Construction::FarFromProved => {
+                Some("it is weak: all but linear, so lattice reduction should break it")
+            }
+            _ if (self.q_bits, self.dimension) == (32, 512) => {
+                Some("it is weak: about 51 bits at dimension 512")
+            }
+            Construction::AlmostProved => Some("it rests on an assumption that nobody has studied"),
+            Construction::Optimized => Some("its proof needs a far larger modulus"),
+            Construction::Regular => None,
+        }
+    }
+
+    /// Whether the instance derives keys on `curve`. Only the regular construction gives the uniform bits of a seed.
+    pub fn derives(self, curve: Curve) -> bool {
+        curve != Curve::Ed448 && (curve != Curve::Ed25519 || self.construction == Construction::Regular)
+    }
+
+    /// The secrets that make up a master key: the entries of the integer rows, if any, and then the words.
+    pub fn secrets(self) -> Vec<Kind> {
+        let rows = if self.construction == Construction::Regular { 1 } else { self.rows(Curve::Secp256k1) };
+        let integer_rows = self.integer_rows();
+        let kinds = [
+            Kind::Scalars(integer_rows * self.dimension),
+            Kind::Words((rows - integer_rows) * self.dimension),
+        ];
+        kinds.into_iter().filter(|kind| kind.count() > 0).collect()
+    }
+
+    /// The inner products in one derivation: enough for a scalar, or for an Ed25519 seed.
+    pub(super) fn rows(self, curve: Curve) -> usize {
+        if curve == Curve::Ed25519 { 256 } else { SCALAR_BITS }.div_ceil(self.p_bits)
+    }
+
+    /// How many of the first rows are taken over the integers.
+    pub(super) fn integer_rows(self) -> usize {
+        match self.construction {
+            Construction::Regular | Construction::Optimized => 0,
+            Construction::AlmostProved => 1,
+            Construction::FarFromProved => self.rows(Curve::Secp256k1) - 1,
+        }
+    }
+
+    /// The low bits that rounding drops.
+    pub(super) fn dropped_bits(self) -> usize {
+        self.q_bits - self.p_bits
+    }
+
+    /// The place of a row in the output. Where rows overlap, the low bits of each lie under the one before.
+    pub(super) fn shift(self, row: usize) -> usize {
+        let overlap = if self.construction == Construction::Regular { 0 } else { self.dropped_bits() };
+        (row * self.p_bits).saturating_sub(overlap)
+    }
+
+    pub(super) fn hash_len(self, curve: Curve) -> usize {
+        let rows = if self.construction == Construction::Regular { self.rows(curve) } else { 1 };
+        rows * self.dimension * self.q_bits.div_ceil(8)
+    }
+
+    /// The public weights of an identity, row after row.
+    pub fn weights_of(self, curve: Curve, identity: &[u8]) -> Vec<u32> {
+        quorate_dsl::graph::weights(&self.hash(curve, identity), self.q_bits)
+    }
+
+    /// The same, as the bytes that they are cut from. The tag binds the instance and the curve, so that one identity's keys
+    /// on two curves are unrelated.
+    pub(super) fn hash(self, curve: Curve, identity: &[u8]) -> Vec<u8> {
+        let curve_name = match curve {
+            Curve::Secp256k1 => "secp256k1",
+            Curve::P256 => "p256",
+            Curve::Ed25519 => "ed25519",
+            Curve::Ed448 => panic!("no key is derived on Ed448"),
+        };
+        let tag = format!("Quorate LaKey 1 {} {curve_name}\0", self.name);
+        let mut weights = vec![0; self.hash_len(curve)];
+        shake::Shake128::default().chain(tag).chain(identity).finalize_xof_into(&mut weights);
+        weights
+    }
+}
+
+impl std::str::FromStr for Instance {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let unknown = || format!("the instances are {}", Self::ALL.map(Self::name).join(", "));
+        Self::ALL.into_iter().find(|instance| instance.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)
+    }
+}
+
+impl TryFrom<String> for Instance {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}
+
+impl From<Instance> for String {
+    fn from(instance: Instance) -> Self {
+        instance.name.into()
+    }
+}

@@ -1,0 +1,44 @@
+//! The PRFs in the clear, on plain integers, as the paper writes them.
+
+use num_bigint::BigUint;
+use quorate_algebra::Curve;
+use quorate_dsl::graph::{Kind, weights};
+
+use super::Instance;
+use super::instance::Construction;
+
+/// What `identity` derives from a whole master key, as 32 bytes: a little-endian scalar, or an Ed25519
+/// seed. It is for throwaway keys.
+pub fn derive_in_clear(
+    instance: Instance,
+    curve: Curve,
+    secrets: &[impl AsRef<[u8]>],
+    identity: &[u8],
+) -> Vec<u8> {
+    // Every entry of the key is below 2^32, whether it is kept as a scalar or as a word.
+    let entries = |(kind, secret): (Kind, &[u8])| {
+        let entries = secret.chunks(secret.len() / kind.count());
+        entries
+            .flat_map(|entry| weights(&entry[..instance.q_bits.div_ceil(8)], instance.q_bits))
+            .collect::<Vec<_>>()
+    };
+    let key: Vec<u32> =
+        instance.secrets().into_iter().zip(secrets.iter().map(AsRef::as_ref)).flat_map(entries).collect();
+    let hash = instance.weights_of(curve, identity);
+
+    let pairs = key.chunks(instance.dimension).cycle().zip(hash.chunks(instance.dimension).cycle());
+    let term = |(row, (key, hash)): (usize, (&[u32], &[u32]))| {
+        let mut value: u128 = key.iter().zip(hash).map(|(&a, &b)| u128::from(a) * u128::from(b)).sum();
+        if row >= instance.integer_rows() {
+            value %= 1 << instance.q_bits;
+        }
+        if row == 0 || instance.construction == Construction::Regular {
+            value >>= instance.dropped_bits();
+        }
+        BigUint::from(value) << instance.shift(row)
+    };
+    let sum: BigUint = pairs.take(instance.rows(curve)).enumerate().map(term).sum();
+    let mut bytes = if curve == Curve::Ed25519 { sum } else { sum % curve.order() }.to_bytes_le();
+    bytes.resize(32, 0);
+    bytes
+}

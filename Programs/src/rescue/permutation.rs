@@ -1,0 +1,66 @@
+//! The Rescue permutation on secrets, with one masked opening for each layer of S-boxes: 24 rounds.
+//!
+//! Each S-box leaves its result as a public combination of secrets that preprocessing knows. So the
+//! products of those with the next mask can be prepared too, and nothing is multiplied online.
+
+use num_bigint::BigUint;
+use quorate_dsl::{Combination, Program, Public};
+
+use super::Parameters;
+use super::parameters::ALPHA;
+
+/// The permutation of a state of the width that the program's curve has.
+pub fn permute(mut state: Vec<Combination<'_>>) -> Vec<Combination<'_>> {
+    let program = state[0].terms[0].1.program();
+    let parameters = Parameters::of(program.curve());
+    for (element, constant) in state.iter_mut().zip(&parameters.round_constants[0]) {
+        element.constant = element.constant + program.constant(constant.clone());
+    }
+    for constants in parameters.round_constants[1..].chunks(2) {
+        let roots: Vec<_> =
+            state.iter().map(|element| fifth_root(program, element, &parameters.root)).collect();
+        state = mix(program, parameters, &roots, &constants[0]);
+        let powers: Vec<_> = state.iter().map(|element| fifth_power(program, element)).collect();
+        state = mix(program, parameters, &powers, &constants[1]);
+    }
+    state
+}
+
+/// `x^(1/5) = (x·r⁵)^(1/5) / r`.
+fn fifth_root<'p>(program: &'p Program, x: &Combination<'p>, root: &BigUint) -> Combination<'p> {
+    let (factor, base) = program.factor(ALPHA);
+    let opened = factor.open_product(x);
+    Combination { constant: program.constant(0u8), terms: vec![(opened.pow(root.clone()), base.invert())] }
+}
+
+/// `x⁵ = (d + m)⁵` by the binomial theorem, for the opened `d = x - m`.
+fn fifth_power<'p>(program: &'p Program, x: &Combination<'p>) -> Combination<'p> {
+    let mask = program.mask();
+    let powers = mask.value().powers(ALPHA);
+    let opened = mask.open_difference(x.value());
+    let mut weight = program.constant(1u8);
+    let term = |(&power, binomial): (_, u8)| {
+        let term = (weight, program.constant(binomial) * power);
+        weight = weight * opened;
+        term
+    };
+    let terms = powers.iter().rev().zip([1, 5, 10, 10, 5]).map(term).collect();
+    Combination { constant: weight, terms }
+}
+
+/// The MDS matrix and a round constant. The matrix goes into the secrets, which preprocessing scales.
+fn mix<'p>(
+    program: &'p Program,
+    parameters: &Parameters,
+    state: &[Combination<'p>],
+    constants: &[BigUint],
+) -> Vec<Combination<'p>> {
+    let row = |(row, constant): (&Vec<BigUint>, &BigUint)| {
+        let entries = || row.iter().map(|entry| program.constant(entry.clone())).zip(state);
+        let terms = entries()
+            .flat_map(|(entry, x)| x.terms.iter().map(move |&(weight, term)| (weight, entry * term)));
+        let mixed = Public::dot(entries().map(|(entry, x)| (entry, x.constant)));
+        Combination { constant: mixed + program.constant(constant.clone()), terms: terms.collect() }
+    };
+    parameters.mds.iter().zip(constants).map(row).collect()
+}

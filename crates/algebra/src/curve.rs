@@ -1,0 +1,179 @@
+//! The prime-order groups of the curves. The arithmetic is the curve crates'.
+
+use std::ops::{Add, Sub};
+
+use crypto_bigint::modular::ConstMontyForm;
+use crypto_bigint::{U256, U448};
+use curve25519_dalek::edwards::CompressedEdwardsY;
+use group::ff::PrimeField;
+use group::{Group, GroupEncoding};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::Field;
+
+/// The name of a curve, and so of the field of its scalars.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Curve {
+    /// edwards25519.
+    Ed25519,
+    /// edwards448.
+    Ed448,
+    /// secp256k1.
+    Secp256k1,
+    /// NIST P-256.
+    P256,
+}
+
+/// Evaluates `$body` with `$point` as the name of the [`Point`] type of `$curve`.
+#[macro_export]
+macro_rules! with_curve {
+    ($curve:expr, $point:ident => $body:expr) => {
+        $crate::with_curve!($curve, $point => $body, [Ed25519, Ed448, Secp256k1, P256])
+    };
+    ($curve:expr, $point:ident => $body:expr, [$($name:ident),*]) => {
+        match $curve {
+            $($crate::Curve::$name => {
+                type $point = $crate::$name;
+                $body
+            })*
+        }
+    };
+}
+
+impl Curve {
+    /// The order of the group.
+    pub fn order(self) -> num_bigint::BigUint {
+        with_curve!(self, P => <P as Point>::Scalar::modulus())
+    }
+
+    /// The bytes in a scalar.
+    pub fn scalar_bytes(self) -> usize {
+        with_curve!(self, P => <<P as Point>::Scalar as crate::Ring>::BYTES)
+    }
+
+    /// The bytes in an encoded point.
+    pub fn point_bytes(self) -> usize {
+        with_curve!(self, P => P::BYTES)
+    }
+}
+
+/// A point of a curve. `Default` gives the identity.
+pub trait Point: Copy + Default + PartialEq + Add<Output = Self> + Sub<Output = Self> + 'static {
+    /// The integers modulo the group's order.
+    type Scalar: Field;
+    /// The bytes in an encoding.
+    const BYTES: usize;
+
+    /// `scalar · G`, in constant time.
+    fn generator_times(scalar: Self::Scalar) -> Self;
+    /// `a · G + b · self`, for public values only.
+    fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self;
+    /// The standard compressed encoding: RFC 8032's, or SEC 1's.
+    fn encode(self) -> Vec<u8>;
+    /// The point of the curve that has exactly this encoding. It may lie outside the group.
+    fn decode_on_curve(bytes: &[u8]) -> Option<Self>;
+    /// Whether the point lies in the prime-order group.
+    fn in_group(self) -> bool;
+
+    /// The point of the group that has exactly this encoding.
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        Self::decode_on_curve(bytes).filter(|point| point.in_group())
+    }
+}
+
+/// Each order, with a primitive element.
+mod orders {
+    use crypto_bigint::{U256, U448, const_prime_monty_params as prime};
+
+    prime!(Ed25519, U256, "1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 2);
+    prime!(Secp256k1, U256, "fffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141", 7);
+    prime!(P256, U256, "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551", 7);
+    prime!(
+        Ed448,
+        U448,
+        "3fffffffffffffffffffffffffffffffffffffffffffffffffffffff\
+         7cca23e9c44edb49aed63690216cc2728dc58f552378c292ab5844f3",
+        2
+    );
+}
+
+/// A point of edwards25519.
+pub type Ed25519 = curve25519_dalek::EdwardsPoint;
+/// A point of edwards448.
+pub type Ed448 = ed448_goldilocks::EdwardsPoint;
+/// A point of secp256k1.
+pub type Secp256k1 = k256::ProjectivePoint;
+/// A point of NIST P-256.
+pub type P256 = p256::ProjectivePoint;
+
+/// A scalar as a curve crate's own type, which is little- or big-endian as its one shows.
+fn native<S: PrimeField>(scalar: impl Field) -> S {
+    let (integer, mut bytes) = (Zeroizing::new(scalar.to_integer()), S::Repr::default());
+    bytes.as_mut()[..integer.len()].copy_from_slice(&integer);
+    if S::ONE.to_repr().as_ref()[0] == 0 {
+        bytes.as_mut().reverse();
+    }
+    S::from_repr(bytes).expect("both types have the same modulus")
+}
+
+impl Point for Ed25519 {
+    type Scalar = ConstMontyForm<orders::Ed25519, { U256::LIMBS }>;
+    const BYTES: usize = 32;
+
+    fn generator_times(scalar: Self::Scalar) -> Self {
+        Self::mul_base(&native(scalar))
+    }
+
+    fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self {
+        Self::vartime_double_scalar_mul_basepoint(&native(b), &self, &native(a))
+    }
+
+    fn encode(self) -> Vec<u8> {
+        self.compress().0.to_vec()
+    }
+
+    fn decode_on_curve(bytes: &[u8]) -> Option<Self> {
+        CompressedEdwardsY::from_slice(bytes).ok()?.decompress_rfc8032()
+    }
+
+    fn in_group(self) -> bool {
+        // (q - 1) · P = -P exactly in the group, and variable time is fine for a public point.
+        self.combine(Self::Scalar::ZERO, -Self::Scalar::ONE) == -self
+    }
+}
+
+/// A curve through the traits of the `group` crate.
+macro_rules! point_of_group {
+    ($point:ident, $integer:ident, $bytes:literal) => {
+        impl Point for $point {
+            type Scalar = ConstMontyForm<orders::$point, { $integer::LIMBS }>;
+            const BYTES: usize = $bytes;
+
+            fn generator_times(scalar: Self::Scalar) -> Self {
+                <Self as Group>::mul_by_generator(&native(scalar))
+            }
+
+            fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self {
+                Self::generator_times(a) + self * native::<<Self as Group>::Scalar>(b)
+            }
+
+            fn encode(self) -> Vec<u8> {
+                GroupEncoding::to_bytes(&self).to_vec()
+            }
+
+            fn decode_on_curve(bytes: &[u8]) -> Option<Self> {
+                let point: Option<Self> = GroupEncoding::from_bytes(&bytes.try_into().ok()?).into();
+                point.filter(|point| point.encode() == bytes)
+            }
+
+            fn in_group(self) -> bool {
+                group::cofactor::CofactorGroup::is_torsion_free(&self).into()
+            }
+        }
+    };
+}
+
+point_of_group!(Ed448, U448, 57);
+point_of_group!(Secp256k1, U256, 33);
+point_of_group!(P256, U256, 33);

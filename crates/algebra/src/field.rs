@@ -1,0 +1,155 @@
+//! Prime fields, on `crypto-bigint`'s constant-time Montgomery arithmetic.
+
+use std::borrow::Cow;
+use std::ops::{Add, AddAssign, Mul, Neg, Sub};
+
+use crypto_bigint::modular::{ConstMontyForm, ConstPrimeMontyParams};
+use crypto_bigint::{Limb, Uint};
+use num_bigint::BigUint;
+
+use crate::Ring;
+
+/// The bytes in an element of the largest field.
+const MOST_BYTES: usize = 56;
+
+/// The integers modulo a prime `q`. Integers are little-endian bytes.
+pub trait Field:
+    Ring + Add<Output = Self> + AddAssign + Sub<Output = Self> + Mul<Output = Self> + Neg<Output = Self>
+{
+    /// Zero.
+    const ZERO: Self;
+    /// One.
+    const ONE: Self;
+
+    /// The prime.
+    fn modulus() -> BigUint;
+    /// The residue of an integer of any length.
+    fn reduce(integer: &[u8]) -> Self;
+    /// The least residue, in [`Ring::BYTES`] bytes.
+    fn to_integer(self) -> Vec<u8>;
+    /// `self` to a public power below `2^(8 · BYTES)`.
+    fn pow(self, exponent: &BigUint) -> Self;
+    /// The inverse, or zero for zero.
+    fn invert(self) -> Self;
+    /// A square root, always the same one, if there is any.
+    fn sqrt(self) -> Option<Self>;
+
+    /// The residue of a small integer.
+    fn small(value: u64) -> Self {
+        Self::reduce(&value.to_le_bytes())
+    }
+
+    /// The element whose least residue is `integer`, if `integer` is a least residue of full length.
+    fn from_integer(integer: &[u8]) -> Option<Self> {
+        let element = Self::reduce(integer);
+        let same = element.to_integer().iter().zip(integer).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0;
+        (same && integer.len() == Self::BYTES).then_some(element)
+    }
+
+    /// Inverts every element for the price of one inversion. If one is zero, all become zero.
+    fn invert_all(elements: &mut [Self]) {
+        let mut product = Self::ONE;
+        let before: Vec<Self> = elements.iter().map(|&x| (product, product = product * x).0).collect();
+        let mut inverse = product.invert();
+        for (element, before) in elements.iter_mut().zip(before).rev() {
+            (*element, inverse) = (inverse * before, inverse * *element);
+        }
+    }
+}
+
+/// The integer of at most `LIMBS` limbs that `bytes` spell.
+#[inline]
+fn uint<const LIMBS: usize>(bytes: &[u8]) -> Uint<LIMBS> {
+    let mut padded = [0; MOST_BYTES];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    Uint::from_le_slice(&padded[..LIMBS * Limb::BYTES])
+}
+
+fn append<const LIMBS: usize>(integer: &Uint<LIMBS>, bytes: &mut Vec<u8>) {
+    integer.as_words().iter().for_each(|word| bytes.extend_from_slice(&word.to_le_bytes()));
+}
+
+impl<M: ConstPrimeMontyParams<LIMBS>, const LIMBS: usize> Ring for ConstMontyForm<M, LIMBS> {
+    const BYTES: usize = LIMBS * Limb::BYTES;
+
+    #[inline]
+    fn plus(self, other: Self) -> Self {
+        self + other
+    }
+
+    #[inline]
+    fn minus(self, other: Self) -> Self {
+        self - other
+    }
+
+    #[inline]
+    fn times(self, other: Self) -> Self {
+        self * other
+    }
+
+    /// By rejection. The one branch tells only of candidates that are thrown away.
+    fn sample(elements: &mut [Self], mut source: impl FnMut(&mut [u8])) {
+        let modulus: &Uint<LIMBS> = Self::MODULUS.as_ref();
+        let mut bytes = zeroize::Zeroizing::new([0; MOST_BYTES]);
+        let bytes = &mut bytes[..<Self as Ring>::BYTES];
+        for element in elements {
+            *element = loop {
+                source(bytes);
+                bytes[bytes.len() - 1] &= u8::MAX >> const { Self::MODULUS.as_ref().leading_zeros() };
+                let candidate = uint(bytes);
+                if candidate < *modulus {
+                    break Self::from_montgomery(candidate);
+                }
+            };
+        }
+    }
+
+    fn encode(elements: &[Self]) -> Cow<'_, [u8]> {
+        let mut bytes = Vec::with_capacity(elements.len() * <Self as Ring>::BYTES);
+        elements.iter().for_each(|element| append(element.as_montgomery(), &mut bytes));
+        bytes.into()
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Cow<'_, [Self]>> {
+        let integers = bytes.chunks_exact(<Self as Ring>::BYTES);
+        let mut canonical = integers.remainder().is_empty();
+        let elements = integers.map(uint).inspect(|integer| canonical &= integer < Self::MODULUS.as_ref());
+        let elements: Vec<Self> = elements.map(Self::from_montgomery).collect();
+        canonical.then(|| elements.into())
+    }
+}
+
+impl<M: ConstPrimeMontyParams<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
+    const ZERO: Self = Self::ZERO;
+    const ONE: Self = Self::ONE;
+
+    fn modulus() -> BigUint {
+        let mut bytes = Vec::new();
+        append(Self::MODULUS.as_ref(), &mut bytes);
+        BigUint::from_bytes_le(&bytes)
+    }
+
+    fn reduce(integer: &[u8]) -> Self {
+        let radix = Self::from_montgomery(*M::PARAMS.r2());
+        let digits = integer.chunks(<Self as Ring>::BYTES).rev().map(|digit| Self::new(&uint(digit)));
+        digits.reduce(|high, digit| high * radix + digit).unwrap_or_default()
+    }
+
+    fn to_integer(self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(<Self as Ring>::BYTES);
+        append(&self.retrieve(), &mut bytes);
+        bytes
+    }
+
+    fn pow(self, exponent: &BigUint) -> Self {
+        self.pow_vartime(&uint::<LIMBS>(&exponent.to_bytes_le()))
+    }
+
+    fn invert(self) -> Self {
+        Self::invert(&self).unwrap_or(Self::ZERO)
+    }
+
+    fn sqrt(self) -> Option<Self> {
+        Self::sqrt(&self).into()
+    }
+}

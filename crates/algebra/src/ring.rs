@@ -1,0 +1,92 @@
+//! The rings that secrets are shared over. Besides the prime fields there are two:
+//! a `u8` is eight independent elements of F2, and a `u32` is an integer modulo 2^32.
+
+use std::borrow::Cow;
+
+/// A commutative ring whose operations take constant time. `Default` gives zero.
+pub trait Ring: Copy + Default + PartialEq + Send + Sync + 'static {
+    /// The bytes that an element takes in a message.
+    const BYTES: usize;
+
+    /// `self + other`.
+    fn plus(self, other: Self) -> Self;
+    /// `self - other`.
+    fn minus(self, other: Self) -> Self;
+    /// `self · other`.
+    fn times(self, other: Self) -> Self;
+
+    /// Fills `elements` uniformly, from a source of uniform bytes.
+    fn sample(elements: &mut [Self], source: impl FnMut(&mut [u8]));
+
+    /// The form that elements take in a message. It is not a storage format.
+    fn encode(elements: &[Self]) -> Cow<'_, [u8]>;
+    /// Undoes [`Ring::encode`], or gives `None` if an element is not in its one canonical form.
+    fn decode(bytes: &[u8]) -> Option<Cow<'_, [Self]>>;
+}
+
+impl Ring for u8 {
+    const BYTES: usize = 1;
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        self ^ other
+    }
+
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        self ^ other
+    }
+
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        self & other
+    }
+
+    fn sample(elements: &mut [Self], mut source: impl FnMut(&mut [u8])) {
+        source(elements);
+    }
+
+    fn encode(elements: &[Self]) -> Cow<'_, [u8]> {
+        elements.into()
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Cow<'_, [Self]>> {
+        Some(bytes.into())
+    }
+}
+
+impl Ring for u32 {
+    const BYTES: usize = 4;
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        self.wrapping_add(other)
+    }
+
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        self.wrapping_sub(other)
+    }
+
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        self.wrapping_mul(other)
+    }
+
+    fn sample(elements: &mut [Self], mut source: impl FnMut(&mut [u8])) {
+        for element in elements {
+            let mut bytes = [0; 4];
+            source(&mut bytes);
+            *element = Self::from_le_bytes(bytes);
+        }
+    }
+
+    fn encode(elements: &[Self]) -> Cow<'_, [u8]> {
+        elements.iter().flat_map(|element| element.to_le_bytes()).collect()
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Cow<'_, [Self]>> {
+        let (words, rest) = bytes.as_chunks();
+        rest.is_empty().then(|| words.iter().copied().map(Self::from_le_bytes).collect())
+    }
+}

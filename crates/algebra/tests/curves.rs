@@ -1,0 +1,71 @@
+//! Each field against big integers, and each curve's encoding.
+
+use num_bigint::BigUint;
+use proptest::prelude::*;
+use quorate_algebra::{Curve, Ed448, Ed25519, Field, Point, Ring, with_curve};
+
+const CURVES: [Curve; 4] = [Curve::Ed25519, Curve::Ed448, Curve::Secp256k1, Curve::P256];
+
+fn agrees_with_big_integers<P: Point>(a: &[u8], b: &[u8]) {
+    let q = P::Scalar::modulus();
+    let big = |x: P::Scalar| BigUint::from_bytes_le(&x.to_integer());
+    let (x, y) = (P::Scalar::reduce(a), P::Scalar::reduce(b));
+    let (a, b) = (BigUint::from_bytes_le(a) % &q, BigUint::from_bytes_le(b) % &q);
+    assert_eq!([big(x), big(x * y), big(x - y)], [a.clone(), &a * &b % &q, (&a + &q - &b) % &q]);
+    assert_eq!(big(x.pow(&b)), a.modpow(&b, &q));
+    assert_eq!(big(x.invert()), a.modinv(&q).unwrap_or_default());
+    assert!((x * x).sqrt().is_some_and(|root| root == x || root == -x));
+    assert!(P::Scalar::decode(&P::Scalar::encode(&[x, y])).is_some_and(|back| *back == [x, y]));
+
+    let mut all = [x, y, P::Scalar::small(3)];
+    P::Scalar::invert_all(&mut all);
+    assert!(x * y == P::Scalar::ZERO || all == [x, y, P::Scalar::small(3)].map(Field::invert));
+
+    let point = P::generator_times(x);
+    assert!(point.combine(y, y) == P::generator_times(y + x * y));
+    assert!(P::decode(&point.encode()) == Some(point));
+}
+
+proptest! {
+    #![proptest_config(quorate_testkit::seeded(24))]
+
+    #[test]
+    fn arithmetic_agrees_with_big_integers(values in prop::array::uniform2(prop_oneof![
+        (0usize..130).prop_map(|len| vec![255; len]),
+        prop::collection::vec(any::<u8>(), 0..130),
+    ])) {
+        for curve in CURVES {
+            with_curve!(curve, P => agrees_with_big_integers::<P>(&values[0], &values[1]));
+        }
+    }
+}
+
+#[test]
+fn the_order_itself_is_no_scalar() {
+    fn check<F: Field>() {
+        let order = F::modulus().to_bytes_le();
+        assert!(F::decode(&order).is_none() && F::from_integer(&order).is_none());
+        assert!(F::from_integer(&(F::modulus() - 1u8).to_bytes_le()) == Some(-F::ONE));
+    }
+    for curve in CURVES {
+        with_curve!(curve, P => check::<<P as Point>::Scalar>());
+    }
+}
+
+#[test]
+fn points_outside_the_group_and_second_encodings_are_refused() {
+    for torsion in &curve25519_dalek::constants::EIGHT_TORSION[1..] {
+        let mixed = Ed25519::generator_times(Field::small(5)) + torsion;
+        assert!(
+            Ed25519::decode_on_curve(&mixed.encode()).is_some() && Ed25519::decode(&mixed.encode()).is_none()
+        );
+    }
+    let identity_plus_p = [&[0xee][..], &[0xff; 30], &[0x7f]].concat();
+    assert!(Ed25519::decode(&identity_plus_p).is_none());
+
+    let point = Ed448::generator_times(Field::small(5));
+    assert!(Ed448::decode(&point.torque().encode()).is_none());
+    let mut stray_bit = point.encode();
+    stray_bit[56] |= 1;
+    assert!(Ed448::decode(&stray_bit).is_none());
+}

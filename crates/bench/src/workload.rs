@@ -1,0 +1,170 @@
+//! The programs that `run` offers, each with its clear reference.
+
+use quorate_algebra::Curve;
+use quorate_circuits::{Circuit, bits};
+use quorate_custody::formats::PublicKey;
+use quorate_custody::{Client, Error, Fault, KeyInfo, KeyType, Result, Signer};
+use quorate_programs::eddsa::{self, Scheme};
+use quorate_programs::lakey::{self, Instance};
+
+/// The outputs of one request.
+type Outputs = Vec<Vec<u8>>;
+
+/// A program and its input.
+#[derive(Clone, Copy)]
+pub enum Workload<'a> {
+    /// EdDSA, with the standard nonce or Rescue's.
+    Sign {
+        /// The scheme.
+        scheme: Scheme,
+        /// The context.
+        context: &'a [u8],
+        /// The message, as the scheme reads it. The other requests of a batch vary its first bytes.
+        message: &'a [u8],
+    },
+    /// The LaKey PRF, up to verified shares, for one identity after another.
+    Derive(Instance),
+    /// A circuit on secret-shared inputs.
+    Circuit {
+        /// The Bristol file.
+        text: &'a str,
+        /// What it holds.
+        circuit: &'a Circuit,
+        /// The value of each input, packed.
+        inputs: &'a [Vec<u8>],
+    },
+}
+
+/// A signature under a throwaway key.
+pub struct Signed {
+    /// The public key.
+    pub public_key: PublicKey,
+    /// The signature.
+    pub signature: Vec<u8>,
+}
+
+impl Workload<'_> {
+    /// The program's name, and its scheme or instance.
+    pub(crate) fn names(self) -> (&'static str, Option<&'static str>, Option<&'static str>) {
+        match self {
+            Self::Sign { scheme, .. } => (
+                if scheme.key_type().is_rescue() { "rescue-eddsa" } else { "eddsa" },
+                Some(scheme.name()),
+                None,
+            ),
+            Self::Derive(instance) => ("lakey", None, Some(instance.name())),
+            Self::Circuit { .. } => ("circuit", None, None),
+        }
+    }
+
+    pub(crate) fn request_bytes(self) -> usize {
+        match self {
+            Self::Sign { context, message, .. } => context.len() + message.len(),
+            Self::Derive(_) => 32,
+            Self::Circuit { circuit, .. } => {
+                circuit.output_widths().iter().map(|width| width.div_ceil(8) + 32).sum()
+            }
+        }
+    }
+
+    pub(crate) fn check(self) -> Result<()> {
+        if let Self::Sign { scheme, context, message } = self {
+            scheme.shape(context, message)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn keygen(self, client: &mut Client) -> Result<Option<KeyInfo>> {
+        let key_type = match self {
+            Self::Sign { scheme, .. } => KeyType::Eddsa(scheme.key_type()),
+            Self::Derive(instance) => KeyType::Lakey(instance),
+            Self::Circuit { .. } => return Ok(None),
+        };
+        client.keygen(&"throwaway".parse()?, key_type, None, false).map(Some)
+    }
+
+    /// The message or identity of one request of a batch.
+    fn item(self, request: usize) -> Vec<u8> {
+        match self {
+            Self::Sign { message, .. } => {
+                let mut message = message.to_vec();
+                message.iter_mut().zip(request.to_le_bytes()).for_each(|(byte, change)| *byte ^= change);
+                message
+            }
+            _ => format!("user-{request}").into_bytes(),
+        }
+    }
+
+    pub(crate) fn execute(
+        self,
+        client: &mut Client,
+        key: Option<&KeyInfo>,
+        batch: usize,
+    ) -> Result<Vec<Outputs>> {
+        let items = || (0..batch).map(|request| self.item(request)).collect::<Vec<_>>();
+        let key = || &key.expect("the workload made a key").name;
+        Ok(match self {
+            Self::Sign { scheme, context, .. } => {
+                let signatures =
+                    client.sign_eddsa(Signer { key: key(), identity: None }, scheme, context, &items())?;
+                signatures.into_iter().map(|signature| vec![signature]).collect()
+            }
+            Self::Derive(_) => {
+                client.derive(key(), &items())?.into_iter().map(|scalar| vec![scalar.to_vec()]).collect()
+            }
+            Self::Circuit { text, circuit, inputs } => {
+                let inputs: Vec<_> =
+                    circuit.input_widths().iter().copied().zip(inputs.iter().map(Vec::as_slice)).collect();
+                client.evaluate(text, &inputs, circuit.output_widths().len(), batch)?
+            }
+        })
+    }
+
+    /// Fails unless every request of every one of `results` is what the whole key gives in the clear.
+    pub(crate) fn compare(self, secrets: &[impl AsRef<[u8]>], results: &[Vec<Outputs>]) -> Result<()> {
+        let evaluated = if let Self::Circuit { circuit, inputs, .. } = self {
+            circuit.evaluate_each(inputs)
+        } else {
+            Vec::new()
+        };
+        let expected = |request: usize| match self {
+            Self::Sign { scheme, context, .. } => {
+                vec![eddsa::sign_in_clear(scheme, secrets, context, &self.item(request))]
+            }
+            Self::Derive(instance) => {
+                vec![lakey::derive_in_clear(instance, Curve::Secp256k1, secrets, &self.item(request))]
+            }
+            Self::Circuit { .. } => evaluated.clone(),
+        };
+        match results
+            .iter()
+            .find_map(|batch| (0..batch.len()).find(|&request| batch[request] != expected(request)))
+        {
+            Some(request) => {
+                Err(Error::new(Fault::Check, format!("request {request} differs from the clear reference")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// A signature as its bytes in hex, and anything else as an integer in hex.
+    pub(crate) fn show(self, outputs: &Outputs) -> Vec<String> {
+        match self {
+            Self::Sign { .. } => outputs.iter().map(hex::encode).collect(),
+            Self::Derive(_) => outputs.iter().map(|scalar| bits::to_hex(scalar, 256)).collect(),
+            Self::Circuit { circuit, .. } => outputs
+                .iter()
+                .zip(circuit.output_widths())
+                .map(|(value, &width)| bits::to_hex(value, width))
+                .collect(),
+        }
+    }
+
+    pub(crate) fn signed(self, key: Option<&KeyInfo>, outputs: &Outputs) -> Result<Option<Signed>> {
+        let (Self::Sign { scheme, .. }, Some(key)) = (self, key) else { return Ok(None) };
+        Ok(Some(Signed {
+            public_key: PublicKey::new(scheme.key_type().curve(), &key.public_key)?,
+            signature: outputs.concat(),
+        }))
+    }
+}

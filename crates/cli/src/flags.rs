@@ -1,0 +1,253 @@
+//! Flags that several commands share.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use quorate_algebra::{Access, Curve};
+use quorate_circuits::Goal;
+use quorate_custody::formats::{decode_hex, decode_text};
+use quorate_custody::{Client, Committee, Error, KeyInfo, KeyName, KeyType, Result, Settings, files};
+use quorate_engine::{Conversion, Options, Sharing};
+use quorate_programs::eddsa::Scheme;
+use quorate_programs::lakey;
+
+use crate::progress::Progress;
+
+#[derive(Args)]
+pub struct AccessFlag {
+    /// N,T for N parties of which T may be corrupt, or a TOML file
+    #[arg(long, value_name = "N,T|FILE", default_value = "3,1", global = true)]
+    access: PathBuf,
+}
+
+impl AccessFlag {
+    pub fn read(&self) -> Result<Access> {
+        let text = self.access.to_string_lossy();
+        let numbers = text.trim_matches(['(', ')', ' ']).split_once(',');
+        if let Some((Ok(parties), Ok(corrupt))) = numbers.map(|(n, t)| (n.trim().parse(), t.trim().parse())) {
+            return Access::threshold(parties, corrupt)
+                .map_err(|error| Error::input(error).within(format!("--access {text}")));
+        }
+        let file = files::read(&self.access, 1 << 20)
+            .map_err(|error| error.advise("--access takes N,T or a TOML file"))?;
+        Access::from_toml(&decode_text(&file)).map_err(|error| Error::file(&self.access, error))
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Engine {
+    /// Replicated secret sharing
+    Rss,
+    /// The best engine for the job; the choice may change between releases
+    Auto,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum SharingName {
+    Replicated,
+    Shamir,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ConversionName {
+    /// One addition and one opening
+    #[value(alias = "edabits")]
+    Edabit,
+    /// The route of Bonte, Smart and Tanguy
+    #[value(alias = "dabits")]
+    Dabit,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum GoalName {
+    /// The fewest AND gates
+    Size,
+    /// The fewest rounds
+    Depth,
+}
+
+impl From<GoalName> for Goal {
+    fn from(name: GoalName) -> Self {
+        if matches!(name, GoalName::Size) { Self::Size } else { Self::Depth }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Engine")]
+pub struct EngineFlags {
+    /// The engine
+    #[arg(long, default_value = "auto", ignore_case = true, global = true)]
+    engine: Engine,
+    /// How scalars are shared; shamir needs a threshold
+    #[arg(long, default_value = "replicated", ignore_case = true, global = true)]
+    sharing: SharingName,
+    /// How values pass between bits and scalars [default: the faster]
+    #[arg(long, ignore_case = true, global = true)]
+    conversion: Option<ConversionName>,
+    /// The form of the circuits [default: depth for few requests, size for many]
+    #[arg(long, ignore_case = true, global = true)]
+    optimize: Option<GoalName>,
+    /// Statistical security, 40 to 128
+    #[arg(long, value_name = "BITS", default_value_t = Options::default().sec, global = true)]
+    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(*Options::SEC.start())..=i64::from(*Options::SEC.end())))]
+    sec: u32,
+    /// Give up on a party that is silent for so long
+    #[arg(long, value_name = "SECONDS", env = "QUORATE_TIMEOUT", default_value_t = 15, global = true)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: u64,
+}
+
+impl EngineFlags {
+    pub fn settings(&self, progress: &Progress) -> Result<Settings> {
+        let (Engine::Rss | Engine::Auto) = self.engine;
+        let options = Options {
+            sec: self.sec,
+            sharing: if matches!(self.sharing, SharingName::Shamir) {
+                Sharing::Shamir
+            } else {
+                Sharing::Replicated
+            },
+            conversion: self.conversion.map(|name| {
+                if matches!(name, ConversionName::Dabit) { Conversion::DaBits } else { Conversion::EdaBits }
+            }),
+            goal: self.optimize.map(Goal::from),
+        };
+        let program =
+            std::env::current_exe().map_err(|error| Error::input(error).within("this program's own path"))?;
+        Ok(Settings {
+            program,
+            timeout: Duration::from_secs(self.timeout),
+            options,
+            progress: progress.listener(),
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct CommitteeFlags {
+    /// The committee's folder
+    #[arg(long, value_name = "DIR", env = "QUORATE_COMMITTEE")]
+    committee: PathBuf,
+    #[command(flatten)]
+    engine: EngineFlags,
+}
+
+impl CommitteeFlags {
+    /// Starts the committee's parties.
+    pub fn open(&self, progress: &Progress) -> Result<(Committee, Client)> {
+        let committee = Committee::open(&self.committee)?;
+        let client = Client::open(&committee, self.engine.settings(progress)?)?;
+        Ok((committee, client))
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CurveName {
+    Secp256k1,
+    #[value(aliases = ["p-256", "prime256v1", "secp256r1"])]
+    P256,
+    Ed25519,
+}
+
+impl CurveName {
+    pub fn or_default(name: Option<Self>) -> Curve {
+        match name {
+            None | Some(Self::Secp256k1) => Curve::Secp256k1,
+            Some(Self::P256) => Curve::P256,
+            Some(Self::Ed25519) => Curve::Ed25519,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct KeyFlags {
+    /// The key [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    key: Option<KeyName>,
+    /// Use the key that a lakey master key derives for this identity
+    #[arg(long, allow_hyphen_values = true)]
+    id: Option<OsString>,
+    /// The curve of a derived key [default: secp256k1]
+    #[arg(long, ignore_case = true)]
+    curve: Option<CurveName>,
+}
+
+/// The key that the flags select.
+pub struct Selected {
+    pub info: KeyInfo,
+    pub curve: Curve,
+    pub identity: Option<Vec<u8>>,
+}
+
+impl KeyFlags {
+    /// With `many`, the identities come from elsewhere.
+    pub fn select(&self, client: &mut Client, many: bool) -> Result<Selected> {
+        let identity = self.id.as_ref().map(|id| id.as_bytes().to_vec());
+        identity
+            .iter()
+            .try_for_each(|id| lakey::check_identity(id))
+            .map_err(|cause| Error::input(cause).within("--id"))?;
+        let info = client.key(self.key.clone())?;
+        let (curve, name) = (CurveName::or_default(self.curve), &info.name);
+        match (info.key_type, many || identity.is_some()) {
+            (KeyType::Lakey(_), true) => Ok(Selected { info, curve, identity }),
+            (KeyType::Lakey(_), false) => {
+                Err(Error::input(format!("{name} is a master key; name an identity with --id")))
+            }
+            (KeyType::Eddsa(key_type), false) if self.curve.is_none() || curve == key_type.curve() => {
+                Ok(Selected { info, curve: key_type.curve(), identity })
+            }
+            (key_type, _) => Err(Error::input(format!(
+                "{name} is of type {key_type}; only a lakey key takes identities and --curve"
+            ))),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct SchemeFlags {
+    /// The scheme: ed25519, ed25519ctx, ed25519ph, ed25519-paper, ed448, ed448ph, ed448-paper, or rescue-
+    /// and one of ed25519, ed25519ph, ed448, ed448ph [default: the key's pure one]
+    #[arg(long)]
+    pub scheme: Option<Scheme>,
+    /// The context, as text of up to 255 bytes
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    context: Option<OsString>,
+    /// The context, in hex
+    #[arg(long, value_name = "HEX", conflicts_with = "context")]
+    context_hex: Option<String>,
+}
+
+impl SchemeFlags {
+    /// The scheme, which is `default` unless one is given, and a context that it takes.
+    pub fn resolve(&self, default: Scheme) -> Result<(Scheme, Vec<u8>)> {
+        let context = match (&self.context, &self.context_hex) {
+            (Some(text), _) => text.as_bytes().to_vec(),
+            (_, Some(hex)) => decode_hex(hex)
+                .ok_or_else(|| Error::input("--context-hex: expected pairs of hex digits"))?
+                .to_vec(),
+            _ => Vec::new(),
+        };
+        let scheme = self.scheme.unwrap_or(default);
+        scheme.check_context(&context)?;
+        Ok((scheme, context))
+    }
+
+    /// Refuses these flags, which ECDSA has no use for.
+    pub fn refuse_for_ecdsa(&self) -> Result<()> {
+        if self.scheme.is_some() || self.context.is_some() || self.context_hex.is_some() {
+            return Err(Error::input("the key is an ECDSA key, which takes no --scheme and no context"));
+        }
+        Ok(())
+    }
+}
+
+/// What `scheme` signs for the file at `path`, if it can sign it.
+pub fn read_message(scheme: Scheme, context: &[u8], path: &Path) -> Result<Vec<u8>> {
+    let message = scheme.read_message(files::open(path)?).map_err(|error| Error::file(path, error))?;
+    scheme.shape(context, &message).map_err(|error| Error::file(path, error))?;
+    Ok(message)
+}

@@ -1,0 +1,210 @@
+//! `quorate init`, `keygen`, `pubkey` and `export`.
+
+use std::io::IsTerminal;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use quorate_custody::formats::{MAX_KEY_FILE, PublicKey, decode_text, private_key_pem, read_seed};
+use quorate_custody::{Committee, Error, KeyName, KeyType, Result, files};
+use quorate_programs::lakey::Instance;
+use zeroize::Zeroizing;
+
+use crate::flags::{AccessFlag, CommitteeFlags, KeyFlags};
+use crate::progress::Progress;
+use crate::{identities, print, tell};
+
+#[derive(Args)]
+pub struct Init {
+    /// A new folder
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    #[command(flatten)]
+    access: AccessFlag,
+}
+
+impl Init {
+    pub fn run(&self) -> Result<()> {
+        let committee = Committee::create(&self.folder, &self.access.read()?)?;
+        tell(format!(
+            "made a committee of {} parties in {}",
+            committee.access().parties(),
+            self.folder.display()
+        ));
+        tell(
+            "It is for trials: every share is on this machine, so it protects nothing from this machine's owner.",
+        );
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Keygen {
+    /// The new key's name
+    #[arg(long, value_name = "NAME")]
+    key: KeyName,
+    /// ed25519, ed448, rescue-ed25519, rescue-ed448 or lakey
+    #[arg(long = "type", value_name = "TYPE")]
+    key_type: KeyType,
+    /// Split an existing key: PKCS#8 in PEM or DER, OpenSSH, or the seed in hex
+    #[arg(long, value_name = "FILE")]
+    import: Option<PathBuf>,
+    /// The first line is the passphrase of an encrypted key [default: $QUORATE_PASSPHRASE, or ask]
+    #[arg(long, value_name = "FILE", requires = "import")]
+    passphrase_file: Option<PathBuf>,
+    /// Allow `export` of the keys that a lakey master key derives
+    #[arg(long)]
+    exportable: bool,
+    /// The instance of a lakey master key: reg12 or reg32-1280 [default: reg12]
+    #[arg(long)]
+    instance: Option<Instance>,
+    #[command(flatten)]
+    committee: CommitteeFlags,
+}
+
+impl Keygen {
+    pub fn run(&self) -> Result<()> {
+        let key_type = match (self.key_type, self.instance) {
+            (KeyType::Lakey(_), Some(instance)) => KeyType::Lakey(instance),
+            (_, Some(_)) => return Err(Error::input("only --type lakey takes --instance")),
+            (key_type, None) => key_type,
+        };
+        let seed = self.import.as_deref().map(|path| self.seed(path)).transpose()?;
+        let progress = Progress::new();
+        let (_, mut client) = self.committee.open(&progress)?;
+        let info =
+            client.keygen(&self.key, key_type, seed.as_ref().map(|seed| &seed[..]), self.exportable)?;
+        drop(progress);
+        tell(format!("made the {key_type} key {}", self.key));
+        if let Some(path) = &self.import {
+            tell(format!(
+                "{} still holds the whole key: destroy it once you have checked the public key.",
+                path.display()
+            ));
+        }
+        match key_type {
+            KeyType::Eddsa(key_type) => print(PublicKey::new(key_type.curve(), &info.public_key)?.to_pem()),
+            KeyType::Lakey(_) => Ok(()),
+        }
+    }
+
+    fn seed(&self, path: &Path) -> Result<Zeroizing<Vec<u8>>> {
+        let KeyType::Eddsa(key_type) = self.key_type else {
+            return Err(Error::input("--import: a lakey master key cannot be imported"));
+        };
+        let seed = read_seed(&files::read(path, MAX_KEY_FILE)?, || self.passphrase())
+            .map_err(|error| error.within(path.display()))?;
+        let (wanted, len) = (self.key_type, key_type.seed_len());
+        let cause = match seed.curve {
+            Some(curve) if curve != key_type.curve() => {
+                format!("this is an {curve:?} key, but --type is {wanted}")
+            }
+            Some(_) if key_type.is_rescue() => {
+                format!("as {wanted} this key would get another public key; only a seed in hex is taken")
+            }
+            _ if seed.bytes.len() != len => {
+                format!("the seed has {} bytes, but that of {wanted} has {len}", seed.bytes.len())
+            }
+            _ => return Ok(seed.bytes),
+        };
+        Err(Error::file(path, cause))
+    }
+
+    fn passphrase(&self) -> Result<Zeroizing<Vec<u8>>> {
+        if let Some(path) = &self.passphrase_file {
+            return Ok(decode_text(&files::read(path, MAX_KEY_FILE)?)
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .as_bytes()
+                .to_vec()
+                .into());
+        }
+        if let Some(passphrase) = std::env::var_os("QUORATE_PASSPHRASE") {
+            return Ok(passphrase.into_vec().into());
+        }
+        let asked =
+            std::io::stdin().is_terminal().then(|| rpassword::prompt_password("Passphrase: ").ok()).flatten();
+        let unknown = || {
+            Error::input(
+                "the key is encrypted; give its passphrase with --passphrase-file or QUORATE_PASSPHRASE",
+            )
+        };
+        Ok(asked.ok_or_else(unknown)?.into_bytes().into())
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Pem,
+    Hex,
+    Ssh,
+}
+
+#[derive(Args)]
+pub struct Pubkey {
+    #[command(flatten)]
+    key: KeyFlags,
+    /// Derive the key of each line of this file, as one batch, and print CSV
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["id", "format"])]
+    ids: Option<PathBuf>,
+    /// The form to print
+    #[arg(long, default_value = "pem", ignore_case = true)]
+    format: Format,
+    #[command(flatten)]
+    committee: CommitteeFlags,
+}
+
+impl Pubkey {
+    pub fn run(&self) -> Result<()> {
+        let many = self.ids.as_deref().map(identities::read).transpose()?;
+        let progress = Progress::new();
+        let (_, mut client) = self.committee.open(&progress)?;
+        let key = self.key.select(&mut client, many.is_some())?;
+        if let Some(identities) = many {
+            return identities::print_public_keys(&mut client, &key, &identities, &progress);
+        }
+        let bytes = match key.identity {
+            Some(identity) => client.public_keys(&key.info.name, key.curve, &[identity])?.concat(),
+            None => key.info.public_key,
+        };
+        let public_key = PublicKey::new(key.curve, &bytes)?;
+        print(match self.format {
+            Format::Pem => public_key.to_pem(),
+            Format::Hex => hex::encode(public_key.bytes()) + "\n",
+            Format::Ssh => public_key.to_ssh(&key.info.name.to_string())? + "\n",
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    key: KeyFlags,
+    /// A new file, for the key as PKCS#8 PEM
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    #[command(flatten)]
+    committee: CommitteeFlags,
+}
+
+impl Export {
+    pub fn run(&self) -> Result<()> {
+        let to_stdout = self.out == Path::new("-");
+        if !to_stdout && self.out.symlink_metadata().is_ok() {
+            return Err(Error::file(&self.out, "the file exists, and nothing overwrites a key"));
+        }
+        let (_, mut client) = self.committee.open(&Progress::new())?;
+        let key = self.key.select(&mut client, false)?;
+        let identity = key
+            .identity
+            .ok_or_else(|| Error::input("only a key that a lakey master key derives can be exported"))?;
+        let pem = private_key_pem(key.curve, &client.export(&key.info.name, &identity, key.curve)?)?;
+        if to_stdout {
+            return print(&*pem);
+        }
+        files::create_private(&self.out, pem.as_bytes()).map_err(|error| Error::file(&self.out, error))?;
+        tell(format!("wrote the whole key to {}", self.out.display()));
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! The `quorate` command. Results go to standard output, and progress and messages to standard error.
+
+mod circuit;
+mod flags;
+mod identities;
+mod keys;
+mod progress;
+mod run;
+mod sign;
+mod status;
+mod verify;
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use quorate_custody::{Error, Fault, Result};
+
+/// It keeps freed pages, which a batch would otherwise fault in again for every chunk.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const EXIT_STATUSES: &str = "\
+Exit status:
+  0  done
+  1  the signature is not valid
+  2  bad usage or input, or a stated limit was passed
+  3  a party is unreachable, timed out or refused the request
+  4  a check failed, a stored share is damaged, or the key is locked";
+
+/// Threshold signing and key derivation: several parties make an ordinary signature, and none sees the key
+#[derive(Parser)]
+#[command(name = "quorate", version, after_help = EXIT_STATUSES)]
+enum Command {
+    /// Run a program among party processes on a throwaway key, check it, and report its cost
+    Run(run::Run),
+    /// Make a committee on this machine
+    Init(keys::Init),
+    /// Make a shared key, or split an existing one
+    Keygen(keys::Keygen),
+    /// Print a public key
+    Pubkey(keys::Pubkey),
+    /// Sign files, each to FILE.sig
+    Sign(sign::Sign),
+    /// Verify a signature
+    Verify(verify::Verify),
+    /// Write out a key that an exportable master key derives
+    Export(keys::Export),
+    /// Show the parties, the keys and any lock
+    Status(status::Status),
+    /// Unlock a key at one party, after a failed check
+    Unlock(status::Unlock),
+    /// Export, count and evaluate Boolean circuits
+    #[command(subcommand)]
+    Circuit(circuit::Command),
+    /// One party, which another command starts and talks to over its pipes
+    #[command(hide = true)]
+    Party { folder: Option<PathBuf> },
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Run(command) => command.run(),
+        Command::Init(command) => command.run(),
+        Command::Keygen(command) => command.run(),
+        Command::Pubkey(command) => command.run(),
+        Command::Sign(command) => command.run(),
+        Command::Verify(command) => match command.run() {
+            Ok(false) => return ExitCode::from(1),
+            valid => valid.map(drop),
+        },
+        Command::Export(command) => command.run(),
+        Command::Status(command) => command.run(),
+        Command::Unlock(command) => command.run(),
+        Command::Circuit(command) => command.run(),
+        Command::Party { folder } => {
+            quorate_custody::party::serve_pipes(folder.as_deref()).map_err(Error::input)
+        }
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    tell(format!("error: {error}"));
+    ExitCode::from(match error.fault {
+        Fault::Input => 2,
+        Fault::Unavailable => 3,
+        Fault::Check => 4,
+    })
+}
+
+/// Writes a result. A reader that has stopped reading, as `head` does, is no error.
+fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::input(error).within("standard output"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a message, if anyone is there to read it.
+fn tell(message: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}

@@ -1,0 +1,60 @@
+//! A progress bar, which appears on a terminal once work has taken a second.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use quorate_programs::eddsa::Scheme;
+
+const STEPS: f64 = 10_000.0;
+/// A pure scheme takes about a second for a message of this many bytes.
+const LONG_MESSAGE: usize = 8 << 10;
+
+/// The bar is cleared when this is dropped.
+pub struct Progress {
+    bar: ProgressBar,
+    /// The part of the bar that the current task fills: its start and its length.
+    part: Rc<Cell<[f64; 2]>>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let style =
+            ProgressStyle::with_template("{bar:30} {percent:>3}% {eta:>4} {msg}").expect("a valid template");
+        let bar =
+            ProgressBar::with_draw_target(Some(STEPS as u64), ProgressDrawTarget::hidden()).with_style(style);
+        Self { bar, part: Rc::new(Cell::new([0.0, 1.0])) }
+    }
+
+    /// Says that the next task does the `items` of `total`.
+    pub fn next(&self, items: Range<usize>, total: usize) {
+        self.part.set([items.start, items.len()].map(|count| count as f64 / total as f64));
+    }
+
+    /// Names the prehash scheme beside the bar, if a pure one is about to hash a long message.
+    pub fn hint(&self, scheme: Scheme, message: &[u8]) {
+        if message.len() > LONG_MESSAGE {
+            self.bar.set_message(format!("long files sign at once with --scheme {}", scheme.prehashed()));
+        }
+    }
+
+    /// What a task tells the fraction that it has done.
+    pub fn listener(&self) -> Box<dyn Fn(f64)> {
+        let (bar, part) = (self.bar.clone(), self.part.clone());
+        Box::new(move |fraction| {
+            if bar.is_hidden() && bar.elapsed() > Duration::from_secs(1) {
+                bar.set_draw_target(ProgressDrawTarget::stderr());
+            }
+            let [start, len] = part.get();
+            bar.set_position(bar.position().max(((start + fraction * len) * STEPS) as u64));
+        })
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,72 @@
+//! Reading files of bounded size, and writing files so that a crash leaves the old one or the new.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+use zeroize::Zeroizing;
+
+use crate::{Error, Result};
+
+/// The file at `path`, or standard input for `-`.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).map_err(|error| Error::file(path, error))?))
+}
+
+/// All of a file that has at most `limit` bytes.
+pub fn read(path: &Path, limit: usize) -> Result<Zeroizing<Vec<u8>>> {
+    let size = path.metadata().map_or(0, |metadata| metadata.len());
+    let mut bytes = Zeroizing::new(Vec::new());
+    if size <= limit as u64 {
+        // With room to spare, a secret is never moved and leaves no copy behind.
+        bytes.reserve(size as usize + 4096);
+        open(path)?
+            .take(limit as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(|error| Error::file(path, error))?;
+    }
+    if size.max(bytes.len() as u64) > limit as u64 {
+        let limit =
+            if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+        return Err(Error::file(path, format!("the file is larger than the limit of {limit}")));
+    }
+    Ok(bytes)
+}
+
+/// Writes a public file at once, in place of any older one.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || Ok(staged(path, bytes, 0o666)?.persist(path).map(drop)?);
+    write().map_err(|error: io::Error| Error::file(path, error))
+}
+
+/// Writes a new file that only its owner can read, at once and durably. It never replaces a file.
+pub fn create_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = staged(path, bytes, 0o600)?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    sync_folder_of(path)
+}
+
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().mode(0o700).create(path)
+}
+
+pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
+    File::open(folder_of(path))?.sync_all()
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn staged(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+    let mut file =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder_of(path))?;
+    file.write_all(bytes)?;
+    Ok(file)
+}

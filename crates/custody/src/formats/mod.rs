@@ -1,0 +1,59 @@
+//! Keys and signatures in the forms that other tools read and write.
+
+mod private;
+mod public;
+
+use std::borrow::Cow;
+
+use pkcs8::{AlgorithmIdentifierRef, ObjectIdentifier};
+use quorate_algebra::Curve;
+use zeroize::Zeroizing;
+
+pub use self::private::{Seed, private_key_pem, read_seed};
+pub use self::public::{PublicKey, ecdsa_from_der, ecdsa_to_der};
+
+/// The most bytes in a file that holds a key.
+pub const MAX_KEY_FILE: usize = 1 << 20;
+
+/// RFC 8410.
+const EDWARDS: [(Curve, ObjectIdentifier); 2] = [
+    (Curve::Ed25519, ObjectIdentifier::new_unwrap("1.3.101.112")),
+    (Curve::Ed448, ObjectIdentifier::new_unwrap("1.3.101.113")),
+];
+
+/// A file's text: UTF-8, or UTF-16 after a byte order mark, which is dropped.
+pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Bytes in hex of either case, with or without `0x`. White space and colons are passed over.
+pub fn decode_hex(text: &str) -> Option<Zeroizing<Vec<u8>>> {
+    let text = text.trim();
+    let mut digits =
+        Zeroizing::new(text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text).to_owned());
+    digits.retain(|letter| !letter.is_whitespace() && letter != ':');
+    let mut bytes = Zeroizing::new(vec![0; digits.len() / 2]);
+    hex::decode_to_slice(&*digits, &mut bytes).ok().map(|()| bytes)
+}
+
+fn edwards_curve(algorithm: ObjectIdentifier) -> Option<Curve> {
+    EDWARDS.into_iter().find(|&(_, known)| known == algorithm).map(|(curve, _)| curve)
+}
+
+fn edwards_algorithm(curve: Curve) -> Option<AlgorithmIdentifierRef<'static>> {
+    EDWARDS
+        .into_iter()
+        .find(|&(known, _)| known == curve)
+        .map(|(_, oid)| AlgorithmIdentifierRef { oid, parameters: None })
+}
+
+/// The label and contents of each PEM block whose label ends in `kind`, amid any other text.
+fn pem_blocks(text: &str, kind: &str) -> Vec<(String, Zeroizing<Vec<u8>>)> {
+    // The parser takes a blank line for the end of the headers, so blank lines go.
+    let lines: Vec<&str> = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()).collect();
+    let blocks = pem::parse_many(&*Zeroizing::new(lines.join("\n"))).unwrap_or_default().into_iter();
+    blocks
+        .filter(|block| block.tag().ends_with(kind))
+        .map(|block| (block.tag().into(), block.into_contents().into()))
+        .collect()
+}

@@ -1,0 +1,146 @@
+//! What is public about a key, and a party's share of it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use quorate_algebra::Curve;
+use quorate_dsl::graph::Kind;
+use quorate_engine::Share;
+use quorate_programs::eddsa;
+use quorate_programs::lakey::{self, Instance};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// The name of a key, which is safe as the name of a file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct KeyName(String);
+
+impl TryFrom<String> for KeyName {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        let plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+        if !plain || name.len() > 64 || !name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
+            return Err(Error::input(
+                "a key's name is 1 to 64 of A-Z, a-z, 0-9, '.', '_' and '-', and starts with a letter or digit",
+            ));
+        }
+        Ok(Self(name))
+    }
+}
+
+impl FromStr for KeyName {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        name.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for KeyName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// A type of key. Its name is part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum KeyType {
+    /// A signing key.
+    Eddsa(eddsa::KeyType),
+    /// A master key, which derives a key for each identity.
+    Lakey(Instance),
+}
+
+impl KeyType {
+    pub(crate) fn curve(self) -> Curve {
+        match self {
+            Self::Eddsa(key_type) => key_type.curve(),
+            Self::Lakey(_) => lakey::CHECK_CURVE,
+        }
+    }
+
+    pub(crate) fn secrets(self) -> Vec<Kind> {
+        match self {
+            Self::Eddsa(key_type) => key_type.secrets(),
+            Self::Lakey(instance) => instance.secrets(),
+        }
+    }
+}
+
+impl fmt::Display for KeyType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Eddsa(key_type) => f.pad(key_type.pure_scheme().name()),
+            Self::Lakey(instance) => f.pad(&format!("lakey-{}", instance.name())),
+        }
+    }
+}
+
+impl FromStr for KeyType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let name = if name.eq_ignore_ascii_case("lakey") { "lakey-reg12" } else { name };
+        let mut all = eddsa::Scheme::all()
+            .map(|scheme| Self::Eddsa(scheme.key_type()))
+            .chain(Instance::ALL.map(Self::Lakey));
+        let unknown = || Error::input("the types are ed25519, ed448, rescue-ed25519, rescue-ed448 and lakey");
+        all.find(|key_type| key_type.to_string().eq_ignore_ascii_case(name)).ok_or_else(unknown)
+    }
+}
+
+impl TryFrom<String> for KeyType {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        name.parse()
+    }
+}
+
+impl From<KeyType> for String {
+    fn from(key_type: KeyType) -> Self {
+        key_type.to_string()
+    }
+}
+
+/// What every party stores alike about a key. The fields are part of the stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyInfo {
+    /// Its name.
+    pub name: KeyName,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub key_type: KeyType,
+    /// How often it has been shared, counted from 1.
+    pub epoch: u64,
+    /// Its encoded public key. A master key has none.
+    #[serde(with = "hex")]
+    pub public_key: Vec<u8>,
+    /// A public function of the secrets that the public key does not cover.
+    #[serde(with = "hex")]
+    pub check_value: Vec<u8>,
+    /// Whether keys that it derives may be exported.
+    pub exportable: bool,
+}
+
+/// How a key stands at one party.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeyState {
+    /// Its name.
+    pub name: KeyName,
+    /// What is public about it, or why its share cannot be read.
+    pub info: Result<KeyInfo>,
+    /// Why it is locked, if it is.
+    pub lock: Option<String>,
+}
+
+/// A party's share of a key.
+#[derive(Clone)]
+pub(crate) struct Key {
+    pub info: KeyInfo,
+    pub shares: Vec<Share>,
+}

@@ -1,0 +1,130 @@
+//! Secret bits. Moving them about records nothing; computing on them is a call of a circuit.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use quorate_circuits::{Function, bits};
+
+use crate::graph::{Kind, NodeId, Op, Source};
+use crate::program::Handle;
+use crate::{Bytes, Program, Scalar, Value};
+
+/// A string of bits that nobody knows, though some of them may be fixed or public.
+///
+/// As a number, the first bit is the least significant. As bytes, bit `i` is bit `i % 8` of byte `i / 8`.
+#[derive(Clone)]
+pub struct Bits<'p> {
+    program: &'p Program,
+    bits: Vec<Bit>,
+}
+
+#[derive(Clone, Copy)]
+enum Bit {
+    Constant(bool),
+    Of(NodeId, usize),
+}
+
+impl Program {
+    /// The bits of fixed bytes. Circuits fold them away.
+    pub fn constant_bits(&self, bytes: &[u8]) -> Bits<'_> {
+        let bits = (0..8 * bytes.len()).map(|index| Bit::Constant(bits::get(bytes, index) == 1)).collect();
+        Bits { program: self, bits }
+    }
+
+    /// `len` zero bits.
+    pub fn zeros(&self, len: usize) -> Bits<'_> {
+        Bits { program: self, bits: vec![Bit::Constant(false); len] }
+    }
+}
+
+#[expect(clippy::len_without_is_empty)]
+impl<'p> Bits<'p> {
+    pub(crate) fn of(handle: Handle<'p>) -> Self {
+        Self::first_of(handle, handle.kind().count())
+    }
+
+    pub(crate) fn first_of(handle: Handle<'p>, len: usize) -> Self {
+        Self { program: handle.program, bits: (0..len).map(|index| Bit::Of(handle.id, index)).collect() }
+    }
+
+    /// The program that the bits belong to.
+    pub fn program(&self) -> &'p Program {
+        self.program
+    }
+
+    /// The number of bits.
+    pub fn len(&self) -> usize {
+        self.bits.len()
+    }
+
+    /// The bits in `range`.
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        Self { program: self.program, bits: self.bits[range].to_vec() }
+    }
+
+    /// These bits, and then `more`.
+    pub fn then(&self, more: &Self) -> Self {
+        assert!(std::ptr::eq(self.program, more.program), "values belong to one program");
+        Self { program: self.program, bits: [&self.bits[..], &more.bits].concat() }
+    }
+
+    /// The same bits, but with those in `range` fixed to `value`.
+    pub fn with(mut self, range: Range<usize>, value: bool) -> Self {
+        self.bits[range].fill(Bit::Constant(value));
+        self
+    }
+
+    /// The bytes in reverse order: from big-endian to little-endian, or back.
+    pub fn swap_bytes(&self) -> Self {
+        assert!(self.len().is_multiple_of(8), "the bits are whole bytes");
+        Self { program: self.program, bits: self.bits.rchunks(8).flatten().copied().collect() }
+    }
+
+    /// The output of `function` on these bits.
+    pub fn apply(&self, function: &Arc<Function>) -> Self {
+        assert_eq!(self.len(), function.inputs(), "{} takes this many bits", function.name());
+        Self::of(self.record(|sources| Op::Circuit(function.clone(), sources), function.outputs()))
+    }
+
+    /// The bitwise XOR with as many `other` bits.
+    pub fn xor(&self, other: &Self) -> Self {
+        let len = self.len();
+        self.then(other).apply(&Function::new("xor", &[len, len], len, |builder, inputs, _| {
+            builder.xor_words(&inputs[0], &inputs[1])
+        }))
+    }
+
+    /// The number that the bits spell, reduced.
+    pub fn to_scalar(&self) -> Scalar<'p> {
+        Scalar(self.handle().then(Op::ToScalar, Kind::Scalars(1)))
+    }
+
+    /// Opens the bits to every party, once all that lies under them has been checked.
+    pub fn reveal(&self) -> Bytes<'p> {
+        Bytes(self.handle().then(Op::Reveal { masked: false }, Kind::Bytes(Some(self.len().div_ceil(8)))))
+    }
+
+    /// Records an operation that reads these bits and gives `len` bits.
+    fn record(&self, op: impl FnOnce(Vec<Source>) -> Op, len: usize) -> Handle<'p> {
+        assert!(len > 0, "a secret is not empty");
+        let mut args: Vec<Handle> = Vec::new();
+        let source = |bit: &Bit| match *bit {
+            Bit::Constant(value) => Source::Constant(value),
+            Bit::Of(id, index) => {
+                let arg = args.iter().rposition(|arg| arg.id == id).unwrap_or_else(|| {
+                    args.push(Handle { program: self.program, id });
+                    args.len() - 1
+                });
+                Source::Bit { arg, index }
+            }
+        };
+        let sources = self.bits.iter().map(source).collect();
+        self.program.push(op(sources), &args, Kind::Bits(len))
+    }
+}
+
+impl<'p> Value<'p> for Bits<'p> {
+    fn handle(&self) -> Handle<'p> {
+        self.record(Op::Pack, self.len())
+    }
+}

@@ -1,0 +1,133 @@
+//! The clear back end: one process runs a graph on whole secrets, and gives the reference result.
+//!
+//! It is for tests and throwaway keys. It neither hides secrets from timing nor wipes them.
+
+use quorate_algebra::{Field, Point, Ring, with_curve};
+use quorate_circuits::{Goal, bits};
+
+use crate::graph::{Graph, HostFailed, Kind, Node, Op, Source, weights};
+
+/// Why a graph gave no result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The inputs are not those that the graph takes.
+    #[error("the inputs do not fit the program")]
+    Inputs,
+    /// A public step failed.
+    #[error(transparent)]
+    Host(#[from] HostFailed),
+    /// A scalar does not fit in the bits that the program claims for it.
+    #[error("a scalar does not fit in its bound of {0} bits")]
+    Bound(usize),
+}
+
+/// Runs `graph` on one request, and gives all its outputs, the secret ones too.
+pub fn run(
+    graph: &Graph,
+    secrets: &[impl AsRef<[u8]>],
+    fields: &[impl AsRef<[u8]>],
+) -> Result<Vec<Vec<u8>>, Error> {
+    let secrets: Vec<&[u8]> = secrets.iter().map(AsRef::as_ref).collect();
+    let fields: Vec<&[u8]> = fields.iter().map(AsRef::as_ref).collect();
+    let lens = graph.secrets.iter().map(|kind| kind.bytes(graph.curve));
+    if !lens.eq(secrets.iter().map(|secret| secret.len())) || fields.len() != graph.fields {
+        return Err(Error::Inputs);
+    }
+    // Every value is kept as the bytes in which it would leave the graph.
+    let mut values: Vec<Vec<u8>> = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        let args: Vec<&[u8]> = node.args.iter().map(|&arg| &values[arg][..]).collect();
+        let value = match node.op {
+            Op::Field(index) => fields[index].to_vec(),
+            Op::Secret { index, .. } => secrets[index].to_vec(),
+            _ => with_curve!(graph.curve, P => evaluate::<P>(graph, node, &args))?,
+        };
+        values.push(value);
+    }
+    Ok(graph.outputs.iter().map(|&output| values[output].clone()).collect())
+}
+
+fn evaluate<P: Point>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<u8>, Error> {
+    let scalar = |arg: usize| P::Scalar::reduce(args[arg]);
+    let low_bits = |bytes: &[u8], len| bits::pack((0..len).map(|index| bit_or_zero(bytes, index)));
+    let gather = |sources: &[Source]| {
+        bits::pack(sources.iter().map(|source| match *source {
+            Source::Constant(value) => value.into(),
+            Source::Bit { arg, index } => bits::get(args[arg], index),
+        }))
+    };
+    let count = node.kind.count();
+    Ok(match &node.op {
+        Op::Field(_) | Op::Secret { .. } => unreachable!("inputs are not computed"),
+        Op::Random => match node.kind {
+            Kind::Scalars(_) => P::Scalar::reduce(&random(2 * P::Scalar::BYTES)).to_integer(),
+            Kind::Bits(len) => low_bits(&random(len.div_ceil(8)), len),
+            words => random(words.bytes(graph.curve)),
+        },
+        Op::Host(host) => host.call(args, node.kind)?,
+        Op::Constant(value) => P::Scalar::reduce(&value.to_bytes_le()).to_integer(),
+        Op::Reduce | Op::ToScalar => scalar(0).to_integer(),
+        Op::Encode | Op::Share | Op::Reveal { .. } => args[0].to_vec(),
+        Op::Pow(exponent) => scalar(0).pow(exponent).to_integer(),
+        Op::Add => (scalar(0) + scalar(1)).to_integer(),
+        Op::Sub => (scalar(0) - scalar(1)).to_integer(),
+        Op::Dot | Op::Mul => {
+            let products = (0..args.len()).step_by(2).map(|arg| scalar(arg) * scalar(arg + 1));
+            products.fold(P::Scalar::ZERO, Ring::plus).to_integer()
+        }
+        &Op::Inner { dimension, weight_bits } => {
+            let weights = weights(args[0], weight_bits);
+            if let Kind::Words(_) = node.kind {
+                let words = u32::decode(args[1]).ok_or(Error::Inputs)?;
+                u32::encode(&inner(&weights, &words, dimension, count)).into_owned()
+            } else {
+                let weights: Vec<_> = weights.iter().map(|&weight| P::Scalar::small(weight.into())).collect();
+                let scalars: Vec<_> = args[1].chunks(P::Scalar::BYTES).map(P::Scalar::reduce).collect();
+                inner(&weights, &scalars, dimension, count).into_iter().flat_map(Field::to_integer).collect()
+            }
+        }
+        &Op::Pick(index) => {
+            let len = node.kind.bytes(graph.curve);
+            let start = match &graph.nodes[node.args[0]].op {
+                Op::Repeat { body, .. } => {
+                    body.secrets[..index].iter().map(|kind| kind.bytes(graph.curve)).sum()
+                }
+                _ => index * len,
+            };
+            args[0][start..start + len].to_vec()
+        }
+        Op::Pack(sources) => gather(sources),
+        Op::Circuit(function, sources) => function.circuit(Goal::Size).evaluate(&gather(sources)),
+        &Op::ToBits { bound } => {
+            if (bound..8 * args[0].len()).any(|index| bits::get(args[0], index) == 1) {
+                return Err(Error::Bound(bound));
+            }
+            low_bits(args[0], count)
+        }
+        Op::WordBits => {
+            let len = count / (args[0].len() / 4);
+            bits::pack((0..count).map(|index| bits::get(args[0], index / len * 32 + index % len)))
+        }
+        Op::RevealPoint => P::generator_times(scalar(0)).encode(),
+        Op::Repeat { body, count } => {
+            let first: Vec<Vec<u8>> = args[1..].iter().map(|state| state.to_vec()).collect();
+            let mut blocks = args[0].chunks(args[0].len() / count);
+            blocks.try_fold(first, |state, block| run(body, &state, &[block]))?.concat()
+        }
+    })
+}
+
+fn bit_or_zero(bytes: &[u8], index: usize) -> u8 {
+    if index / 8 < bytes.len() { bits::get(bytes, index) } else { 0 }
+}
+
+fn inner<R: Ring>(a: &[R], b: &[R], dimension: usize, rows: usize) -> Vec<R> {
+    let pairs = a.chunks(dimension).cycle().zip(b.chunks(dimension).cycle()).take(rows);
+    pairs.map(|(a, b)| a.iter().zip(b).fold(R::default(), |sum, (&a, &b)| sum.plus(a.times(b)))).collect()
+}
+
+fn random(len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    getrandom::fill(&mut bytes).expect("the system gives randomness");
+    bytes
+}

@@ -1,0 +1,235 @@
+//! The graph that a program records and a back end interprets. A node's arguments come before it.
+//!
+//! Values cross a graph's boundary as bytes: bits are packed least significant first, a scalar is its
+//! least residue in little-endian, and a word is four bytes in little-endian.
+
+use std::fmt;
+use std::sync::Arc;
+
+use num_bigint::BigUint;
+use quorate_algebra::Curve;
+use quorate_circuits::Function;
+use serde::{Deserialize, Serialize};
+
+/// A node's place in its graph.
+pub type NodeId = usize;
+
+/// A recorded program. It describes one request; a batch is a width given to the whole graph.
+pub struct Graph {
+    /// The curve, whose order is the modulus of every scalar.
+    pub curve: Curve,
+    /// The nodes.
+    pub nodes: Vec<Node>,
+    /// The kind of each secret input.
+    pub secrets: Vec<Kind>,
+    /// The number of public fields in a request.
+    pub fields: usize,
+    /// The results. One of kind [`Kind::Bytes`] is public, and any other stays shared.
+    pub outputs: Vec<NodeId>,
+}
+
+/// One operation and its result.
+pub struct Node {
+    /// What it does.
+    pub op: Op,
+    /// What it does it to.
+    pub args: Vec<NodeId>,
+    /// What comes out.
+    pub kind: Kind,
+    /// The named part of the program that it belongs to.
+    pub span: &'static str,
+}
+
+/// The type of a node's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    /// Public bytes, and their number if every request has the same.
+    Bytes(Option<usize>),
+    /// A public scalar.
+    Public,
+    /// So many secret bits.
+    Bits(usize),
+    /// So many secret scalars.
+    Scalars(usize),
+    /// So many secret integers modulo 2^32.
+    Words(usize),
+    /// The several results of an [`Op::Repeat`].
+    Tuple,
+}
+
+impl Kind {
+    /// The number of bits, scalars, words or bytes; zero where that is not fixed.
+    pub fn count(self) -> usize {
+        match self {
+            Self::Bytes(Some(count)) | Self::Bits(count) | Self::Scalars(count) | Self::Words(count) => count,
+            Self::Public => 1,
+            Self::Bytes(None) | Self::Tuple => 0,
+        }
+    }
+
+    /// The bytes that a value takes; zero where that is not fixed.
+    pub fn bytes(self, curve: Curve) -> usize {
+        match self {
+            Self::Bits(count) => count.div_ceil(8),
+            Self::Public | Self::Scalars(_) => self.count() * curve.scalar_bytes(),
+            Self::Words(count) => 4 * count,
+            Self::Bytes(_) | Self::Tuple => self.count(),
+        }
+    }
+}
+
+/// Where a bit comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// It is fixed.
+    Constant(bool),
+    /// It is a bit of one of the node's arguments: secret bits, or public bytes.
+    Bit {
+        /// The argument's place among the node's arguments.
+        arg: usize,
+        /// The bit's place in the argument.
+        index: usize,
+    },
+}
+
+/// An operation.
+#[derive(Clone)]
+pub enum Op {
+    /// This public field of the request.
+    Field(usize),
+    /// A secret input.
+    Secret {
+        /// Its place among the secret inputs.
+        index: usize,
+        /// Whether it is at hand before the request, as a key is, so that preprocessing may use it.
+        early: bool,
+    },
+    /// A fresh uniform secret.
+    Random,
+    /// A function from public bytes to public bytes.
+    Host(Host),
+    /// A fixed public scalar.
+    Constant(BigUint),
+    /// From public bytes, read as a little-endian integer, to a public scalar.
+    Reduce,
+    /// From a public scalar to bytes.
+    Encode,
+    /// A public scalar to a fixed power.
+    Pow(BigUint),
+    /// From a public scalar to a secret one.
+    Share,
+    /// The sum of two scalars, both public or both secret.
+    Add,
+    /// Their difference.
+    Sub,
+    /// The sum of the products of pairs of arguments. The first of each pair is public.
+    Dot,
+    /// The product of two secret scalars.
+    Mul,
+    /// Inner products of public weights with a secret vector, both cut into rows of `dimension` entries.
+    /// One that has a single row meets every row of the other.
+    Inner {
+        /// The entries in a row.
+        dimension: usize,
+        /// The bits in a weight. Each is the low bits of the next whole bytes, little-endian.
+        weight_bits: usize,
+    },
+    /// One element of a vector of scalars, or one result of an [`Op::Repeat`].
+    Pick(usize),
+    /// These bits, side by side.
+    Pack(Vec<Source>),
+    /// A Boolean function of these bits.
+    Circuit(Arc<Function>, Vec<Source>),
+    /// From secret bits, read as an integer, to a secret scalar.
+    ToScalar,
+    /// The low bits of a secret scalar's least residue.
+    ToBits {
+        /// A number of bits that the residue is known to fit in.
+        bound: usize,
+    },
+    /// The same number of low bits of each secret word.
+    WordBits,
+    /// From secret bits to public bytes, or from a secret scalar to a public one.
+    Reveal {
+        /// Whether the value lies under a fresh uniform mask, and so is no output.
+        masked: bool,
+    },
+    /// From a secret scalar to the encoding of its multiple of the generator.
+    RevealPoint,
+    /// Runs `body` on each block of the first argument in turn. The other arguments are its first secret
+    /// inputs, and its outputs are the next.
+    Repeat {
+        /// A graph whose one public field is the block.
+        body: Arc<Graph>,
+        /// The number of blocks, which are of equal length.
+        count: usize,
+    },
+}
+
+/// A named function of public bytes, which each party computes for itself.
+#[derive(Clone)]
+pub struct Host {
+    /// Its name.
+    pub name: &'static str,
+    pub(crate) function: Arc<HostFunction>,
+}
+
+type HostFunction = dyn Fn(&[&[u8]]) -> Option<Vec<u8>> + Send + Sync;
+
+/// A host function gave no result: for one that checks something, the check failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the public step \"{0}\" failed")]
+pub struct HostFailed(pub &'static str);
+
+impl Host {
+    /// Calls the function, whose result must be of `kind`.
+    pub fn call(&self, args: &[&[u8]], kind: Kind) -> Result<Vec<u8>, HostFailed> {
+        let fits = |result: &Vec<u8>| kind == Kind::Bytes(None) || kind.count() == result.len();
+        (self.function)(args).filter(fits).ok_or(HostFailed(self.name))
+    }
+}
+
+/// The weights of an [`Op::Inner`].
+pub fn weights(bytes: &[u8], bits: usize) -> Vec<u32> {
+    let mask = u32::MAX >> (32 - bits);
+    let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)) & mask;
+    match bits.div_ceil(8) {
+        2 => bytes
+            .as_chunks::<2>()
+            .0
+            .iter()
+            .map(|bytes| u32::from(u16::from_le_bytes(*bytes)) & mask)
+            .collect(),
+        4 => bytes.as_chunks::<4>().0.iter().map(|bytes| u32::from_le_bytes(*bytes) & mask).collect(),
+        len => bytes.chunks_exact(len).map(word).collect(),
+    }
+}
+
+/// Everything that tells one operation from another, with functions by name.
+impl fmt::Debug for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(index) => write!(f, "field {index}"),
+            Self::Secret { index, early } => write!(f, "secret {index} {early}"),
+            Self::Host(host) => write!(f, "host {}", host.name),
+            Self::Constant(value) => write!(f, "constant {value:x}"),
+            Self::Pow(exponent) => write!(f, "pow {exponent:x}"),
+            Self::Inner { dimension, weight_bits } => write!(f, "inner {dimension} {weight_bits}"),
+            Self::Pick(index) => write!(f, "pick {index}"),
+            Self::Pack(sources) => write!(f, "pack {sources:?}"),
+            Self::Circuit(function, sources) => write!(f, "circuit {} {sources:?}", function.name()),
+            Self::ToBits { bound } => write!(f, "to bits {bound}"),
+            Self::Reveal { masked } => write!(f, "reveal {masked}"),
+            Self::Repeat { body, count } => write!(f, "repeat {count} {body:?}"),
+            plain => write!(f, "{:?}", std::mem::discriminant(plain)),
+        }
+    }
+}
+
+/// The whole graph, which parties hash to agree on their program.
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{:?} {:?}", self.curve, self.outputs)?;
+        self.nodes.iter().try_for_each(|node| writeln!(f, "{:?} {:?} {:?}", node.op, node.args, node.kind))
+    }
+}

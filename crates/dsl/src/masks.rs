@@ -1,0 +1,83 @@
+//! Masked openings: one round each, and no check before it.
+//!
+//! A mask is made in preprocessing, where products of it can be prepared and verified. Opening a value
+//! under the mask consumes it, so no mask hides two values.
+
+use crate::graph::{Kind, Op};
+use crate::{Program, Public, Scalar};
+
+/// A fresh uniform scalar, to be subtracted from one value.
+pub struct Mask<'p>(Scalar<'p>);
+
+/// A fresh uniform scalar, to multiply one value. It hides everything but whether that value is zero.
+pub struct Factor<'p>(Scalar<'p>);
+
+/// A secret kept as a sum of public multiples of other secrets. If those are known to preprocessing,
+/// so are their products with a [`Factor`].
+#[derive(Clone)]
+pub struct Combination<'p> {
+    /// The public term.
+    pub constant: Public<'p>,
+    /// The other terms.
+    pub terms: Vec<(Public<'p>, Scalar<'p>)>,
+}
+
+impl Program {
+    /// A new additive mask.
+    pub fn mask(&self) -> Mask<'_> {
+        Mask(self.random_scalar())
+    }
+
+    /// A new multiplicative mask, and its `degree`th root.
+    pub fn factor(&self, degree: usize) -> (Factor<'_>, Scalar<'_>) {
+        let permutes = num_bigint::BigUint::from(degree).modinv(&(self.curve().order() - 1u8)).is_some();
+        assert!(permutes, "this power of a uniform scalar is uniform");
+        let root = self.random_scalar();
+        (Factor(root.powers(degree)[degree - 1]), root)
+    }
+}
+
+fn open(masked: Scalar<'_>) -> Public<'_> {
+    Public(masked.0.then(Op::Reveal { masked: true }, Kind::Public))
+}
+
+impl<'p> Mask<'p> {
+    /// The mask, as a secret to prepare products of.
+    pub fn value(&self) -> Scalar<'p> {
+        self.0
+    }
+
+    /// Opens `value` minus the mask.
+    pub fn open_difference(self, value: Scalar<'p>) -> Public<'p> {
+        open(value - self.0)
+    }
+}
+
+impl<'p> Factor<'p> {
+    /// Opens `value` times the mask.
+    pub fn open_product(self, value: &Combination<'p>) -> Public<'p> {
+        let products = value.terms.iter().map(|&(weight, term)| (weight, term * self.0));
+        open(Scalar::dot(products.chain([(value.constant, self.0)])))
+    }
+}
+
+impl<'p> Combination<'p> {
+    /// The sum.
+    pub fn value(&self) -> Scalar<'p> {
+        Scalar::dot(self.terms.iter().copied()) + self.constant
+    }
+}
+
+impl<'p> From<Scalar<'p>> for Combination<'p> {
+    fn from(value: Scalar<'p>) -> Self {
+        Self { constant: value.program().constant(0u8), terms: vec![(value.program().constant(1u8), value)] }
+    }
+}
+
+impl Scalar<'_> {
+    /// The inverse, by Bar-Ilan and Beaver's masked opening. Zero gives zero, and everyone learns that.
+    pub fn invert(self) -> Self {
+        let (factor, value) = self.program().factor(1);
+        factor.open_product(&self.into()).invert() * value
+    }
+}

@@ -1,0 +1,210 @@
+//! The recorder: inputs, randomness, named parts, loops and outputs.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use num_bigint::BigUint;
+use quorate_algebra::Curve;
+
+use crate::graph::{Graph, Kind, Node, NodeId, Op};
+use crate::{Bits, Bytes, Public, Scalar, Scalars, Words};
+
+/// A loop over more blocks than this becomes one repeated node.
+const UNROLLED: usize = 4;
+
+/// A program being recorded.
+pub struct Program {
+    graph: RefCell<Graph>,
+    span: Cell<&'static str>,
+    constants: RefCell<HashMap<BigUint, NodeId>>,
+}
+
+/// A recorded node, which every type of value wraps.
+#[derive(Clone, Copy)]
+pub struct Handle<'p> {
+    pub(crate) program: &'p Program,
+    pub(crate) id: NodeId,
+}
+
+impl<'p> Handle<'p> {
+    pub(crate) fn kind(self) -> Kind {
+        self.program.graph.borrow().nodes[self.id].kind
+    }
+
+    /// Records an operation on this value alone.
+    pub(crate) fn then(self, op: Op, kind: Kind) -> Self {
+        self.program.push(op, &[self], kind)
+    }
+}
+
+/// A value that can be a program's output.
+pub trait Value<'p> {
+    /// The one node that holds the value.
+    #[doc(hidden)]
+    fn handle(&self) -> Handle<'p>;
+}
+
+/// The secrets that a loop carries from one block to the next.
+#[derive(Clone, Default)]
+pub struct State<'p> {
+    /// Strings of bits.
+    pub bits: Vec<Bits<'p>>,
+    /// Scalars.
+    pub scalars: Vec<Scalar<'p>>,
+}
+
+impl<'p> State<'p> {
+    fn handles(&self) -> Vec<Handle<'p>> {
+        self.bits.iter().map(Value::handle).chain(self.scalars.iter().map(Value::handle)).collect()
+    }
+
+    fn from_handles(handles: impl Iterator<Item = Handle<'p>>) -> Self {
+        let (bits, scalars): (Vec<_>, Vec<_>) =
+            handles.partition(|handle| matches!(handle.kind(), Kind::Bits(_)));
+        Self {
+            bits: bits.into_iter().map(Bits::of).collect(),
+            scalars: scalars.into_iter().map(Scalar).collect(),
+        }
+    }
+}
+
+impl Program {
+    /// Records what `body` does, with scalars modulo the order of `curve`.
+    pub fn record(curve: Curve, body: impl FnOnce(&Self)) -> Graph {
+        let graph = Graph { curve, nodes: Vec::new(), secrets: Vec::new(), fields: 0, outputs: Vec::new() };
+        let program = Self { graph: graph.into(), span: Cell::new("program"), constants: RefCell::default() };
+        body(&program);
+        program.graph.into_inner()
+    }
+
+    /// The program's curve.
+    pub fn curve(&self) -> Curve {
+        self.graph.borrow().curve
+    }
+
+    /// Names what `body` records, for reports and for the cheating harness.
+    pub fn span<T>(&self, name: &'static str, body: impl FnOnce() -> T) -> T {
+        let outer = self.span.replace(name);
+        let result = body();
+        self.span.set(outer);
+        result
+    }
+
+    /// The next public field of the request.
+    pub fn field(&self) -> Bytes<'_> {
+        self.next_field(None)
+    }
+
+    /// The next secret input: bits that come with the request.
+    pub fn input_bits(&self, len: usize) -> Bits<'_> {
+        Bits::of(self.secret(Kind::Bits(len), false))
+    }
+
+    /// The next secret input: bits of a key, which preprocessing may use.
+    pub fn key_bits(&self, len: usize) -> Bits<'_> {
+        Bits::of(self.secret(Kind::Bits(len), true))
+    }
+
+    /// The next secret input: a scalar of a key.
+    pub fn key_scalar(&self) -> Scalar<'_> {
+        Scalar(self.secret(Kind::Scalars(1), true))
+    }
+
+    /// The next secret input: a vector of scalars of a key.
+    pub fn key_scalars(&self, len: usize) -> Scalars<'_> {
+        Scalars(self.secret(Kind::Scalars(len), true))
+    }
+
+    /// The next secret input: words of a key.
+    pub fn key_words(&self, len: usize) -> Words<'_> {
+        Words(self.secret(Kind::Words(len), true))
+    }
+
+    /// Fresh uniform bits that nobody knows.
+    pub fn random_bits(&self, len: usize) -> Bits<'_> {
+        Bits::of(self.push(Op::Random, &[], Kind::Bits(len)))
+    }
+
+    /// A fresh uniform scalar that nobody knows.
+    pub fn random_scalar(&self) -> Scalar<'_> {
+        Scalar(self.push(Op::Random, &[], Kind::Scalars(1)))
+    }
+
+    /// Fresh uniform words that nobody knows.
+    pub fn random_words(&self, len: usize) -> Words<'_> {
+        Words(self.push(Op::Random, &[], Kind::Words(len)))
+    }
+
+    /// A fixed scalar.
+    pub fn constant(&self, value: impl Into<BigUint>) -> Public<'_> {
+        let record = |value: &BigUint| self.push(Op::Constant(value.clone()), &[], Kind::Public).id;
+        let id = *self.constants.borrow_mut().entry(value.into()).or_insert_with_key(record);
+        Public(Handle { program: self, id })
+    }
+
+    /// Makes `value` the next output. A secret stays shared.
+    pub fn output<'p>(&'p self, value: &impl Value<'p>) {
+        self.keep(value.handle());
+    }
+
+    /// Carries `state` through `step` once for each `block_len` bytes of `data`.
+    ///
+    /// However long the data, the graph stays small: a long loop is one node, whose blocks are
+    /// preprocessed one at a time.
+    pub fn fold<'p>(
+        &'p self,
+        state: State<'p>,
+        data: Bytes<'p>,
+        block_len: usize,
+        step: impl for<'q> Fn(State<'q>, Bytes<'q>) -> State<'q>,
+    ) -> State<'p> {
+        assert!(data.len().is_multiple_of(block_len), "the data is whole blocks");
+        let count = data.len() / block_len;
+        if count <= UNROLLED {
+            return data.blocks(block_len).fold(state, step);
+        }
+        let first = state.handles();
+        let body = Self::record(self.curve(), |body| {
+            body.span.set(self.span.get());
+            let before = State::from_handles(first.iter().map(|handle| body.secret(handle.kind(), false)));
+            let after = step(before, body.next_field(Some(block_len))).handles();
+            let kinds = |handles: &[Handle]| handles.iter().map(|handle| handle.kind()).collect::<Vec<_>>();
+            assert_eq!(kinds(&after), kinds(&first), "a step keeps the shape of the state");
+            after.into_iter().for_each(|handle| body.keep(handle));
+        });
+        let last = self.push(
+            Op::Repeat { body: Arc::new(body), count },
+            &[&[data.0], &first[..]].concat(),
+            Kind::Tuple,
+        );
+        State::from_handles(
+            first.iter().enumerate().map(|(index, like)| last.then(Op::Pick(index), like.kind())),
+        )
+    }
+
+    pub(crate) fn push<'p>(&'p self, op: Op, args: &[Handle<'p>], kind: Kind) -> Handle<'p> {
+        assert!(args.iter().all(|arg| std::ptr::eq(arg.program, self)), "values belong to one program");
+        let nodes = &mut self.graph.borrow_mut().nodes;
+        nodes.push(Node { op, args: args.iter().map(|arg| arg.id).collect(), kind, span: self.span.get() });
+        Handle { program: self, id: nodes.len() - 1 }
+    }
+
+    fn keep(&self, handle: Handle<'_>) {
+        assert!(std::ptr::eq(handle.program, self), "values belong to one program");
+        self.graph.borrow_mut().outputs.push(handle.id);
+    }
+
+    fn next_field(&self, len: Option<usize>) -> Bytes<'_> {
+        let index = self.graph.borrow().fields;
+        self.graph.borrow_mut().fields += 1;
+        Bytes(self.push(Op::Field(index), &[], Kind::Bytes(len)))
+    }
+
+    fn secret(&self, kind: Kind, early: bool) -> Handle<'_> {
+        assert!(kind.count() > 0, "a secret is not empty");
+        let index = self.graph.borrow().secrets.len();
+        self.graph.borrow_mut().secrets.push(kind);
+        self.push(Op::Secret { index, early }, &[], kind)
+    }
+}

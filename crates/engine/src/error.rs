@@ -1,0 +1,88 @@
+//! Why a party stops.
+
+use quorate_dsl::graph::HostFailed;
+use quorate_net::Notice;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a party stopped. Any error of a running request ends its session.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// One of this party's checks failed.
+    #[error("a check failed: {0}")]
+    Check(#[from] Check),
+    /// A peer was given another request. No secret was used.
+    #[error("party {} was given another request", .0 + 1)]
+    Disagreement(usize),
+    /// A peer is lost, or has stopped.
+    #[error(transparent)]
+    Network(#[from] quorate_net::Error),
+    /// The options, the program or the inputs cannot be run. Nothing was sent.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+impl Error {
+    /// Whether a check failed, here or at a peer, so that the keys in use must be locked.
+    pub fn is_failed_check(&self) -> bool {
+        self.notice() == Notice::CheckFailed
+    }
+
+    /// What the peers are told.
+    pub(crate) fn notice(&self) -> Notice {
+        match self {
+            Self::Check(_) => Notice::CheckFailed,
+            Self::Disagreement(_) | Self::Unusable(_) => Notice::Refused,
+            Self::Network(quorate_net::Error::Stopped { notice, .. }) => *notice,
+            Self::Network(_) => Notice::Disconnected,
+        }
+    }
+}
+
+/// The checks, each by what its failure shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Check {
+    /// The holders of a pseudorandom-sharing key compare it.
+    #[error("the parties have different pseudorandom-sharing keys")]
+    Keys,
+    /// The holders of a component of an input compare it.
+    #[error("the parties' copies of a share differ")]
+    Copies,
+    /// The holders of a component of a product compare it.
+    #[error("a party sent different shares of a product to different parties")]
+    Consistency,
+    /// Each opened component is compared with the other holders' hashes.
+    #[error("an opened share is not the one that its other holders have")]
+    Opening,
+    /// Opened Shamir shares lie on one polynomial.
+    #[error("opened shares do not lie on one polynomial")]
+    Polynomial,
+    /// Scalars and points are canonical, and points are in the prime-order group.
+    #[error("a party sent a scalar or a point that is not valid")]
+    Encoding,
+    /// Some triples are opened.
+    #[error("an opened triple is wrong")]
+    OpenedTriples,
+    /// The triples in each bucket are checked against one another.
+    #[error("the triples in a bucket disagree")]
+    Buckets,
+    /// Each AND is checked against a triple.
+    #[error("a product of bits is wrong")]
+    BitProducts,
+    /// A random combination of the products of scalars is checked.
+    #[error("a product of scalars is wrong")]
+    ScalarProducts,
+    /// Random sums of daBits are compared in both domains.
+    #[error("a daBit has two values")]
+    DaBits,
+    /// A public step of the program, such as the verification of a signature.
+    #[error(transparent)]
+    Host(HostFailed),
+}
+
+impl Check {
+    /// Fails as this check unless `holds`.
+    pub(crate) fn require(self, holds: bool) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.into()) }
+    }
+}

@@ -1,0 +1,111 @@
+//! The programs that the harness runs.
+
+use quorate_algebra::Curve;
+use quorate_circuits::arithmetic::Adder;
+use quorate_circuits::{Function, Wire};
+use quorate_dsl::{Bits, Program, State, clear};
+use quorate_programs::eddsa::{self, Scheme};
+use quorate_programs::lakey::{self, Instance};
+use quorate_testkit::bytes;
+
+use super::Case;
+
+/// A small program with every kind of step. A `deep` one has a circuit that is multiplied
+/// optimistically, and a loop that is one node; the other spends its triples at once.
+pub(super) fn everything(deep: bool, batch: usize) -> Case {
+    fn add<'p>(a: &Bits<'p>, b: &Bits<'p>, adder: Adder) -> Bits<'p> {
+        a.then(b).apply(&Function::new("add", &[a.len(), b.len()], a.len(), move |builder, inputs, _| {
+            builder.add(&inputs[0], &inputs[1], Wire::ZERO, adder)
+        }))
+    }
+    let graph = Program::record(Curve::Ed25519, |program| {
+        let (bits, scalar, words) = (program.key_bits(19), program.key_scalar(), program.key_words(4));
+        let field = program.field();
+        let weighted = program.span("words", || words.inner(field.slice(0..8), 4, 5).low_bits(3));
+        let addend = field.slice(8..10).bits().then(&weighted[1]);
+        let mut sum = program
+            .span("circuit", || add(&bits, &addend, if deep { Adder::Ripple } else { Adder::Sklansky }));
+        if deep {
+            let state = State { bits: vec![sum.slice(0..2)], scalars: Vec::new() };
+            let step = program.span("loop", || {
+                program.fold(state, field.slice(0..5), 1, |state, block| {
+                    let mixed = state.bits[0].xor(&block.bits().slice(0..2));
+                    State { bits: vec![add(&state.bits[0], &mixed.slice(1..2), Adder::Ripple)], ..state }
+                })
+            });
+            sum = sum.then(&step.bits[0]);
+        }
+        let number = program.span("conversion", || sum.to_scalar());
+        let product = program.span("products", || number * scalar.powers(3)[2].invert());
+        program.output(&program.span("point", || product.reveal_times_generator()));
+        program.output(&program.span("scalar", || product.reveal().to_bytes()));
+        program.output(&program.span("bits", || number.low_bits(6, 21).reveal()));
+        program.output(&product);
+    });
+    let secrets = vec![vec![0xa7, 0x3c, 0x05], [bytes("scalar", 31), vec![0]].concat(), bytes("words", 16)];
+    Case {
+        graph,
+        secrets,
+        requests: (0..batch).map(|request| vec![bytes(request, 10)]).collect(),
+        randomized: false,
+    }
+}
+
+/// Key generation from an imported seed.
+pub(super) fn keygen(key_type: eddsa::KeyType, seed: &[u8]) -> Case {
+    Case {
+        graph: eddsa::keygen(key_type, true),
+        secrets: vec![seed.into()],
+        requests: vec![Vec::new()],
+        randomized: false,
+    }
+}
+
+/// Signatures of messages of one shape, under the key of `seed`.
+pub(super) fn signing(scheme: &str, seed: &[u8], context: &[u8], messages: &[Vec<u8>]) -> Case {
+    let scheme: Scheme = scheme.parse().unwrap();
+    let mut key = clear::run(&eddsa::keygen(scheme.key_type(), true), &[seed], &[b""; 0]).unwrap();
+    let request =
+        |message: &Vec<u8>| vec![key[0].clone(), context.into(), scheme.read_message(&message[..]).unwrap()];
+    let requests: Vec<_> = messages.iter().map(request).collect();
+    let graph = eddsa::sign(scheme.shape(context, &requests[0][2]).unwrap());
+    Case { graph, secrets: key.split_off(2), requests, randomized: false }
+}
+
+/// One signature of a short message.
+pub(super) fn signature(scheme: &str) -> Case {
+    let seed = bytes("seed", scheme.parse::<Scheme>().unwrap().key_type().seed_len());
+    signing(scheme, &seed, &[], &[b"harness".to_vec()])
+}
+
+/// A master key, with every entry from `entry`.
+pub(super) fn master_key(instance: Instance, entry: impl Fn(usize) -> u32) -> Vec<Vec<u8>> {
+    let secret = |kind: quorate_dsl::graph::Kind| {
+        let len = kind.bytes(Curve::Secp256k1) / kind.count();
+        let mask = if len == 4 || instance.name().contains("32") { u32::MAX } else { 0xfff };
+        (0..kind.count())
+            .flat_map(|index| [&(entry(index) & mask).to_le_bytes()[..], &vec![0; len - 4]].concat())
+            .collect()
+    };
+    instance.secrets().into_iter().map(secret).collect()
+}
+
+pub(super) fn random_entry(index: usize) -> u32 {
+    u32::from_le_bytes(bytes(index, 4).try_into().unwrap())
+}
+
+pub(super) fn derivation(instance: Instance, batch: usize) -> Case {
+    let requests = (0..batch).map(|user| vec![format!("user {user}").into_bytes()]).collect();
+    Case {
+        graph: lakey::derive(instance),
+        secrets: master_key(instance, random_entry),
+        requests,
+        randomized: false,
+    }
+}
+
+pub(super) fn ecdsa(curve: Curve) -> Case {
+    let (graph, secrets) =
+        (lakey::sign_ecdsa(Instance::REG12, curve), master_key(Instance::REG12, random_entry));
+    Case { graph, secrets, requests: vec![vec![b"alice".to_vec(), b"pay bob".to_vec()]], randomized: true }
+}

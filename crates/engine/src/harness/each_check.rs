@@ -1,0 +1,264 @@
+//! For each check, a deviation that this check is the first to notice. Each test fails without its check.
+//!
+//! The rounds that only wait, before a coin and before a release, are tested by the hang-ups of `sweep`.
+
+use quorate_algebra::Curve;
+
+use super::probe::{Act, Deviation, Event, Twist};
+use super::{Bench, Outcome, QUICK, cases, failed_check, threshold};
+use crate::{Check, Error, Options, Sharing};
+
+const CHEATER: usize = 1;
+const SHAMIR: Options = Options { sharing: Sharing::Shamir, ..QUICK };
+
+impl Bench<'_> {
+    /// Deviates at the first `act` in the part `span` that has at least `len` bytes.
+    fn deviate(&self, act: Act, span: &str, len: usize, twist: Twist) -> Vec<Outcome> {
+        let events = self.run(&[], None).swap_remove(CHEATER).events;
+        let nth = events
+            .iter()
+            .filter(|event| event.act == act)
+            .position(|event| event.span == span && event.len >= len);
+        self.trial(&[CHEATER], &Deviation { act, nth: nth.expect("such a place"), twist })
+    }
+}
+
+#[track_caller]
+fn assert_caught(outcomes: &[Outcome], check: Check) {
+    let errors: Vec<_> = outcomes.iter().map(|outcome| outcome.result.as_ref().err()).collect();
+    assert!(outcomes.iter().any(|outcome| failed_check(outcome) == Some(check)), "{errors:?}");
+    assert!(
+        errors.iter().all(|error| error.is_some_and(Error::is_failed_check)),
+        "not all were told: {errors:?}"
+    );
+}
+
+fn any_event(outcomes: &[Outcome], wanted: impl Fn(&Event) -> bool) -> bool {
+    outcomes.iter().flat_map(|outcome| &outcome.events).any(wanted)
+}
+
+#[test]
+fn holders_compare_their_pseudorandom_keys_before_anyone_goes_on() {
+    let outcomes = cases::everything(true, 1).on(&threshold(4, 1), QUICK).deviate(
+        Act::Message,
+        "keys",
+        32,
+        Twist::ONE_ERROR,
+    );
+    assert_caught(&outcomes, Check::Keys);
+    assert!(!any_event(&outcomes, |event| event.span != "keys"));
+}
+
+#[test]
+fn holders_compare_their_inputs_before_anyone_uses_them() {
+    let (case, access) = (cases::everything(true, 1), threshold(3, 1));
+    for secret in 0..3 {
+        let mut bench = case.on(&access, QUICK);
+        bench.jobs[CHEATER].1[secret].components[0][0] ^= 1;
+        let outcomes = bench.run(&[], None);
+        assert_caught(&outcomes, Check::Copies);
+        assert!(!any_event(&outcomes, |event| event.act != Act::Message));
+    }
+}
+
+#[test]
+fn inputs_that_come_with_the_request_are_compared_too() {
+    let circuit = quorate_circuits::bristol::read("1 3\n2 1 1\n1 1\n2 1 0 1 2 AND").unwrap().circuit;
+    let graph = quorate_programs::circuit::evaluate("and", &circuit);
+    let case =
+        super::Case { graph, secrets: vec![vec![1], vec![1]], requests: vec![Vec::new()], randomized: false };
+    let access = threshold(3, 1);
+    let mut bench = case.on(&access, QUICK);
+    bench.jobs[CHEATER].1[1].components[1][0] ^= 1;
+    assert_caught(&bench.run(&[], None), Check::Copies);
+}
+
+#[test]
+fn parties_that_were_told_different_things_refuse_and_use_no_secret() {
+    let (case, access) = (cases::signature("ed25519"), threshold(3, 1));
+    type Job = (Vec<u8>, Vec<crate::Share>, Vec<crate::Request>);
+    let changes: [fn(&mut Job); 5] = [
+        |job| job.0.push(1),
+        |job| job.2.push(job.2[0].clone()),
+        |job| job.2[0][0][0] ^= 1,
+        |job| job.2[0][2][0] ^= 1,
+        // The same bytes in all, with one moved from the message to the context.
+        |job| job.2[0][1] = vec![job.2[0][2].remove(0)],
+    ];
+    for change in changes {
+        let mut bench = case.on(&access, QUICK);
+        change(&mut bench.jobs[CHEATER]);
+        let outcomes = bench.run(&[], None);
+        assert!(outcomes.iter().all(|outcome| matches!(outcome.result, Err(Error::Disagreement(_)))));
+        let last = |outcome: &Outcome| outcome.events.last().map(|event| event.span);
+        assert!(outcomes.iter().all(|outcome| last(outcome) == Some("agreement")));
+    }
+}
+
+#[test]
+fn parties_with_different_programs_or_options_refuse() {
+    let (deep, shallow, access) = (cases::everything(true, 1), cases::everything(false, 1), threshold(3, 1));
+    let usual = deep.on(&access, QUICK);
+    for other in [shallow.on(&access, QUICK), deep.on(&access, Options { sec: 41, ..QUICK })] {
+        let errors = quorate_net::on_loopback(3, super::TIMEOUT, |mesh| {
+            let (plan, (label, secrets, requests)) =
+                (if mesh.me() == CHEATER { &other.plan } else { &usual.plan }, &usual.jobs[mesh.me()]);
+            crate::Session::start(mesh, &access)
+                .unwrap()
+                .run(plan, crate::Job { label, secrets, requests }, &|_| ())
+                .err()
+        });
+        assert!(errors.iter().all(|error| matches!(error, Some(Error::Disagreement(_)))), "{errors:?}");
+    }
+}
+
+#[test]
+fn nothing_is_opened_on_inconsistent_products() {
+    for (access, options, span) in [
+        (threshold(4, 1), QUICK, "circuit"),
+        (threshold(5, 2), QUICK, "triples"),
+        (threshold(3, 1), SHAMIR, "products"),
+    ] {
+        let outcomes =
+            cases::everything(true, 1).on(&access, options).deviate(Act::Message, span, 1, Twist::ONE_ERROR);
+        assert_caught(&outcomes, Check::Consistency);
+        for outcome in outcomes {
+            let since = outcome.events.iter().skip_while(|event| event.span != span);
+            assert!(since.into_iter().all(|event| event.act != Act::Opened), "a check value was opened");
+        }
+    }
+}
+
+#[test]
+fn an_opened_component_is_compared_with_its_other_holders() {
+    let (case, access) = (cases::everything(false, 1), threshold(3, 1));
+    for span in ["circuit", "point"] {
+        assert_caught(
+            &case.on(&access, QUICK).deviate(Act::Opened, span, 1, Twist::ONE_ERROR),
+            Check::Opening,
+        );
+    }
+}
+
+#[test]
+fn opened_shamir_shares_lie_on_one_polynomial() {
+    let (case, access) = (cases::everything(false, 1), threshold(3, 1));
+    for span in ["products", "point"] {
+        assert_caught(
+            &case.on(&access, SHAMIR).deviate(Act::Opened, span, 1, Twist::ONE_ERROR),
+            Check::Polynomial,
+        );
+    }
+}
+
+#[test]
+fn scalars_are_canonical_and_points_are_in_the_group() {
+    let (case, access) = (cases::everything(false, 1), threshold(3, 1));
+    // Zero bytes encode a point of order 4.
+    for (options, (span, byte)) in itertools::iproduct!([QUICK, SHAMIR], [("products", 0xff), ("point", 0)]) {
+        let bench = case.on(&access, options);
+        let events = bench.run(&[], None).swap_remove(CHEATER).events;
+        let messages = events.iter().filter(|event| event.act == Act::Message).enumerate();
+        let places = messages.filter(|(_, event)| event.span == span && event.len == 32).take(2);
+        let trial = |(nth, _)| {
+            bench.trial(&[CHEATER], &Deviation { act: Act::Message, nth, twist: Twist::Replace(vec![byte]) })
+        };
+        assert!(places.flat_map(trial).any(|outcome| failed_check(&outcome) == Some(Check::Encoding)));
+    }
+}
+
+#[test]
+fn triples_that_are_all_wrong_alike_are_caught_by_opening_some() {
+    let all = Twist::Error { stride: 1, count: usize::MAX };
+    assert_caught(
+        &cases::everything(true, 1).on(&threshold(3, 1), QUICK).deviate(Act::Piece, "triples", 1, all),
+        Check::OpenedTriples,
+    );
+}
+
+#[test]
+fn wrong_triples_are_caught_in_their_buckets_wherever_they_were_put() {
+    let (case, access) = (cases::everything(true, 40), threshold(3, 1));
+    let bench = case.on(&access, QUICK);
+    let buckets = bench.plan.buckets.unwrap();
+    // Without the shuffle, the second of these would fill one bucket and pass.
+    for twist in
+        [Twist::ONE_ERROR, Twist::Error { stride: buckets.count * buckets.word, count: buckets.size }]
+    {
+        let checks: Vec<_> = (0..12)
+            .map(|_| failed_check(&bench.deviate(Act::Piece, "triples", 1, twist.clone())[0]))
+            .collect();
+        assert!(
+            checks.iter().all(|check| matches!(check, Some(Check::Buckets | Check::OpenedTriples))),
+            "{checks:?}"
+        );
+        assert!(checks.contains(&Some(Check::Buckets)));
+    }
+}
+
+#[test]
+fn a_wrong_and_is_caught_even_where_errors_would_cancel_in_a_plain_sum() {
+    let (case, access) = (cases::everything(true, 256), threshold(3, 1));
+    for twist in [Twist::ONE_ERROR, Twist::Error { stride: 16, count: 2 }] {
+        assert_caught(&case.on(&access, QUICK).deviate(Act::Piece, "circuit", 17, twist), Check::BitProducts);
+    }
+}
+
+#[test]
+fn a_wrong_product_of_scalars_is_caught() {
+    for options in [QUICK, SHAMIR] {
+        let outcomes = cases::everything(true, 1).on(&threshold(3, 1), options).deviate(
+            Act::Piece,
+            "products",
+            1,
+            Twist::ONE_ERROR,
+        );
+        assert_caught(&outcomes, Check::ScalarProducts);
+    }
+}
+
+#[test]
+fn wrong_dabits_are_caught_even_in_pairs() {
+    let (case, access) = (cases::ecdsa(Curve::Secp256k1), threshold(3, 1));
+    let bench = case.on(&access, QUICK);
+    let pieces =
+        bench.run(&[], None).swap_remove(CHEATER).events.into_iter().filter(|event| event.act == Act::Piece);
+    let parities = pieces.enumerate().filter(|(_, event)| event.span == "dabits").last().unwrap().0;
+    for twist in [Twist::ONE_ERROR, Twist::Error { stride: 1, count: 2 }] {
+        assert_caught(
+            &bench.trial(&[CHEATER], &Deviation { act: Act::Piece, nth: parities, twist }),
+            Check::DaBits,
+        );
+    }
+}
+
+#[test]
+fn a_signature_is_verified_before_it_is_returned() {
+    let (case, access) = (cases::signature("ed25519"), threshold(3, 1));
+    let mut bench = case.on(&access, QUICK);
+    bench.jobs.iter_mut().for_each(|job| job.2[0][0] = quorate_programs::eddsa::ed25519_public_key(&[1; 32]));
+    assert_caught(&bench.run(&[], None), Check::Host(quorate_dsl::graph::HostFailed("verification")));
+}
+
+#[test]
+fn no_two_jobs_share_randomness_and_an_error_ends_the_session() {
+    let access = threshold(3, 1);
+    let graph = quorate_dsl::Program::record(Curve::Ed25519, |program| {
+        program.output(&program.random_bits(128).reveal())
+    });
+    let plan = crate::Plan::new(&graph, &access, QUICK, 1).unwrap();
+    let sessions = [(); 2].map(|()| {
+        quorate_net::on_loopback(3, super::TIMEOUT, |mesh| {
+            let me = mesh.me() as u8;
+            let mut session = crate::Session::start(mesh, &access).unwrap();
+            let mut run = |label: &[u8]| {
+                session.run(&plan, crate::Job { label, secrets: &[], requests: &[vec![], vec![]] }, &|_| ())
+            };
+            let outputs = [run(b"").unwrap(), run(b"").unwrap()].concat();
+            assert!(run(&[me]).is_err() && matches!(run(b""), Err(Error::Unusable(_))));
+            outputs.iter().map(|output| format!("{output:?}")).collect::<Vec<_>>()
+        })
+        .remove(0)
+    });
+    assert!(itertools::Itertools::all_unique(&mut sessions.concat().into_iter()));
+}

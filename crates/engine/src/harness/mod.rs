@@ -1,0 +1,181 @@
+//! The cheating harness. It exists only in this crate's own tests, as do the hooks that it uses.
+//!
+//! Real parties run on loopback, one thread each, and one of them or a coalition deviates at one place.
+//! Every trial is held to the same terms: an honest party gives the right answer or aborts, nobody honest
+//! releases anything after a product was falsified, and nobody honest tosses a coin or releases anything
+//! once another honest party has stopped.
+
+mod cases;
+mod each_check;
+mod honest;
+mod probe;
+mod sweep;
+
+use std::time::Duration;
+
+use quorate_algebra::Access;
+use quorate_dsl::Graph;
+
+pub(crate) use self::probe::{Act, Probe};
+use self::probe::{Deviation, Event, Twist};
+use crate::{Check, Error, Job, Options, Output, Plan, Request, Session, Share};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+const QUICK: Options = Options { sec: 40, sharing: crate::Sharing::Replicated, conversion: None, goal: None };
+
+type Outputs = Vec<Vec<Vec<u8>>>;
+
+/// A program with whole secrets and some requests.
+struct Case {
+    graph: Graph,
+    secrets: Vec<Vec<u8>>,
+    requests: Vec<Request>,
+    /// Whether the result depends on fresh randomness, and is judged by the program's own verification.
+    randomized: bool,
+}
+
+/// A case, made ready for one committee.
+struct Bench<'a> {
+    case: &'a Case,
+    access: &'a Access,
+    plan: Plan,
+    /// What each party is given.
+    jobs: Vec<(Vec<u8>, Vec<Share>, Vec<Request>)>,
+    expected: Outputs,
+}
+
+/// How one party fared.
+struct Outcome {
+    result: Result<Vec<Vec<Output>>, Error>,
+    events: Vec<Event>,
+    /// The rounds that it took part in.
+    rounds: usize,
+    costs: crate::Costs,
+}
+
+impl Case {
+    fn on<'a>(&'a self, access: &'a Access, options: Options) -> Bench<'a> {
+        let deal =
+            |(&kind, secret): (_, &Vec<u8>)| Share::deal(access, self.graph.curve, kind, secret).unwrap();
+        let shares: Vec<_> = self.graph.secrets.iter().zip(&self.secrets).map(deal).collect();
+        let job = |party: usize| {
+            (Vec::new(), shares.iter().map(|shares| shares[party].clone()).collect(), self.requests.clone())
+        };
+        let clear = |request: &Request| quorate_dsl::clear::run(&self.graph, &self.secrets, request).unwrap();
+        Bench {
+            case: self,
+            access,
+            plan: Plan::new(&self.graph, access, options, self.requests.len()).unwrap(),
+            jobs: (0..access.parties()).map(job).collect(),
+            expected: self.requests.iter().map(clear).collect(),
+        }
+    }
+}
+
+impl Bench<'_> {
+    fn run(&self, cheaters: &[usize], deviation: Option<&Deviation>) -> Vec<Outcome> {
+        quorate_net::on_loopback(self.access.parties(), TIMEOUT, |mesh| {
+            let probe = Probe::install(deviation.filter(|_| cheaters.contains(&mesh.me())).cloned());
+            let (label, secrets, requests) = &self.jobs[mesh.me()];
+            let mut costs = crate::Costs::default();
+            let result = Session::start(mesh, self.access).and_then(|mut session| {
+                session
+                    .run(&self.plan, Job { label, secrets, requests }, &|_| ())
+                    .inspect(|_| costs = session.take_costs())
+            });
+            Outcome { result, events: probe.events(), rounds: probe.rounds(), costs }
+        })
+    }
+
+    /// Runs honestly, and gives the outputs with the secret ones put together.
+    fn outputs(&self) -> Outputs {
+        let results: Vec<_> =
+            self.run(&[], None).into_iter().map(|outcome| outcome.result.unwrap()).collect();
+        let graph = &self.case.graph;
+        let output = |request: usize, output: usize| {
+            let (mut copies, mut shares) = (Vec::new(), Vec::new());
+            results.iter().for_each(|result| match &result[request][output] {
+                Output::Public(bytes) => copies.push(bytes.clone()),
+                Output::Secret(share) => shares.push(share),
+            });
+            assert!(copies.iter().all(|copy| *copy == copies[0]));
+            let kind = graph.nodes[graph.outputs[output]].kind;
+            copies
+                .pop()
+                .unwrap_or_else(|| Share::combine(self.access, graph.curve, kind, &shares).unwrap().to_vec())
+        };
+        (0..self.expected.len())
+            .map(|request| (0..graph.outputs.len()).map(|index| output(request, index)).collect())
+            .collect()
+    }
+
+    /// Runs with a deviation, holds the honest parties to the terms, and gives their outcomes.
+    fn trial(&self, cheaters: &[usize], deviation: &Deviation) -> Vec<Outcome> {
+        let context =
+            format!("{deviation:?} by {cheaters:?} on ({}) with {:?}", self.access, self.plan.choices);
+        let (cheating, honest): (Vec<_>, Vec<_>) = self
+            .run(cheaters, Some(deviation))
+            .into_iter()
+            .enumerate()
+            .partition(|(party, _)| cheaters.contains(party));
+        let honest: Vec<Outcome> = honest.into_iter().map(|(_, outcome)| outcome).collect();
+        let deviated =
+            deviation.find(&cheating[0].1.events).unwrap_or_else(|| panic!("no such place: {context}")).round;
+
+        for outcome in &honest {
+            for (outputs, expected) in outcome.result.iter().flatten().zip(&self.expected) {
+                let right = |(output, expected): (&Output, &Vec<u8>)| !matches!(output, Output::Public(bytes) if bytes != expected);
+                assert!(
+                    self.case.randomized || outputs.iter().zip(expected).all(right),
+                    "a wrong answer: {context}"
+                );
+            }
+            let noticed_late = matches!(outcome.result, Err(Error::Check(Check::Host(_))));
+            assert!(!noticed_late, "a wrong value was opened: {context}");
+        }
+        let none_after = |round: usize, acts: &[Act]| {
+            honest
+                .iter()
+                .flat_map(|outcome| &outcome.events)
+                .all(|event| event.round <= round || !acts.contains(&event.act))
+        };
+        if let Some(stop) =
+            honest.iter().filter(|outcome| outcome.result.is_err()).map(|outcome| outcome.rounds).min()
+        {
+            assert!(none_after(stop, &[Act::Coin, Act::Release]), "a party went on alone: {context}");
+        }
+        match (deviation.act, &deviation.twist) {
+            (_, Twist::HangUp) => {
+                assert!(none_after(deviated, &[Act::Coin, Act::Release]), "nobody waited: {context}")
+            }
+            (Act::Piece, _) => {
+                assert!(
+                    none_after(deviated, &[Act::StartOpening]),
+                    "an opening came before its check: {context}"
+                );
+                assert!(honest.iter().all(|outcome| failed_check(outcome).is_some()), "unnoticed: {context}");
+            }
+            (Act::Opened, _) => {
+                let at_once =
+                    |outcome: &Outcome| failed_check(outcome).is_some() && outcome.rounds == deviated + 1;
+                assert!(honest.iter().any(at_once), "not noticed in its round: {context}");
+            }
+            _ => {}
+        }
+        honest
+    }
+}
+
+/// The check of its own that stopped a party.
+fn failed_check(outcome: &Outcome) -> Option<Check> {
+    if let Err(Error::Check(check)) = outcome.result { Some(check) } else { None }
+}
+
+/// Every structure in `Data/`.
+pub(crate) fn structures() -> Vec<Access> {
+    quorate_testkit::structure_files().iter().map(|text| Access::from_toml(text).unwrap()).collect()
+}
+
+fn threshold(parties: usize, corrupt: usize) -> Access {
+    Access::threshold(parties, corrupt).unwrap()
+}

@@ -1,0 +1,164 @@
+//! The hooks inside a party: they log what it does, and make it deviate.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use quorate_algebra::Ring;
+
+use crate::Error;
+use crate::channel::Channel;
+use crate::rss::Shared;
+
+/// Something that a party does. It can deviate at the first three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Act {
+    /// It sends bytes to one peer. A deviation here leaves its own view as it was.
+    Message,
+    /// It reshares its piece of a product, triple or daBit. A deviation here keeps its view in step.
+    Piece,
+    /// It opens its shares. A deviation here is in all that it sends, the hashes too.
+    Opened,
+    Coin,
+    /// It starts to open a value of the program, masked or not.
+    StartOpening,
+    /// It releases its share of one that is not masked.
+    Release,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Event {
+    pub act: Act,
+    pub span: &'static str,
+    /// The rounds before it.
+    pub round: usize,
+    /// The bytes that it concerns.
+    pub len: usize,
+}
+
+/// What a cheater does at its `nth` act of one kind.
+#[derive(Clone, Debug)]
+pub(super) struct Deviation {
+    pub act: Act,
+    pub nth: usize,
+    pub twist: Twist,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Twist {
+    /// Adds the same error to `count` elements, `stride` apart.
+    Error { stride: usize, count: usize },
+    /// Sends these bytes, repeated, in place of a message.
+    Replace(Vec<u8>),
+    /// Leaves in place of sending anything in this round.
+    HangUp,
+}
+
+impl Twist {
+    pub const ONE_ERROR: Self = Self::Error { stride: 1, count: 1 };
+
+    fn add_errors<R: Ring>(&self, elements: &mut [R]) {
+        let &Self::Error { stride, count } = self else { return };
+        let mut error = [R::default()];
+        R::sample(&mut error, |bytes| bytes.fill(1));
+        elements.iter_mut().step_by(stride).take(count).for_each(|element| *element = element.plus(error[0]));
+    }
+}
+
+impl Deviation {
+    pub fn find<'a>(&self, events: &'a [Event]) -> Option<&'a Event> {
+        events.iter().filter(|event| event.act == self.act).nth(self.nth)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Probe(Rc<State>);
+
+#[derive(Default)]
+struct State {
+    deviation: Option<Deviation>,
+    /// The acts so far of the deviation's kind.
+    seen: Cell<usize>,
+    leaving: Cell<bool>,
+    rounds: Cell<usize>,
+    events: RefCell<Vec<Event>>,
+    tap: RefCell<Option<Vec<Vec<u8>>>>,
+}
+
+thread_local! {
+    static INSTALLED: RefCell<Probe> = RefCell::default();
+}
+
+impl Probe {
+    /// Makes the probe of this thread's next channel.
+    pub(super) fn install(deviation: Option<Deviation>) -> Self {
+        INSTALLED.set(Self(Rc::new(State { deviation, ..State::default() })));
+        Self::installed()
+    }
+
+    pub fn installed() -> Self {
+        INSTALLED.with_borrow(Self::clone)
+    }
+
+    pub(super) fn events(&self) -> Vec<Event> {
+        self.0.events.take()
+    }
+
+    pub(super) fn rounds(&self) -> usize {
+        self.0.rounds.get()
+    }
+
+    /// Gives the messages that have arrived since the last call, and keeps those that arrive from now on.
+    pub fn tap(&self) -> Vec<Vec<u8>> {
+        self.0.tap.replace(Some(Vec::new())).unwrap_or_default()
+    }
+
+    pub fn received(&self, bytes: &[u8]) {
+        self.0.tap.borrow_mut().iter_mut().for_each(|tap| tap.push(bytes.into()));
+    }
+
+    pub fn note(&self, channel: &Channel, act: Act) {
+        self.log(channel, act, 0);
+    }
+
+    pub fn message(&self, channel: &Channel, bytes: &[u8]) -> Vec<u8> {
+        let mut bytes = bytes.to_vec();
+        match self.log(channel, Act::Message, bytes.len()) {
+            Some(Twist::Replace(with)) => {
+                bytes.iter_mut().zip(with.iter().cycle()).for_each(|(byte, with)| *byte = *with)
+            }
+            Some(Twist::HangUp) => self.0.leaving.set(true),
+            Some(errors) => errors.add_errors(&mut bytes),
+            None => {}
+        }
+        bytes
+    }
+
+    pub fn piece<R: Ring>(&self, channel: &Channel, piece: &mut [R]) {
+        if let Some(twist) = self.log(channel, Act::Piece, piece.len() * R::BYTES) {
+            twist.add_errors(piece);
+        }
+    }
+
+    pub fn opened<R: Ring>(&self, channel: &Channel, mut shares: Shared<R>) -> Shared<R> {
+        if let Some(twist) = self.log(channel, Act::Opened, shares.len() * R::BYTES) {
+            shares.parts.iter_mut().for_each(|part| twist.add_errors(part));
+        }
+        shares
+    }
+
+    pub fn exchange(&self) -> Result<(), Error> {
+        self.0.rounds.update(|rounds| rounds + 1);
+        if self.0.leaving.get() { Err(Error::Unusable("the cheater hangs up".into())) } else { Ok(()) }
+    }
+
+    fn log(&self, channel: &Channel, act: Act, len: usize) -> Option<&Twist> {
+        self.0.events.borrow_mut().push(Event {
+            act,
+            span: channel.meter().span(),
+            round: self.rounds(),
+            len,
+        });
+        let deviation = self.0.deviation.as_ref().filter(|deviation| deviation.act == act)?;
+        (self.0.seen.replace(self.0.seen.get() + 1) == deviation.nth).then_some(&deviation.twist)
+    }
+}

@@ -1,0 +1,21 @@
+//! The embedded engine. It runs a [`Graph`](quorate_dsl::Graph) among the parties of any Q2 access
+//! structure, and is secure with abort against one actively corrupt unqualified set.
+//!
+//! A [`Plan`] is a graph made ready for a structure and a batch. A [`Session`] is one party's end of
+//! the connections, and runs plans one after another. `docs/security.md` lists the rules that it keeps.
+
+mod channel;
+mod error;
+#[cfg(test)]
+mod harness;
+mod meter;
+mod plan;
+mod rss;
+mod session;
+mod share;
+
+pub use error::{Check, Error};
+pub use meter::{Cost, Costs, PhaseCosts};
+pub use plan::{Conversion, Options, Plan, Sharing};
+pub use session::{Job, Output, Request, Session};
+pub use share::Share;

@@ -1,0 +1,180 @@
+//! Conversions between bits, words and scalars.
+//!
+//! The holders of a component know it, so they can read it as an integer in any ring for free. An
+//! *edaBit* is the sum of the components of a random string: a scalar at once, and bits after an adder.
+//! A coalition misses only one component, so **each** is `sec` bits wider than the value that they
+//! hide, every carry is kept, and nothing is reduced before it is opened. Such a mask is only
+//! statistical, so its opening waits for the checks like an output.
+//!
+//! A *daBit* is one uniform bit, shared both as a bit and as a scalar. It masks a bit exactly.
+
+use std::ops::Range;
+
+use num_bigint::BigUint;
+use quorate_circuits::arithmetic::{Adder, widen};
+use quorate_circuits::{Builder, Function, Wire};
+use quorate_dsl::graph::{Kind, Op, Source};
+
+use super::lower::{Lowering, SCALAR};
+use super::{Action, Conversion, Local};
+
+/// A random integer: its low bits, and all of it as a scalar.
+struct Mask {
+    bits: usize,
+    scalar: usize,
+}
+
+impl Lowering {
+    pub fn bits_to_scalar(&mut self, bits: usize) -> usize {
+        let len = self.steps[bits].kind.count();
+        if self.choices.conversion == Conversion::DaBits {
+            let (mask, scalars, start) = self.take_dabits(len);
+            let masked = self.circuit("xor", &[(bits, len), (mask, len)], len, |builder, inputs, _| {
+                builder.xor_words(&inputs[0], &inputs[1])
+            });
+            let opened = self.open(masked, true);
+            return self.push(Action::Local(Local::Unmask { start, len }), &[opened, scalars], SCALAR);
+        }
+        let width = len + self.choices.sec + self.carries();
+        let mask = self.edabit(len + self.choices.sec, width);
+        let masked =
+            self.circuit("add", &[(bits, len), (mask.bits, width)], width, |builder, inputs, adder| {
+                builder.add(&inputs[0], &inputs[1], Wire::ZERO, adder)
+            });
+        let opened = self.open(masked, false);
+        let reduced = self.op(Op::Reduce, &[opened], Kind::Public);
+        let shared = self.op(Op::Share, &[reduced], SCALAR);
+        self.op(Op::Sub, &[shared, mask.scalar], SCALAR)
+    }
+
+    /// The low `len` bits of a scalar that fits in `bound` bits.
+    pub fn scalar_to_bits(&mut self, scalar: usize, len: usize, bound: usize) -> usize {
+        let order = self.curve.order();
+        let (order_bits, sec) = (order.bits() as usize, self.choices.sec);
+        if bound + sec + self.carries() + 1 < order_bits {
+            // The masked value does not wrap around, so its low bits are those of the two summands.
+            let mask = self.mask(bound + sec, len);
+            let opened = self.open_bytes(Op::Add, scalar, mask.scalar);
+            return self.circuit(
+                "subtract",
+                &[(opened, len), (mask.bits, len)],
+                len,
+                |builder, inputs, adder| builder.subtract(&inputs[0], &inputs[1], adder),
+            );
+        }
+        // So wide a mask is close to uniform modulo the order. Its bits are reduced in preprocessing.
+        let width = order_bits + sec + self.carries();
+        let mask = self.mask(order_bits + sec, width);
+        let modulus = order.clone();
+        let residue =
+            self.circuit("remainder", &[(mask.bits, width)], order_bits, move |builder, inputs, adder| {
+                builder.remainder(&inputs[0], &modulus, adder)
+            });
+        let opened = self.open_bytes(Op::Sub, scalar, mask.scalar);
+        let inputs = [(opened, order_bits), (residue, order_bits)];
+        self.circuit("add residues", &inputs, len, move |builder, inputs, adder| {
+            let sum = builder.add(&widen(&inputs[0], order_bits + 1), &inputs[1], Wire::ZERO, adder);
+            widen(&builder.remainder(&sum, &order, adder), len)
+        })
+    }
+
+    /// The same number of low bits of each word, `total` in all.
+    pub fn words_to_bits(&mut self, words: usize, total: usize) -> usize {
+        let len = total / self.steps[words].kind.count();
+        let low_bits = self.push(Action::Local(Local::LowBits), &[words], Kind::Bits(total));
+        self.sum_components(low_bits, len, len)
+    }
+
+    /// The bits that adding up the components, and one more summand, can carry into.
+    fn carries(&self) -> usize {
+        self.components.ilog2() as usize + 1
+    }
+
+    /// A mask that hides `width` bits of uniform randomness or more from any coalition, with `len` low bits.
+    fn mask(&mut self, width: usize, len: usize) -> Mask {
+        if self.choices.conversion == Conversion::EdaBits {
+            return self.edabit(width, len);
+        }
+        let (bits, scalars, start) = self.take_dabits(len);
+        let mut scalar = self.push(Action::Local(Local::Unmask { start, len }), &[scalars], SCALAR);
+        if width > len {
+            let random = self.op(Op::Random, &[], Kind::Bits(width - len));
+            let high = self.push(Action::Local(Local::ComponentSum), &[random], SCALAR);
+            let shift = self.op(Op::Constant(BigUint::from(1u8) << len), &[], Kind::Public);
+            let shifted = self.op(Op::Dot, &[shift, high], SCALAR);
+            scalar = self.op(Op::Add, &[scalar, shifted], SCALAR);
+        }
+        Mask { bits, scalar }
+    }
+
+    /// The sum of components of `width` random bits each, with `len` low bits.
+    fn edabit(&mut self, width: usize, len: usize) -> Mask {
+        let random = self.op(Op::Random, &[], Kind::Bits(width));
+        let scalar = self.push(Action::Local(Local::ComponentSum), &[random], SCALAR);
+        Mask { bits: self.sum_components(random, width, len), scalar }
+    }
+
+    /// Reads each component of `bits` as numbers of `width` bits, and gives `len` low bits of each sum.
+    fn sum_components(&mut self, bits: usize, width: usize, len: usize) -> usize {
+        let total = self.steps[bits].kind.count();
+        let spaced = total.next_multiple_of(8);
+        let all = self.components * spaced;
+        let components = self.push(Action::Local(Local::Components), &[bits], Kind::Bits(all));
+        self.circuit("sum", &[(components, all)], total / width * len, move |builder, inputs, adder| {
+            let sum = |start: usize| {
+                let numbers: Vec<_> =
+                    inputs[0].chunks(spaced).map(|bits| widen(&bits[start..][..width], len)).collect();
+                builder.sum(&numbers.iter().map(Vec::as_slice).collect::<Vec<_>>(), Wire::ZERO, adder)
+            };
+            (0..total).step_by(width).flat_map(sum).collect()
+        })
+    }
+
+    /// The next `len` daBits: their bits, the step with the scalars of all daBits, and where they start in it.
+    fn take_dabits(&mut self, len: usize) -> (usize, usize, usize) {
+        let pair = self.dabits.unwrap_or_else(|| {
+            let pair = self.push(Action::DaBits(0), &[], Kind::Tuple);
+            self.op(Op::Pick(0), &[pair], Kind::Bits(0));
+            self.op(Op::Pick(1), &[pair], Kind::Scalars(0));
+            pair
+        });
+        self.dabits = Some(pair);
+        let start = self.steps[pair + 1].kind.count();
+        self.steps[pair].action = Action::DaBits(start + len);
+        self.steps[pair + 1].kind = Kind::Bits(start + len);
+        self.steps[pair + 2].kind = Kind::Scalars(start + len);
+        (
+            self.op(Op::Pack(sources(0, start..start + len).collect()), &[pair + 1], Kind::Bits(len)),
+            pair + 2,
+            start,
+        )
+    }
+
+    /// Opens the sum or difference of a scalar and a statistical mask, as bytes.
+    fn open_bytes(&mut self, op: Op, scalar: usize, mask: usize) -> usize {
+        let masked = self.op(op, &[scalar, mask], SCALAR);
+        let opened = self.open(masked, false);
+        self.op(Op::Encode, &[opened], Kind::Bytes(Some(self.curve.scalar_bytes())))
+    }
+
+    /// Calls a circuit on so many low bits of each of `inputs`.
+    fn circuit(
+        &mut self,
+        name: &str,
+        inputs: &[(usize, usize)],
+        outputs: usize,
+        body: impl Fn(&mut Builder, &[Vec<Wire>], Adder) -> Vec<Wire> + Send + Sync + 'static,
+    ) -> usize {
+        let (args, widths): (Vec<usize>, Vec<usize>) = inputs.iter().copied().unzip();
+        let function = Function::new(name, &widths, outputs, move |builder, inputs, goal| {
+            body(builder, inputs, goal.into())
+        });
+        let sources: Vec<_> =
+            widths.iter().enumerate().flat_map(|(arg, &width)| sources(arg, 0..width)).collect();
+        self.call(&function, &sources, &args)
+    }
+}
+
+fn sources(arg: usize, range: Range<usize>) -> impl Iterator<Item = Source> {
+    range.map(move |index| Source::Bit { arg, index })
+}

@@ -1,0 +1,167 @@
+//! Turns the nodes of a graph into the engine's steps, and drops those that no output depends on.
+
+use std::sync::Arc;
+
+use quorate_algebra::{Access, Curve};
+use quorate_circuits::Function;
+use quorate_dsl::Graph;
+use quorate_dsl::graph::{Kind, Node, Op, Source};
+
+use super::{Action, Choices, Domain, Local, Opening, Plan, Schedule, SecretInput, Step};
+
+pub(super) const SCALAR: Kind = Kind::Scalars(1);
+
+pub(super) struct Lowering {
+    pub curve: Curve,
+    pub components: usize,
+    pub choices: Choices,
+    pub steps: Vec<Step>,
+    /// The one step that makes all the daBits, so that they share a check.
+    pub dabits: Option<usize>,
+    span: &'static str,
+    schedules: Vec<(Call, Arc<Schedule>)>,
+}
+
+/// What a schedule depends on.
+struct Call {
+    function: Arc<Function>,
+    sources: Vec<Source>,
+    public_args: Vec<bool>,
+}
+
+pub(super) fn lower(graph: &Graph, access: &Access, choices: Choices) -> Plan {
+    let mut live = vec![false; graph.nodes.len()];
+    graph.outputs.iter().for_each(|&output| live[output] = true);
+    let mut secrets: Vec<_> = graph.secrets.iter().map(|&kind| SecretInput { kind, early: false }).collect();
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        if live[id] {
+            node.args.iter().for_each(|&arg| live[arg] = true);
+        }
+        if let Op::Secret { index, early } = node.op {
+            secrets[index].early = early;
+        }
+    }
+
+    let (curve, components) = (graph.curve, access.components());
+    let mut lowering = Lowering {
+        curve,
+        components,
+        choices,
+        steps: Vec::new(),
+        dabits: None,
+        span: "",
+        schedules: Vec::new(),
+    };
+    let mut step_of = vec![usize::MAX; graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate().filter(|&(id, _)| live[id]) {
+        let args: Vec<usize> = node.args.iter().map(|&arg| step_of[arg]).collect();
+        step_of[id] = lowering.node(node, &args, access);
+    }
+    Plan {
+        curve,
+        access: access.clone(),
+        choices,
+        steps: lowering.steps,
+        outputs: graph.outputs.iter().map(|&output| step_of[output]).collect(),
+        secrets,
+        fields: graph.fields,
+        lanes: 1,
+        buckets: None,
+        fingerprint: blake3::Hash::from_bytes([0; 32]),
+    }
+}
+
+impl Lowering {
+    fn node(&mut self, node: &Node, args: &[usize], access: &Access) -> usize {
+        self.span = node.span;
+        let step = match &node.op {
+            Op::Mul if args.iter().any(|&arg| self.steps[arg].online) => self.beaver(args[0], args[1]),
+            Op::Mul => self.push(Action::Multiply, args, SCALAR),
+            Op::Circuit(function, sources) => self.call(function, sources, args),
+            Op::ToScalar => self.bits_to_scalar(args[0]),
+            &Op::ToBits { bound } => self.scalar_to_bits(args[0], node.kind.count(), bound),
+            Op::WordBits => self.words_to_bits(args[0], node.kind.count()),
+            &Op::Reveal { masked } => self.open(args[0], masked),
+            Op::RevealPoint => {
+                self.push(Action::Open(Opening { domain: Domain::Points, masked: false }), args, node.kind)
+            }
+            Op::Repeat { body, count } => self.push(
+                Action::Repeat(Box::new(lower(body, access, self.choices)), *count),
+                args,
+                node.kind,
+            ),
+            local => self.op(local.clone(), args, node.kind),
+        };
+        // What a program reveals waits for an agreed request, even if it does not depend on one.
+        self.steps[step].online |= matches!(
+            node.op,
+            Op::Field(_)
+                | Op::Secret { early: false, .. }
+                | Op::Reveal { masked: false }
+                | Op::RevealPoint
+                | Op::Repeat { .. }
+        );
+        step
+    }
+
+    /// An online product spends one from preprocessing, and so leaves nothing to verify.
+    fn beaver(&mut self, x: usize, y: usize) -> usize {
+        let [a, b] = [(); 2].map(|()| self.op(Op::Random, &[], SCALAR));
+        let product = self.push(Action::Multiply, &[a, b], SCALAR);
+        let [x_minus_a, y_minus_b] = [[x, a], [y, b]].map(|pair| {
+            let difference = self.op(Op::Sub, &pair, SCALAR);
+            self.open(difference, true)
+        });
+        let rest = self.op(Op::Dot, &[x_minus_a, y, y_minus_b, a], SCALAR);
+        self.op(Op::Add, &[product, rest], SCALAR)
+    }
+
+    pub fn push(&mut self, action: Action, args: &[usize], kind: Kind) -> usize {
+        let id = self.steps.len();
+        args.iter().for_each(|&arg| self.steps[arg].readers.push(id));
+        let online = args.iter().any(|&arg| self.steps[arg].online);
+        self.steps.push(Step {
+            action,
+            args: args.to_vec(),
+            kind,
+            span: self.span,
+            online,
+            readers: Vec::new(),
+        });
+        id
+    }
+
+    pub fn op(&mut self, op: Op, args: &[usize], kind: Kind) -> usize {
+        self.push(Action::Local(Local::Op(op)), args, kind)
+    }
+
+    /// Opens bits or a scalar.
+    pub fn open(&mut self, value: usize, masked: bool) -> usize {
+        let (domain, kind) = match self.steps[value].kind {
+            Kind::Bits(len) => (Domain::Bits, Kind::Bytes(Some(len.div_ceil(8)))),
+            _ => (Domain::Scalars, Kind::Public),
+        };
+        self.push(Action::Open(Opening { domain, masked }), &[value], kind)
+    }
+
+    pub fn call(&mut self, function: &Arc<Function>, sources: &[Source], args: &[usize]) -> usize {
+        let public_args: Vec<bool> =
+            args.iter().map(|&arg| matches!(self.steps[arg].kind, Kind::Bytes(_))).collect();
+        let same = |call: &Call| {
+            Arc::ptr_eq(&call.function, function)
+                && call.sources == sources
+                && call.public_args == public_args
+        };
+        let schedule = match self.schedules.iter().find(|(call, _)| same(call)) {
+            Some((_, schedule)) => schedule.clone(),
+            None => {
+                let schedule =
+                    Arc::new(Schedule::new(function.circuit(self.choices.goal), sources, &public_args));
+                let call = Call { function: function.clone(), sources: sources.to_vec(), public_args };
+                self.schedules.push((call, schedule.clone()));
+                schedule
+            }
+        };
+        self.push(Action::Circuit(schedule), args, Kind::Bits(function.outputs()))
+    }
+}

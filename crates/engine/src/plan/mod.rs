@@ -1,0 +1,250 @@
+//! A graph made ready to run: conversions spelled out, circuits specialised and layered, each step
+//! put in its phase, and the batch cut into chunks of bounded memory. Every party makes the same plan.
+
+mod buckets;
+mod convert;
+mod lower;
+mod memory;
+mod schedule;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use quorate_algebra::{Access, Curve};
+use quorate_circuits::Goal;
+use quorate_dsl::Graph;
+use quorate_dsl::graph::{Kind, Op};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::buckets::Buckets;
+pub(crate) use self::schedule::{Layer, Schedule, lane_bits};
+use crate::Job;
+use crate::error::{Error, Result};
+use crate::rss::Party;
+
+/// Up to this product of batch and components, saving rounds is worth twice the AND gates.
+const LATENCY_BOUND: usize = 192;
+/// A program whose circuits are no deeper than this gains from spending rounds on nothing but them.
+const SHALLOW: usize = 16;
+
+/// How scalars are shared while a program runs. Bits and stored keys are always replicated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Sharing {
+    /// One additive component for each maximal unqualified set.
+    #[default]
+    Replicated,
+    /// One point of a polynomial. It needs a threshold structure.
+    Shamir,
+}
+
+/// How values pass between bits and scalars.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Conversion {
+    /// Under a random integer that is shared in both domains: one addition and one opening.
+    EdaBits,
+    /// Under random bits that are each shared in both domains, as Bonte, Smart and Tanguy do.
+    DaBits,
+}
+
+/// The choices that leave a program's result unchanged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Options {
+    /// The statistical security, in bits.
+    pub sec: u32,
+    /// The sharing of scalars.
+    pub sharing: Sharing,
+    /// The conversion, or `None` to let the engine choose.
+    pub conversion: Option<Conversion>,
+    /// The form of the circuits, or `None` to let the engine choose.
+    pub goal: Option<Goal>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { sec: 64, sharing: Sharing::Replicated, conversion: None, goal: None }
+    }
+}
+
+impl Options {
+    /// The statistical security that can be asked for.
+    pub const SEC: RangeInclusive<u32> = 40..=128;
+
+    /// Refuses options that cannot be used on `access`.
+    pub fn check(&self, access: &Access) -> Result<()> {
+        if !Self::SEC.contains(&self.sec) {
+            let (least, most) = Self::SEC.into_inner();
+            Err(Error::Unusable(format!(
+                "the statistical security is {least} to {most} bits, not {}",
+                self.sec
+            )))
+        } else if self.sharing == Sharing::Shamir && access.corrupt().is_none() {
+            Err(Error::Unusable("Shamir sharing needs a threshold structure; use replicated sharing".into()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The options, with nothing left open.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Choices {
+    pub sec: usize,
+    pub sharing: Sharing,
+    pub conversion: Conversion,
+    pub goal: Goal,
+    /// Whether online ANDs spend their triple at once, which leaves nothing to verify but costs every
+    /// party a message to every other in each round.
+    pub beaver: bool,
+}
+
+/// A program, ready to run on one access structure. Its size does not grow with the batch.
+pub struct Plan {
+    pub(crate) curve: Curve,
+    pub(crate) access: Access,
+    pub(crate) choices: Choices,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) outputs: Vec<usize>,
+    pub(crate) secrets: Vec<SecretInput>,
+    fields: usize,
+    /// The most requests in a chunk.
+    pub(crate) lanes: usize,
+    /// The triples that a chunk makes.
+    pub(crate) buckets: Option<Buckets>,
+    pub(crate) fingerprint: blake3::Hash,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SecretInput {
+    pub kind: Kind,
+    pub early: bool,
+}
+
+pub(crate) struct Step {
+    pub action: Action,
+    pub args: Vec<usize>,
+    pub kind: Kind,
+    pub span: &'static str,
+    /// Whether the step waits for the request.
+    pub online: bool,
+    /// The later steps that read this one, once for each time that they do.
+    pub readers: Vec<usize>,
+}
+
+pub(crate) enum Action {
+    /// A step without messages.
+    Local(Local),
+    /// A product of two scalars, to be verified later.
+    Multiply,
+    /// A circuit.
+    Circuit(Arc<Schedule>),
+    /// An opening.
+    Open(Opening),
+    /// A pair: so many random bits, and the same values as scalars.
+    DaBits(usize),
+    /// A plan that runs on each of so many blocks.
+    Repeat(Box<Plan>, usize),
+}
+
+pub(crate) enum Local {
+    /// An operation of the graph that is linear or public.
+    Op(Op),
+    /// From bits to one string of bits for each component, of which that component is the value.
+    Components,
+    /// From bits to the scalar that is the sum of their components, each read as an integer.
+    ComponentSum,
+    /// The low bits of each component of some words. Their components' sum is still to be taken.
+    LowBits,
+    /// From `len` opened bits, and the scalars of the daBits from `start` on that masked them, to the
+    /// number that the bits spelled before.
+    Unmask { start: usize, len: usize },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Opening {
+    pub domain: Domain,
+    /// Whether the value lies under a fresh, exactly uniform mask.
+    pub masked: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Domain {
+    Bits,
+    Scalars,
+    Points,
+}
+
+impl Plan {
+    /// Plans `graph` for batches of about `batch` requests. It runs batches of any size.
+    pub fn new(graph: &Graph, access: &Access, options: Options, batch: usize) -> Result<Self> {
+        options.check(access)?;
+        let few = batch.saturating_mul(access.components()) <= LATENCY_BOUND;
+        let goal = options.goal.unwrap_or(if few { Goal::Depth } else { Goal::Size });
+        let beaver = graph.nodes.iter().all(|node| match &node.op {
+            Op::Circuit(function, _) => function.circuit(goal).and_depth() <= SHALLOW,
+            op => !matches!(op, Op::Repeat { .. }),
+        });
+        let quickest = if beaver && batch < 8 { Conversion::DaBits } else { Conversion::EdaBits };
+        let conversion = options.conversion.unwrap_or(quickest);
+        let choices =
+            Choices { sec: options.sec as usize, sharing: options.sharing, conversion, goal, beaver };
+
+        let mut plan = lower::lower(graph, access, choices);
+        plan.fit(batch.max(1))?;
+        let description =
+            format!("{} {:?} {choices:?} {} {graph:?}", env!("CARGO_PKG_VERSION"), access, plan.lanes);
+        plan.fingerprint = blake3::hash(description.as_bytes());
+        Ok(plan)
+    }
+
+    /// The form of the circuits.
+    pub fn goal(&self) -> Goal {
+        self.choices.goal
+    }
+
+    /// The conversion between bits and scalars.
+    pub fn conversion(&self) -> Conversion {
+        self.choices.conversion
+    }
+
+    /// The ANDs of two secret wires in one request, in both phases.
+    pub fn and_gates(&self) -> usize {
+        let gates = |step: &Step| match &step.action {
+            Action::Circuit(schedule) => schedule.ands.len(),
+            Action::Repeat(body, count) => count * body.and_gates(),
+            _ => 0,
+        };
+        self.steps.iter().map(gates).sum()
+    }
+
+    /// The most layers of such ANDs that the online phase passes through, one after another.
+    pub fn and_depth(&self) -> usize {
+        let mut depths: Vec<usize> = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            let own = match &step.action {
+                Action::Circuit(schedule) if step.online => schedule.layers.len() - 1,
+                Action::Repeat(body, count) => count * body.and_depth(),
+                _ => 0,
+            };
+            depths.push(own + step.args.iter().map(|&arg| depths[arg]).max().unwrap_or(0));
+        }
+        depths.into_iter().max().unwrap_or(0)
+    }
+
+    /// Refuses a job that this plan cannot run.
+    pub(crate) fn admit(&self, party: &Party, job: Job<'_>) -> Result<()> {
+        let fits = |(share, secret): (&crate::Share, &SecretInput)| {
+            share.fits(&self.access, party.me, self.curve, secret.kind)
+        };
+        let cause = if self.access != party.access {
+            "the plan is for another access structure"
+        } else if job.secrets.len() != self.secrets.len() || !job.secrets.iter().zip(&self.secrets).all(fits)
+        {
+            "the shares do not fit the program's secret inputs"
+        } else if job.requests.iter().any(|request| request.len() != self.fields) {
+            "a request does not fit the program's fields"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Unusable(cause.into()))
+    }
+}

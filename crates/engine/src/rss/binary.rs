@@ -1,0 +1,88 @@
+//! ANDs of secret bits, eight to a byte. Each is verified by spending one triple on it.
+
+use std::cell::RefCell;
+
+use polyval::Polyval;
+use polyval::universal_hash::UniversalHash;
+use quorate_simd::Prg;
+
+use super::Party;
+use super::checks::Consistent;
+use super::shared::{Products, Shared};
+use crate::channel::join;
+use crate::error::{Check, Result};
+
+/// One POLYVAL key misses an error with probability below `2^-96`, for up to `2^32` blocks.
+const POLYVAL_BITS: usize = 96;
+
+pub(super) struct Binary<'a> {
+    pub party: &'a Party,
+    pub sec: usize,
+    /// The products that are not yet verified.
+    pub ledger: RefCell<Vec<Products<u8>>>,
+    /// Verified triples.
+    pub triples: RefCell<Option<Products<u8>>>,
+}
+
+impl<'a> Binary<'a> {
+    pub fn new(party: &'a Party, sec: usize) -> Self {
+        Self { party, sec, ledger: RefCell::default(), triples: RefCell::default() }
+    }
+
+    /// `x · y` with one message from each party, left in the ledger for later.
+    pub async fn optimistic(&self, x: Shared<u8>, y: Shared<u8>) -> Result<Shared<u8>> {
+        let z = self.party.reshare(self.party.cross_terms(&x, &y)).await?;
+        self.ledger.borrow_mut().push(Products { x, y, z: z.clone() });
+        Ok(z)
+    }
+
+    /// `x · y` from a triple. It is right if `x` and `y` are, and they must have been verified.
+    pub async fn with_triple(&self, x: &Shared<u8>, y: &Shared<u8>) -> Result<Shared<u8>> {
+        self.beaver(x, y, self.take_triples(x.len())).await
+    }
+
+    /// Verifies and empties the ledger: each product must equal the one that a triple gives.
+    pub async fn verify(&self, consistent: &Consistent) -> Result<()> {
+        let Some(claimed) = Products::drain(&mut self.ledger.borrow_mut()) else { return Ok(()) };
+        let triples = self.take_triples(claimed.z.len());
+        let (mut coin, errors) =
+            join(self.party.toss(consistent), self.errors(&claimed, triples, consistent)).await?;
+        Check::BitProducts.require(self.all_zero(&[errors], &mut coin).await?)
+    }
+
+    /// A sharing of the sum of the errors in `claimed` and in `triples`, which a cheater knows already.
+    pub async fn errors(
+        &self,
+        claimed: &Products<u8>,
+        triples: Products<u8>,
+        _: &Consistent,
+    ) -> Result<Shared<u8>> {
+        Ok(self.beaver(&claimed.x, &claimed.y, triples).await?.plus(&claimed.z))
+    }
+
+    /// Whether all of `errors` are zero. They are fixed before `coin` is tossed, so it is enough to open
+    /// their value as a polynomial over GF(2^128) at a random point, which is linear in each part.
+    pub async fn all_zero(&self, errors: &[Shared<u8>], coin: &mut Prg) -> Result<bool> {
+        let keys: Vec<[u8; 16]> = (0..self.sec.div_ceil(POLYVAL_BITS)).map(|_| coin.array()).collect();
+        let fold = |part: usize, key: &[u8; 16]| {
+            let mut hash = Polyval::new(key.into());
+            errors.iter().for_each(|errors| hash.update_padded(&errors.parts[part]));
+            hash.finalize()
+        };
+        let folded =
+            (0..errors[0].parts.len()).map(|part| keys.iter().flat_map(|key| fold(part, key)).collect());
+        Ok(self.party.open(folded.collect()).await?.iter().all(|&byte| byte == 0))
+    }
+
+    /// Beaver's product. With `(a, b, c)` the triple, `x·y = c + (x + a)·y + (y + b)·a`.
+    async fn beaver(&self, x: &Shared<u8>, y: &Shared<u8>, triple: Products<u8>) -> Result<Shared<u8>> {
+        let Products { x: a, y: b, z: c } = triple;
+        let (x_plus_a, y_plus_b) =
+            join(self.party.open(x.clone().plus(&a)), self.party.open(b.plus(y))).await?;
+        Ok(c.plus_weighted(&x_plus_a, y).plus_weighted(&y_plus_b, &a))
+    }
+
+    fn take_triples(&self, len: usize) -> Products<u8> {
+        self.triples.borrow_mut().as_mut().expect("the plan counts every AND").take(len)
+    }
+}

@@ -1,0 +1,115 @@
+//! Evaluates a schedule, bit-sliced: a slot holds one wire's bit for every request of the chunk, once
+//! for each part. A layer of ANDs is packed into one vector and takes one round.
+
+use quorate_circuits::bits;
+use quorate_simd::{Level, LocalGate, Slots};
+
+use super::binary::Binary;
+use super::shared::{Part, Shared};
+use super::value::BitRows;
+use crate::error::Result;
+use crate::plan::{Layer, Schedule, lane_bits};
+
+struct Wires {
+    slots: Slots,
+    parts: usize,
+    /// The bits of a wire in a message, and the bytes of a part in a slot.
+    bits: usize,
+    bytes: usize,
+}
+
+impl Binary<'_> {
+    /// The outputs of `schedule` on `args`, for each of `lanes` requests.
+    pub async fn evaluate(
+        &self,
+        schedule: &Schedule,
+        args: &[BitRows<'_>],
+        lanes: usize,
+        beaver: bool,
+    ) -> Result<Shared<u8>> {
+        let (parts, bytes) = (self.party.routing.held.len(), lanes.div_ceil(8));
+        let mut wires =
+            Wires { slots: Slots::new(schedule.slots, parts * bytes), parts, bits: lane_bits(lanes), bytes };
+        wires.slots.get_mut(Schedule::ONE).fill(u8::MAX);
+        for (part, one) in self.party.constant(&[u8::MAX]).parts.iter().enumerate() {
+            wires.slots.get_mut(Schedule::SHARED_ONE)[part * bytes..][..bytes].fill(one[0]);
+        }
+        wires.load(schedule, args, lanes);
+
+        let (mut ands, mut locals, level) = (&schedule.ands[..], &schedule.locals[..], Level::chosen());
+        for &Layer { ands: and_count, locals: local_count } in &schedule.layers {
+            if let Some(layer @ [_, ..]) = ands.split_off(..and_count) {
+                let [x, y] = [0, 1].map(|operand| wires.pack(layer, operand));
+                let z = if beaver { self.with_triple(&x, &y).await? } else { self.optimistic(x, y).await? };
+                wires.unpack(layer, &z);
+            }
+            wires.slots.apply(locals.split_off(..local_count).unwrap_or_default(), level);
+        }
+        Ok(wires.store(&schedule.outputs, lanes))
+    }
+}
+
+impl Wires {
+    fn load(&mut self, schedule: &Schedule, args: &[BitRows], lanes: usize) {
+        for (part, lane) in itertools::iproduct!(0..self.parts, 0..lanes) {
+            let rows: Vec<&[u8]> = args.iter().map(|arg| arg.row(part, lane)).collect();
+            for &(slot, arg, index) in &schedule.inputs {
+                bits::flip(
+                    self.slots.get_mut(slot),
+                    8 * part * self.bytes + lane,
+                    bits::get(rows[arg], index),
+                );
+            }
+        }
+    }
+
+    /// The wires in `slots`, one request after another. The spare lanes of a slot stay behind.
+    fn store(&self, slots: &[u32], lanes: usize) -> Shared<u8> {
+        let len = slots.len().div_ceil(8);
+        let mut values = Shared::zeros(self.parts, lanes * len);
+        for (part, values) in values.parts.iter_mut().enumerate() {
+            for (lane, row) in values.chunks_mut(len).enumerate() {
+                for (index, &slot) in slots.iter().enumerate() {
+                    bits::flip(row, index, bits::get(self.slots.get(slot), 8 * part * self.bytes + lane));
+                }
+            }
+        }
+        values
+    }
+
+    fn pack(&self, gates: &[LocalGate], operand: usize) -> Shared<u8> {
+        let pack = |part: usize| {
+            let mut packed = Part::zeros((gates.len() * self.bits).div_ceil(8));
+            if self.bits < 8 {
+                let mask = (1 << self.bits) - 1;
+                for (byte, gates) in packed.iter_mut().zip(gates.chunks(8 / self.bits)) {
+                    let lanes =
+                        gates.iter().rev().map(|gate| self.slots.get(gate.operands[operand])[part] & mask);
+                    *byte = lanes.fold(0, |byte, lanes| byte << self.bits | lanes);
+                }
+            } else {
+                for (bytes, gate) in packed.chunks_exact_mut(self.bytes).zip(gates) {
+                    bytes.copy_from_slice(
+                        &self.slots.get(gate.operands[operand])[part * self.bytes..][..self.bytes],
+                    );
+                }
+            }
+            packed
+        };
+        (0..self.parts).map(pack).collect()
+    }
+
+    fn unpack(&mut self, gates: &[LocalGate], results: &Shared<u8>) {
+        for (part, packed) in results.parts.iter().enumerate() {
+            if self.bits < 8 {
+                for (place, gate) in (0..).step_by(self.bits).zip(gates) {
+                    self.slots.get_mut(gate.result)[part] = packed[place / 8] >> (place % 8);
+                }
+            } else {
+                for (bytes, gate) in packed.chunks_exact(self.bytes).zip(gates) {
+                    self.slots.get_mut(gate.result)[part * self.bytes..][..self.bytes].copy_from_slice(bytes);
+                }
+            }
+        }
+    }
+}

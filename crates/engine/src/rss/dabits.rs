@@ -1,0 +1,124 @@
+//! daBits: random bits that are shared both as scalars and as bits (Rotaru, Smart, Tanguy, Vercauteren
+//! and Wood, *Actively Secure Setup for SPDZ*, as Bonte, Smart and Tanguy use it).
+//!
+//! Two repairs make the check sound without an assumption on subset sums. The scalar that was drawn is
+//! the one that is kept, and only parities are input again; were the scalar input again, an error of 2
+//! would pass a comparison of parities. And each sum that is opened lies under a daBit that is
+//! sacrificed, plus twice a wide random integer.
+
+use num_bigint::BigUint;
+use quorate_algebra::{Field, MAX_PARTIES};
+use quorate_circuits::bits;
+
+use super::arithmetic::Arithmetic;
+use super::binary::Binary;
+use super::checks::Verified;
+use super::shared::{Part, Shared};
+use super::streams::sample;
+use crate::channel::join;
+use crate::error::{Check, Result};
+
+/// The party that corrects the wrap-around.
+const CORRECTOR: usize = 0;
+
+pub(super) struct DaBits<'a, 'p, F: Field> {
+    pub binary: &'a Binary<'p>,
+    pub arithmetic: &'a Arithmetic<'p, F>,
+}
+
+impl<F: Field> DaBits<'_, '_, F> {
+    /// `count` verified daBits. The packed bits go on past them. No product may be under way meanwhile.
+    pub async fn make(&self, count: usize) -> Result<(Shared<u8>, Shared<F>)> {
+        let checks = self.binary.sec + 1;
+        let mut scalars = self.random_bits(count + checks).await?;
+        let parities = self.parities(&scalars).await?;
+        self.check(&parities, &scalars, count).await?;
+        scalars.take(checks);
+        Ok((parities, scalars))
+    }
+
+    /// A random scalar over a root of its square is 1 or -1, and the square does not tell which.
+    async fn random_bits(&self, count: usize) -> Result<Shared<F>> {
+        let Self { binary, arithmetic } = *self;
+        let random = arithmetic.random(count);
+        let squares = arithmetic.multiply(random.clone(), random.clone()).await?;
+        binary.party.accept(Verified::make(binary.party, binary, arithmetic).await?).await;
+        let squares = arithmetic.open(squares).await?;
+        let roots = squares
+            .iter()
+            .map(|square| square.sqrt().filter(|&root| root != F::ZERO).map(|root| root + root));
+        let mut scales: Vec<F> = roots.collect::<Option<_>>().ok_or(Check::DaBits)?;
+        F::invert_all(&mut scales);
+        Ok(arithmetic.constant(&vec![F::small(2).invert(); count]).plus_weighted(&scales, &random))
+    }
+
+    /// The parties' additive pieces of a bit sum to that bit plus `k·q`, so their parities sum to the bit
+    /// plus `k`. The top few bits of the pieces tell `k`, and all but never depend on the bit.
+    async fn parities(&self, scalars: &Shared<F>) -> Result<Shared<u8>> {
+        let party = self.binary.party;
+        let order = F::modulus();
+        let shift = order.bits() as usize - 1 - MAX_PARTIES.ilog2() as usize;
+        let (mut parities, mut tops) = (Part::zeros(scalars.len().div_ceil(8)), Vec::new());
+        for (index, piece) in self.arithmetic.additive(scalars).iter().enumerate() {
+            let integer = Part::from(piece.to_integer());
+            bits::flip(&mut parities, index, integer[0] & 1);
+            tops.extend(bits::pack((shift..order.bits() as usize).map(|bit| bits::get(&integer, bit))));
+        }
+
+        if party.me == CORRECTOR {
+            party.peers().for_each(|peer| party.channel.expect(peer, tops.len()));
+            party.channel.round().await;
+            let mut sums: Vec<usize> = tops.into_iter().map(usize::from).collect();
+            for peer in party.peers() {
+                let add = |tops: &[u8], sums: &mut [usize]| {
+                    sums.iter_mut().zip(tops).for_each(|(sum, &top)| *sum += usize::from(top))
+                };
+                party.channel.receive(peer, sums.len(), |tops| add(tops, &mut sums));
+            }
+            for (index, sum) in sums.into_iter().enumerate() {
+                let wraps = ((BigUint::from(sum) << shift) + &order - 1u8) / &order;
+                bits::flip(&mut parities, index, wraps.bit(0).into());
+            }
+        } else {
+            party.channel.send(CORRECTOR, &tops);
+            party.channel.round().await;
+        }
+        party.reshare(parities).await
+    }
+
+    /// Compares the parities of `sec + 1` random subset sums in the two domains. Each sum takes one of
+    /// the daBits after the first `count`, and a wrong parity spoils half of all sums.
+    async fn check(&self, parities: &Shared<u8>, scalars: &Shared<F>, count: usize) -> Result<()> {
+        let (party, checks) = (self.binary.party, scalars.len() - count);
+        let mut coin = party.toss(&party.consistent().await?).await?;
+        let subset = |check: usize| {
+            let mut subset: Part<u8> = sample(&mut coin, parities.len());
+            for index in count..8 * subset.len() {
+                let wanted = u8::from(index == count + check) ^ bits::get(&subset, index);
+                bits::flip(&mut subset, index, wanted);
+            }
+            subset
+        };
+        let subsets: Vec<Part<u8>> = (0..checks).map(subset).collect();
+
+        let parity = |part: &[u8], subset: &[u8]| {
+            part.iter().zip(subset).fold(0, |sum, (a, b)| sum ^ (a & b)).count_ones() as u8 & 1
+        };
+        let parities =
+            parities.map(|part| bits::pack(subsets.iter().map(|subset| parity(part, subset))).into());
+        let sum = |part: &[F], subset: &[u8]| {
+            (0..part.len())
+                .filter(|&index| bits::get(subset, index) == 1)
+                .fold(F::ZERO, |sum, index| sum + part[index])
+        };
+        let sums = scalars.map(|part| subsets.iter().map(|subset| sum(part, subset)).collect());
+
+        // Each component hides all the sums together, and their total stays far below the order.
+        let width = ((count * checks).ilog2() as usize + 1 + self.binary.sec).div_ceil(8);
+        let wide = party.random::<u8>(checks * width).map(|part| part.chunks(width).map(F::reduce).collect());
+        let wide = self.arithmetic.adopt(wide);
+        let (parities, sums) =
+            join(party.open(parities), self.arithmetic.open(sums.plus(&wide).plus(&wide))).await?;
+        Check::DaBits.require(bits::pack(sums.iter().map(|sum| sum.to_integer()[0] & 1)) == parities)
+    }
+}

@@ -1,0 +1,165 @@
+//! Products and openings of replicated secrets, over any ring. Each takes one round.
+
+use quorate_algebra::{Point, Ring};
+
+use super::Party;
+use super::checks::hash_of;
+use super::shared::{Part, Shared};
+use crate::error::{Check, Result};
+
+impl Party {
+    /// The sharing of public values, which lie wholly in the first component.
+    pub(super) fn constant<R: Ring>(&self, values: &[R]) -> Shared<R> {
+        let part =
+            |component| if component == 0 { values.to_vec().into() } else { Part::zeros(values.len()) };
+        self.routing.held.iter().map(|held| part(held.component)).collect()
+    }
+
+    /// Our piece of an additive sharing of `x`.
+    pub(super) fn additive<R: Ring>(&self, x: &Shared<R>) -> Part<R> {
+        let mut piece = Part::zeros(x.len());
+        let ours = x.parts.iter().zip(&self.routing.held).filter(|(_, held)| held.ours);
+        ours.for_each(|(part, _)| piece.update(part, R::plus));
+        piece
+    }
+
+    /// Our piece of an additive sharing of `x · y`.
+    pub(super) fn cross_terms<R: Ring>(&self, x: &Shared<R>, y: &Shared<R>) -> Part<R> {
+        let mut piece = Part::zeros(x.len());
+        for (x, held) in x.parts.iter().zip(&self.routing.held) {
+            match held.cross_terms[..] {
+                [] => {}
+                [only] => piece.add_products(x, &y.parts[only]),
+                [first, ref rest @ ..] => {
+                    let mut sum = y.parts[first].clone();
+                    rest.iter().for_each(|&part| sum.update(&y.parts[part], R::plus));
+                    piece.add_products(x, &sum);
+                }
+            }
+        }
+        piece
+    }
+
+    /// From an additive sharing to a replicated one.
+    ///
+    /// Each party hides its piece under a sharing of zero and sends it to the other holders of one
+    /// component. A component that nobody sends to is drawn, and one holder subtracts it; left at zero,
+    /// it would show the secret to those who lack only it. A cheater can add an error to the result,
+    /// and can make its copies differ, so the caller must have both checked.
+    pub(super) async fn reshare<R: Ring>(&self, mut piece: Part<R>) -> Result<Shared<R>> {
+        #[cfg(test)]
+        self.channel.probe.piece(&self.channel, &mut piece);
+        let (len, held) = (piece.len(), &self.routing.held);
+        self.add_zero(&mut piece);
+        let mut parts = Vec::with_capacity(held.len());
+        for (part, held) in held.iter().enumerate() {
+            parts.push(if held.senders.is_empty() { self.draw(part, len) } else { Part::zeros(0) });
+            if held.senders.is_empty() && held.ours {
+                piece.update(&parts[part], R::minus);
+            }
+        }
+
+        let message = R::encode(&piece);
+        held[self.routing.target].others.iter().for_each(|&holder| self.channel.send(holder, &message));
+        let senders = |part: usize| held[part].senders.iter().copied().filter(|&sender| sender != self.me);
+        (0..held.len()).flat_map(senders).for_each(|sender| self.channel.expect(sender, len * R::BYTES));
+        drop(message);
+        parts[self.routing.target] = piece;
+        self.channel.round().await;
+
+        for (part, sum) in parts.iter_mut().enumerate().filter(|&(part, _)| !held[part].senders.is_empty()) {
+            if part != self.routing.target {
+                *sum = Part::zeros(len);
+            }
+            senders(part).try_for_each(|sender| self.receive_into(sender, sum))?;
+            if self.routing.needs_comparison {
+                self.transcripts.borrow_mut().record_part(part, &R::encode(sum));
+            }
+        }
+        Ok(Shared { parts })
+    }
+
+    /// Adds the next elements from `sender` to `sum`.
+    pub(super) fn receive_into<R: Ring>(&self, sender: usize, sum: &mut Part<R>) -> Result<()> {
+        self.channel.receive(sender, sum.len() * R::BYTES, |bytes| add_encoded(sum, bytes))
+    }
+
+    /// Opens `x` to everyone. The caller answers for its being safe to open.
+    pub(super) async fn open<R: Ring>(&self, x: Shared<R>) -> Result<Vec<R>> {
+        #[cfg(test)]
+        let x = self.channel.probe.opened(&self.channel, x);
+        let len = x.len() * R::BYTES;
+        self.offer(&x.parts.iter().map(|part| R::encode(part)).collect::<Vec<_>>());
+        let sum = x.parts.into_iter().reduce(|mut sum, part| (sum.update(&part, R::plus), sum).1);
+        let mut sum = sum.expect("every party holds a component");
+        self.collect(len, |component| add_encoded(&mut sum, component)).await?;
+        Ok(sum.into_public())
+    }
+
+    /// Opens `x · G` to everyone, by opening each component in the exponent.
+    pub(super) async fn open_points<P: Point>(&self, x: Shared<P::Scalar>) -> Result<Vec<P>> {
+        #[cfg(test)]
+        let x = self.channel.probe.opened(&self.channel, x);
+        let mut sums = vec![P::default(); x.len()];
+        let mut encode = |part: &Part<P::Scalar>| -> Vec<u8> {
+            let points = part.iter().map(|&scalar| P::generator_times(scalar));
+            sums.iter_mut()
+                .zip(points)
+                .flat_map(|(sum, point)| (*sum = *sum + point, point.encode()).1)
+                .collect()
+        };
+        self.offer(&x.parts.iter().map(&mut encode).collect::<Vec<_>>());
+        let add = |component: &[u8]| {
+            sums.iter_mut().zip(component.chunks(P::BYTES)).try_for_each(|(sum, encoded)| {
+                *sum = *sum + P::decode(encoded).ok_or(Check::Encoding)?;
+                Ok(())
+            })
+        };
+        self.collect(x.len() * P::BYTES, add).await?;
+        Ok(sums)
+    }
+
+    /// The first half of an opening. For each component that a peer lacks, one holder sends it and every
+    /// other holder sends a hash. One of them is honest.
+    fn offer(&self, parts: &[impl AsRef<[u8]>]) {
+        let mut digests = vec![None; parts.len()];
+        for peer in &self.routing.peers {
+            peer.send.iter().for_each(|&part| self.channel.send(peer.party, parts[part].as_ref()));
+            self.channel.expect(peer.party, peer.sends.len() * parts[0].as_ref().len());
+            if !peer.vouch.is_empty() {
+                let digest =
+                    |&part: &usize| *digests[part].get_or_insert_with(|| blake3::hash(parts[part].as_ref()));
+                self.channel.send(peer.party, hash_of(peer.vouch.iter().map(digest)).as_bytes());
+            }
+            self.channel.expect(peer.party, if peer.vouches.is_empty() { 0 } else { blake3::OUT_LEN });
+        }
+    }
+
+    /// The second half: hands each component of `len` bytes that we lack to `add`, and fails unless every
+    /// hash agrees. Nothing is left to a later check, when a wrong value could have met a secret.
+    async fn collect(&self, len: usize, mut add: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.channel.round().await;
+        let mut digests = vec![blake3::Hash::from_bytes([0; 32]); self.access.components()];
+        let mut claims = Vec::new();
+        for peer in &self.routing.peers {
+            for &component in &peer.sends {
+                digests[component] = self
+                    .channel
+                    .receive(peer.party, len, |bytes| add(bytes).map(|()| blake3::hash(bytes)))?;
+            }
+            if !peer.vouches.is_empty() {
+                claims
+                    .push((&peer.vouches, self.channel.receive(peer.party, blake3::OUT_LEN, <[u8]>::to_vec)));
+            }
+        }
+        let agrees = |(vouched, claim): (&Vec<usize>, Vec<u8>)| {
+            hash_of(vouched.iter().map(|&c| digests[c])) == claim[..]
+        };
+        Check::Opening.require(claims.into_iter().all(agrees))
+    }
+}
+
+fn add_encoded<R: Ring>(sum: &mut Part<R>, bytes: &[u8]) -> Result<()> {
+    sum.update(&R::decode(bytes).ok_or(Check::Encoding)?, R::plus);
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! One chunk of requests through a plan: inputs in, preprocessing, the online phase, outputs out.
+
+use std::rc::Rc;
+
+use quorate_algebra::{Field, Point, Ring};
+use quorate_dsl::graph::Kind;
+
+use super::Party;
+use super::arithmetic::Arithmetic;
+use super::binary::Binary;
+use super::checks::Verified;
+use super::scheduler::Values;
+use super::shared::{Part, Shared};
+use super::value::Value;
+use crate::channel::join_all;
+use crate::error::Result;
+use crate::meter::Phase;
+use crate::{Output, Plan, Request, Share};
+
+/// A value that several steps may read.
+pub(crate) type Held<P> = Rc<Value<<P as Point>::Scalar>>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Inputs<'a, P: Point> {
+    pub secrets: &'a [Held<P>],
+    pub requests: &'a [Request],
+}
+
+pub(crate) struct Run<'a, P: Point> {
+    pub(super) party: &'a Party,
+    pub(super) plan: &'a Plan,
+    pub(super) lanes: usize,
+    pub(super) binary: Binary<'a>,
+    pub(super) arithmetic: Arithmetic<'a, P::Scalar>,
+    progress: &'a dyn Fn(f64),
+}
+
+impl<'a, P: Point> Run<'a, P> {
+    pub fn new(party: &'a Party, plan: &'a Plan, lanes: usize, progress: &'a dyn Fn(f64)) -> Self {
+        let (binary, arithmetic) =
+            (Binary::new(party, plan.choices.sec), Arithmetic::new(party, plan.choices.sharing));
+        Self { party, plan, lanes, binary, arithmetic, progress }
+    }
+
+    /// The secret inputs, from shares that fit the plan.
+    pub fn import(&self, shares: &[Share]) -> Vec<Held<P>> {
+        fn parts<R: Ring>(share: &Share, decode: impl Fn(&[u8]) -> Vec<R>) -> Shared<R> {
+            share.components.iter().map(|component| decode(component).into()).collect()
+        }
+        let import = |(share, kind): (&Share, Kind)| match kind {
+            Kind::Bits(_) => Value::Bits(parts(share, |bits| bits.repeat(self.lanes))),
+            Kind::Words(_) => {
+                Value::Words(parts(share, |words| u32::decode(words).unwrap_or_default().into_owned()))
+            }
+            _ => {
+                let scalars =
+                    parts(share, |scalars| scalars.chunks(P::Scalar::BYTES).map(Field::reduce).collect());
+                let copies = if kind.count() == 1 { self.lanes } else { 1 };
+                Value::Scalars(self.arithmetic.adopt(scalars).map(|part| part.repeat(copies).into()))
+            }
+        };
+        shares
+            .iter()
+            .zip(self.plan.secrets.iter().map(|secret| secret.kind))
+            .map(import)
+            .map(Rc::new)
+            .collect()
+    }
+
+    /// Runs and verifies all that does not depend on the request.
+    pub fn prepare(&self, secrets: &[Held<P>]) -> Result<Values<P>> {
+        self.party.channel.meter().switch(Some(Phase::Offline));
+        if let Some(buckets) = self.plan.buckets {
+            self.party.channel.run("triples", self.binary.make_triples(buckets))?;
+        }
+        let mut values = Values::new(self.plan);
+        self.drive(&mut values, Phase::Offline, Inputs { secrets, requests: &[] })?;
+        self.settle()?;
+        Ok(values)
+    }
+
+    /// Runs the rest, and gives the verified outputs.
+    pub fn finish(
+        &self,
+        mut values: Values<P>,
+        secrets: &[Held<P>],
+        requests: &[Request],
+    ) -> Result<Vec<Held<P>>> {
+        self.party.channel.meter().switch(Some(Phase::Online));
+        self.drive(&mut values, Phase::Online, Inputs { secrets, requests })?;
+        let outputs: Vec<_> = self.plan.outputs.iter().map(|&output| values.get(output)).collect();
+        if outputs.iter().any(|output| !matches!(**output, Value::Bytes(_))) {
+            self.settle()?;
+        }
+        Ok(outputs)
+    }
+
+    /// The outputs of each request, with secrets as replicated shares.
+    pub fn export(&self, values: &[Held<P>]) -> Result<Vec<Vec<Output>>> {
+        fn shares<R: Ring>(
+            x: &Shared<R>,
+            len: usize,
+            lanes: usize,
+            encode: impl Fn(&[R]) -> Vec<u8>,
+        ) -> Vec<Output> {
+            let component =
+                |part: &Part<R>, lane: usize| encode(&part[lane * len % part.len()..][..len]).into();
+            let share =
+                |lane| Share { components: x.parts.iter().map(|part| component(part, lane)).collect() };
+            (0..lanes).map(share).map(Output::Secret).collect()
+        }
+        let lanes = self.lanes;
+        let column = async |value: &Held<P>, kind: Kind| {
+            Ok(match &**value {
+                Value::Bytes(rows) => rows.iter().cloned().map(Output::Public).collect(),
+                Value::Bits(bits) => shares(bits, kind.count().div_ceil(8), lanes, <[u8]>::to_vec),
+                Value::Words(words) => {
+                    shares(words, kind.count(), lanes, |words| u32::encode(words).into_owned())
+                }
+                scalar => {
+                    shares(&self.arithmetic.replicate(scalar.scalars().clone()).await?, 1, lanes, |x| {
+                        x[0].to_integer()
+                    })
+                }
+            })
+        };
+        let columns = values
+            .iter()
+            .zip(&self.plan.outputs)
+            .map(|(value, &step)| column(value, self.plan.steps[step].kind));
+        let mut rows = vec![Vec::new(); lanes];
+        for column in self.party.channel.run("outputs", join_all(columns))? {
+            rows.iter_mut().zip(column).for_each(|(row, output)| row.push(output));
+        }
+        Ok(rows)
+    }
+
+    /// Runs `body` on each of `count` blocks of `data`, with preprocessing for one block at a time.
+    pub(super) fn repeat(
+        &self,
+        body: &Plan,
+        count: usize,
+        data: &[Vec<u8>],
+        mut state: Vec<Held<P>>,
+    ) -> Result<Held<P>> {
+        for block in 0..count {
+            let cut =
+                |data: &Vec<u8>| vec![data[block * (data.len() / count)..][..data.len() / count].to_vec()];
+            let run = Run::<P>::new(self.party, body, self.lanes, &|_| ());
+            state = run.finish(run.prepare(&state)?, &state, &data.iter().map(cut).collect::<Vec<_>>())?;
+            (self.progress)(block as f64 / count as f64);
+        }
+        Ok(Rc::new(Value::Tuple(state)))
+    }
+
+    /// Verifies every product so far. None may be under way.
+    pub(super) fn verify(&self) -> Result<Verified> {
+        self.party.channel.run("checks", Verified::make(self.party, &self.binary, &self.arithmetic))
+    }
+
+    /// Verifies every product so far, and waits until everyone has accepted them.
+    pub(super) fn settle(&self) -> Result<()> {
+        let verified = self.verify()?;
+        self.party.channel.run("checks", async { Ok(self.party.accept(verified).await) }).map(drop)
+    }
+}

@@ -1,0 +1,93 @@
+//! Pseudorandom secret sharing (Cramer, Damgård and Ishai): random secrets and sharings of zero, for free.
+//!
+//! The holders of each component have a key, and so has each pair of parties. The keys are fresh for
+//! each connection, and each job draws from streams of its own.
+
+use quorate_algebra::Ring;
+use quorate_simd::Prg;
+use zeroize::Zeroizing;
+
+use super::Party;
+use super::shared::{Part, Shared};
+use crate::error::{Check, Result};
+
+type Key = Zeroizing<[u8; 32]>;
+
+#[derive(Default)]
+pub(super) struct Streams {
+    /// For each part, and then for each peer.
+    keys: Vec<Key>,
+    streams: Vec<Prg>,
+}
+
+/// Fills `bytes` from the operating system.
+pub(crate) fn system_random(bytes: &mut [u8]) {
+    getrandom::fill(bytes).expect("the system gives randomness");
+}
+
+impl Party {
+    /// Makes each key as the sum of a contribution from each of its holders, who then compare it.
+    pub async fn exchange_keys(&self) -> Result<()> {
+        let parts = self.routing.held.len();
+        let mut keys = vec![Key::default(); parts + self.routing.peers.len()];
+        keys.iter_mut().for_each(|key| system_random(&mut key[..]));
+        let common = |peer: usize| self.routing.peers[peer].common.iter().copied().chain([parts + peer]);
+        for (index, peer) in self.peers().enumerate() {
+            common(index).for_each(|key| self.channel.send(peer, &keys[key][..]));
+            self.channel.expect(peer, 32 * common(index).count());
+        }
+        self.channel.round().await;
+        for (index, peer) in self.peers().enumerate() {
+            for key in common(index) {
+                self.channel
+                    .receive(peer, 32, |theirs| keys[key].iter_mut().zip(theirs).for_each(|(a, b)| *a ^= b));
+            }
+        }
+
+        let digests: Vec<_> = keys.iter().map(|key| blake3::keyed_hash(key, b"confirmation")).collect();
+        self.compare(Check::Keys, &digests, |peer| common(peer).collect()).await?;
+        self.confirm().await;
+        self.streams.borrow_mut().keys = keys;
+        Ok(())
+    }
+
+    /// Moves to the streams of the job with this number, which must be new.
+    pub fn begin_job(&self, number: u64) {
+        let streams = &mut *self.streams.borrow_mut();
+        let stream = |key: &Key| {
+            let mut seed = Zeroizing::new([0; 16]);
+            blake3::Hasher::new_keyed(key)
+                .update(b"job")
+                .update(&number.to_le_bytes())
+                .finalize_xof()
+                .fill(&mut *seed);
+            Prg::new(&seed)
+        };
+        streams.streams = streams.keys.iter().map(stream).collect();
+    }
+
+    /// The next `len` elements that the holders of `part` share.
+    pub(super) fn draw<R: Ring>(&self, part: usize, len: usize) -> Part<R> {
+        sample(&mut self.streams.borrow_mut().streams[part], len)
+    }
+
+    /// A replicated sharing of `len` uniform secrets.
+    pub(super) fn random<R: Ring>(&self, len: usize) -> Shared<R> {
+        (0..self.routing.held.len()).map(|part| self.draw(part, len)).collect()
+    }
+
+    /// Adds our piece of an additive sharing of zero among all the parties.
+    pub(super) fn add_zero<R: Ring>(&self, piece: &mut Part<R>) {
+        for (index, peer) in self.peers().enumerate() {
+            let pad = self.draw(self.routing.held.len() + index, piece.len());
+            if self.me < peer { piece.update(&pad, R::plus) } else { piece.update(&pad, R::minus) }
+        }
+    }
+}
+
+/// The next `len` uniform elements of `stream`.
+pub(super) fn sample<R: Ring>(stream: &mut Prg, len: usize) -> Part<R> {
+    let mut elements = Part::zeros(len);
+    R::sample(&mut elements, |bytes| stream.fill(bytes));
+    elements
+}

@@ -1,0 +1,128 @@
+//! One party's share of a secret, outside the engine. It is always replicated, whatever computed it.
+
+use std::fmt;
+
+use quorate_algebra::{Access, Curve, Field, Point, Ring, with_curve};
+use quorate_dsl::graph::Kind;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::error::{Check, Error, Result};
+use crate::rss::system_random;
+
+type Secret = Zeroizing<Vec<u8>>;
+
+/// The components that a party holds, in the structure's order. Each is written as the secret itself
+/// would be at a graph's boundary, and they add up to it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Share {
+    /// The components.
+    pub components: Vec<Secret>,
+}
+
+impl fmt::Debug for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Share(..)")
+    }
+}
+
+impl Share {
+    /// Splits a secret of `kind` that the user hands over whole, and gives each party's share.
+    pub fn deal(access: &Access, curve: Curve, kind: Kind, secret: &[u8]) -> Result<Vec<Self>> {
+        if !is_canonical(curve, kind, secret) {
+            return Err(Error::Unusable(format!("the secret is not of the kind {kind:?}")));
+        }
+        let mut components = vec![Secret::new(secret.to_vec())];
+        for _ in 1..access.components() {
+            let component = random(curve, kind);
+            components[0] = add(curve, kind, &components[0], &component, true);
+            components.push(component);
+        }
+        let share = |party| Self {
+            components: access.held_by(party).iter().map(|&c| components[c].clone()).collect(),
+        };
+        Ok((0..access.parties()).map(share).collect())
+    }
+
+    /// Puts a secret together from every party's share, after comparing the copies of each component.
+    pub fn combine(access: &Access, curve: Curve, kind: Kind, shares: &[&Self]) -> Result<Secret> {
+        Check::Copies.require(shares.len() == access.parties())?;
+        let mut components: Vec<Option<&Secret>> = vec![None; access.components()];
+        for (party, share) in shares.iter().enumerate() {
+            Check::Encoding.require(share.fits(access, party, curve, kind))?;
+            for (component, copy) in access.held_by(party).into_iter().zip(&share.components) {
+                Check::Copies
+                    .require(blake3::hash(components[component].get_or_insert(copy)) == blake3::hash(copy))?;
+            }
+        }
+        let zero = Secret::new(vec![0; kind.bytes(curve)]);
+        Ok(components
+            .into_iter()
+            .flatten()
+            .fold(zero, |sum, component| add(curve, kind, &sum, component, false)))
+    }
+
+    /// The share of a vector, from shares of its scalars or words.
+    pub fn concat(shares: &[Self]) -> Self {
+        let component =
+            |held: usize| shares.iter().map(|share| &share.components[held][..]).collect::<Vec<_>>().concat();
+        let held = shares.first().map_or(0, |share| share.components.len());
+        Self { components: (0..held).map(|held| component(held).into()).collect() }
+    }
+
+    /// Whether this could be the share that `party` holds of a secret of `kind`.
+    pub fn fits(&self, access: &Access, party: usize, curve: Curve, kind: Kind) -> bool {
+        self.components.len() == access.held_by(party).len()
+            && self.components.iter().all(|component| is_canonical(curve, kind, component))
+    }
+}
+
+fn is_canonical(curve: Curve, kind: Kind, value: &[u8]) -> bool {
+    value.len() == kind.bytes(curve)
+        && match kind {
+            Kind::Bits(len) => len.is_multiple_of(8) || value[len / 8] >> (len % 8) == 0,
+            Kind::Scalars(_) => with_curve!(curve, P => {
+                value.chunks(curve.scalar_bytes()).all(|scalar| <P as Point>::Scalar::from_integer(scalar).is_some())
+            }),
+            Kind::Words(_) => true,
+            Kind::Bytes(_) | Kind::Public | Kind::Tuple => false,
+        }
+}
+
+fn random(curve: Curve, kind: Kind) -> Secret {
+    let mut value = Secret::new(vec![0; kind.bytes(curve)]);
+    system_random(&mut value);
+    match kind {
+        Kind::Bits(len) if !len.is_multiple_of(8) => value[len / 8] &= (1 << (len % 8)) - 1,
+        Kind::Scalars(_) => with_curve!(curve, P => for scalar in value.chunks_mut(curve.scalar_bytes()) {
+            let mut element = [<P as Point>::Scalar::default()];
+            Ring::sample(&mut element, system_random);
+            scalar.copy_from_slice(&Secret::new(element[0].to_integer()));
+        }),
+        _ => {}
+    }
+    value
+}
+
+/// `a + b`, or `a - b`, in the ring of `kind`.
+fn add(curve: Curve, kind: Kind, a: &[u8], b: &[u8], subtract: bool) -> Secret {
+    fn apply<R: Ring>(a: R, b: R, subtract: bool) -> R {
+        if subtract { a.minus(b) } else { a.plus(b) }
+    }
+    let mut sum = Secret::new(Vec::with_capacity(a.len()));
+    match kind {
+        Kind::Scalars(_) => with_curve!(curve, P => {
+            for (a, b) in a.chunks(curve.scalar_bytes()).zip(b.chunks(curve.scalar_bytes())) {
+                let [a, b] = [a, b].map(<P as Point>::Scalar::reduce);
+                sum.extend_from_slice(&Secret::new(apply(a, b, subtract).to_integer()));
+            }
+        }),
+        Kind::Words(_) => {
+            for (&a, &b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+                sum.extend(apply(u32::from_le_bytes(a), u32::from_le_bytes(b), subtract).to_le_bytes());
+            }
+        }
+        _ => sum.extend(a.iter().zip(b).map(|(a, b)| a ^ b)),
+    }
+    sum
+}

@@ -1,0 +1,108 @@
+//! Connects every pair of parties. Each calls those before it and waits for those after it.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use rustls::{ClientConnection, Connection, ServerConnection};
+use serde::{Deserialize, Serialize};
+
+use crate::identity::{NAME, parse};
+use crate::link::{Link, wait};
+use crate::{Error, Identity, Mesh};
+
+/// How long a caller who has not yet shown a certificate can keep a party from the next one.
+const STRANGER: Duration = Duration::from_secs(3);
+
+/// Where a party listens, and the certificate that it must show.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Peer {
+    /// Its address.
+    pub address: SocketAddr,
+    /// Its certificate, in PEM.
+    pub certificate: String,
+}
+
+impl Mesh {
+    /// Connects party `me` to all the other `peers`. Here and in every round, a party that sends
+    /// nothing for `timeout` is given up. Callers who are not among the peers are turned away.
+    pub fn connect(
+        me: usize,
+        identity: &Identity,
+        listener: &TcpListener,
+        peers: &[Peer],
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let certificates =
+            peers.iter().map(|peer| parse(&peer.certificate)).collect::<Result<Vec<_>, _>>()?;
+        let mut links: Vec<Option<Link>> = peers.iter().map(|_| None).collect();
+        for party in 0..me {
+            let config = identity.client(&certificates[party])?;
+            let call = || {
+                let tls = ClientConnection::new(config, NAME.try_into().map_err(io::Error::other)?);
+                let socket = TcpStream::connect_timeout(&peers[party].address, timeout)?;
+                let (tls, socket) = handshake(tls.map_err(io::Error::other)?.into(), socket, timeout)?;
+                Link::new(party, tls, socket, timeout)
+            };
+            links[party] = Some(call().map_err(|error| Link::failure(party, &error))?);
+        }
+
+        let config = identity.server(&certificates)?;
+        let deadline = Instant::now() + timeout;
+        while let Some(awaited) = (me + 1..peers.len()).find(|&party| links[party].is_none()) {
+            let left = deadline.saturating_duration_since(Instant::now());
+            if left.is_zero() || !wait(&mut [PollFd::new(listener, PollFlags::IN)], left) {
+                return Err(Error::Silent { party: awaited });
+            }
+            let answer = || {
+                let tls = ServerConnection::new(config.clone()).ok()?;
+                let (tls, socket) =
+                    handshake(tls.into(), listener.accept().ok()?.0, left.min(STRANGER)).ok()?;
+                let shown = tls.peer_certificates()?.first()?;
+                let party = (me + 1..peers.len()).find(|&party| certificates[party] == *shown)?;
+                Some((party, Link::new(party, tls, socket, timeout).ok()?))
+            };
+            if let Some((party, link)) = answer() {
+                links[party].get_or_insert(link);
+            }
+        }
+        Ok(Self::new(me, links.into_iter().flatten().collect(), timeout))
+    }
+}
+
+fn handshake(
+    mut tls: Connection,
+    mut socket: TcpStream,
+    timeout: Duration,
+) -> io::Result<(Connection, TcpStream)> {
+    socket.set_nodelay(true)?;
+    socket.set_read_timeout(Some(timeout))?;
+    socket.set_write_timeout(Some(timeout))?;
+    while tls.is_handshaking() || tls.wants_write() {
+        tls.complete_io(&mut socket)?;
+    }
+    Ok((tls, socket))
+}
+
+/// Runs `party` on one thread for each of `parties` meshes, connected over loopback with new identities.
+/// It is for tests and examples: real parties do not share a process.
+///
+/// # Panics
+/// If loopback is unavailable, or `party` panics.
+pub fn on_loopback<T: Send>(parties: usize, timeout: Duration, party: impl Fn(Mesh) -> T + Sync) -> Vec<T> {
+    let listen = || TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, 0)).expect("a loopback port");
+    let hosts: Vec<_> =
+        (0..parties).map(|_| (Identity::generate().expect("an identity"), listen())).collect();
+    let peer = |(identity, listener): &(Identity, TcpListener)| Peer {
+        address: listener.local_addr().expect("a bound port"),
+        certificate: identity.certificate.clone(),
+    };
+    let peers: Vec<_> = hosts.iter().map(peer).collect();
+    let run =
+        |me: usize| party(Mesh::connect(me, &hosts[me].0, &hosts[me].1, &peers, timeout).expect("a mesh"));
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..parties).map(|me| scope.spawn(move || run(me))).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a party that does not panic")).collect()
+    })
+}

@@ -1,0 +1,43 @@
+//! Rounds of messages between parties, over mutually authenticated TLS 1.3.
+//!
+//! A party queues what it sends and says how much it expects; [`Mesh::exchange`] then carries out one
+//! round. No length ever comes from a peer.
+
+mod connect;
+mod identity;
+mod link;
+mod mesh;
+
+pub use connect::{Peer, on_loopback};
+pub use identity::Identity;
+pub use mesh::{Mesh, Notice};
+
+/// Why a round, or a connection, did not come about. Parties are numbered from 0.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The party could not be reached, or closed its connection.
+    #[error("party {} is unreachable: {cause}", party + 1)]
+    Lost {
+        /// Who it is.
+        party: usize,
+        /// What the system or TLS said.
+        cause: String,
+    },
+    /// The party let the timeout pass without a byte.
+    #[error("party {} is silent", party + 1)]
+    Silent {
+        /// Who it is.
+        party: usize,
+    },
+    /// The party said that it stops.
+    #[error("party {} stopped: {notice}", party + 1)]
+    Stopped {
+        /// Who it is.
+        party: usize,
+        /// Why.
+        notice: Notice,
+    },
+    /// A key or certificate of our own configuration is unusable.
+    #[error("unusable TLS key or certificate: {0}")]
+    Credentials(String),
+}

@@ -1,0 +1,119 @@
+//! One party's connections to all the others, worked in rounds.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use crate::Error;
+use crate::link::{Link, wait};
+
+/// How long a party that stops waits for its peers to hear of it.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// Why a party stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    /// It refuses the request.
+    Refused = 1,
+    /// It has lost another party.
+    Disconnected = 2,
+    /// One of its checks failed, or it was told that another party's did.
+    CheckFailed = 3,
+}
+
+impl Notice {
+    pub(crate) fn from_tag(tag: u8) -> Self {
+        [Self::Refused, Self::Disconnected]
+            .into_iter()
+            .find(|&known| known as u8 == tag)
+            .unwrap_or(Self::CheckFailed)
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Refused => "it refused the request",
+            Self::Disconnected => "it lost another party",
+            Self::CheckFailed => "a check failed",
+        })
+    }
+}
+
+/// Authenticated channels from one party to each of the others.
+pub struct Mesh {
+    me: usize,
+    /// In the order of the parties, without ourselves.
+    links: Vec<Link>,
+    timeout: Duration,
+}
+
+impl Mesh {
+    pub(crate) fn new(me: usize, links: Vec<Link>, timeout: Duration) -> Self {
+        Self { me, links, timeout }
+    }
+
+    /// This party's number.
+    pub fn me(&self) -> usize {
+        self.me
+    }
+
+    /// Adds `bytes` to what `peer` gets in the coming round.
+    pub fn send(&mut self, peer: usize, bytes: &[u8]) {
+        self.link(peer).queue(bytes);
+    }
+
+    /// Adds `len` to the number of bytes that `peer` sends us in the coming round.
+    pub fn expect(&mut self, peer: usize, len: usize) {
+        self.link(peer).expect(len);
+    }
+
+    /// The next `len` of the bytes that `peer` sent in the last round.
+    ///
+    /// # Panics
+    /// If that is more than was expected.
+    pub fn take(&mut self, peer: usize, len: usize) -> &[u8] {
+        if len == 0 { &[] } else { self.link(peer).take(len) }
+    }
+
+    /// Carries out one round, with one write for each peer where the messages are small.
+    ///
+    /// A party blocks on a read only once it has nothing left to write, and until then it reads
+    /// whatever arrives. So no size of message can deadlock.
+    pub fn exchange(&mut self) -> Result<(), Error> {
+        for link in &mut self.links {
+            link.begin();
+            link.send();
+        }
+        while let Some(party) = self.links.iter().find(|link| link.is_sending()).map(Link::party) {
+            self.links.iter_mut().try_for_each(|link| link.receive(false))?;
+            if !self.wait(self.timeout) {
+                return Err(Error::Silent { party });
+            }
+            self.links.iter_mut().for_each(Link::send);
+        }
+        self.links.iter_mut().try_for_each(|link| link.receive(true))
+    }
+
+    /// Tells every peer why this party stops, and closes the connections.
+    pub fn close(mut self, notice: Notice) {
+        self.links.iter_mut().for_each(|link| link.queue_notice(notice));
+        let deadline = Instant::now() + LINGER;
+        loop {
+            self.links.iter_mut().for_each(Link::linger);
+            self.links.retain(Link::is_receiving);
+            let left = deadline.saturating_duration_since(Instant::now());
+            if self.links.is_empty() || left.is_zero() || !self.wait(left) {
+                return;
+            }
+        }
+    }
+
+    fn wait(&self, timeout: Duration) -> bool {
+        wait(&mut self.links.iter().filter_map(Link::interest).collect::<Vec<_>>(), timeout)
+    }
+
+    fn link(&mut self, peer: usize) -> &mut Link {
+        debug_assert_ne!(peer, self.me);
+        &mut self.links[peer - usize::from(peer > self.me)]
+    }
+}

@@ -1,0 +1,71 @@
+//! Runs a closure compiled for the processor's widest vectors.
+
+use std::sync::LazyLock;
+
+/// An instruction set that this processor is known to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Level(Width);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Width {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl Level {
+    /// Every level that this processor can run, the portable one first.
+    pub fn available() -> Vec<Self> {
+        let widths = [
+            (Width::Portable, true),
+            #[cfg(target_arch = "x86_64")]
+            (Width::Avx2, is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2")),
+            #[cfg(target_arch = "x86_64")]
+            (Width::Avx512, is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("bmi2")),
+        ];
+        widths.into_iter().filter(|&(_, present)| present).map(|(width, _)| Self(width)).collect()
+    }
+
+    /// The widest level, or the portable one where `QUORATE_PORTABLE` is set.
+    pub fn chosen() -> Self {
+        static CHOSEN: LazyLock<Level> = LazyLock::new(|| {
+            let widest = Level::available().pop().filter(|_| std::env::var_os("QUORATE_PORTABLE").is_none());
+            widest.unwrap_or(Level(Width::Portable))
+        });
+        *CHOSEN
+    }
+
+    /// Runs `kernel` at this level. Only code that is inlined into the closure gains from it.
+    #[inline(always)]
+    pub fn run<T>(self, kernel: impl FnOnce() -> T) -> T {
+        match self.0 {
+            Width::Portable => kernel(),
+            // SAFETY: a `Level` comes only from `available`, which has detected these features.
+            #[cfg(target_arch = "x86_64")]
+            Width::Avx2 => unsafe { avx2(kernel) },
+            // SAFETY: likewise.
+            #[cfg(target_arch = "x86_64")]
+            Width::Avx512 => unsafe { avx512(kernel) },
+        }
+    }
+}
+
+/// Runs `kernel` at the [chosen](Level::chosen) level.
+#[inline(always)]
+pub fn vectorized<T>(kernel: impl FnOnce() -> T) -> T {
+    Level::chosen().run(kernel)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi2")]
+fn avx2<T>(kernel: impl FnOnce() -> T) -> T {
+    kernel()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,bmi2")]
+fn avx512<T>(kernel: impl FnOnce() -> T) -> T {
+    kernel()
+}

@@ -1,0 +1,103 @@
+//! Bit-sliced gates: each wire is a slot of bytes, and a gate works on all the bits of a slot at once.
+
+use std::hint::select_unpredictable;
+
+use crate::{Level, wipe};
+
+/// A gate between three slots.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LocalGate {
+    /// The slots read.
+    pub operands: [u32; 2],
+    /// The slot written, which may be one of those read.
+    pub result: u32,
+    /// Whether the gate is an AND, not an XOR.
+    pub and: bool,
+}
+
+/// Slots of equal size, wiped on drop.
+pub struct Slots {
+    bytes: Vec<u8>,
+    stride: usize,
+}
+
+impl Slots {
+    /// `count` slots of at least `width` zero bytes.
+    pub fn new(count: usize, width: usize) -> Self {
+        let stride = [2, 8, 32].into_iter().find(|&fit| width <= fit).unwrap_or(width.next_multiple_of(64));
+        Self { bytes: vec![0; count * stride], stride }
+    }
+
+    /// The bytes of a slot.
+    #[inline(always)]
+    pub fn get(&self, slot: u32) -> &[u8] {
+        &self.bytes[slot as usize * self.stride..][..self.stride]
+    }
+
+    /// The bytes of a slot, to write.
+    #[inline(always)]
+    pub fn get_mut(&mut self, slot: u32) -> &mut [u8] {
+        &mut self.bytes[slot as usize * self.stride..][..self.stride]
+    }
+
+    /// Evaluates `gates` in order.
+    pub fn apply(&mut self, gates: &[LocalGate], level: Level) {
+        let (bytes, stride) = (&mut self.bytes[..], self.stride);
+        level.run(
+            #[inline(always)]
+            || match stride {
+                2 => apply::<2>(bytes, 1, gates),
+                8 => apply::<8>(bytes, 1, gates),
+                32 => apply::<32>(bytes, 1, gates),
+                _ => apply::<64>(bytes, stride / 64, gates),
+            },
+        );
+    }
+}
+
+impl Drop for Slots {
+    fn drop(&mut self) {
+        wipe(&mut self.bytes);
+    }
+}
+
+/// Evaluates gates on slots of `blocks` blocks of `N` bytes.
+#[inline(always)]
+fn apply<const N: usize>(bytes: &mut [u8], blocks: usize, gates: &[LocalGate]) {
+    let (memory, _) = bytes.as_chunks_mut::<N>();
+    for gate in gates {
+        let [a, b, result] =
+            [gate.operands[0], gate.operands[1], gate.result].map(|slot| slot as usize * blocks);
+        let and = select_unpredictable(gate.and, u8::MAX, 0);
+        for block in 0..blocks {
+            let (mut x, y) = (memory[a + block], memory[b + block]);
+            // x & y is (x ^ y) ^ (x | y), so one formula serves both gates.
+            (0..N).for_each(|i| x[i] = x[i] ^ y[i] ^ ((x[i] | y[i]) & and));
+            memory[result + block] = x;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_testkit::bytes;
+
+    use super::*;
+
+    #[test]
+    fn every_level_computes_the_same_gates_at_every_width() {
+        let gates = [
+            LocalGate { operands: [0, 1], result: 2, and: true },
+            LocalGate { operands: [2, 0], result: 0, and: false },
+        ];
+        for (level, width) in Level::available().into_iter().flat_map(|l| (1..140).map(move |w| (l, w))) {
+            let [a, b] = ["a", "b"].map(|seed| bytes(seed, width));
+            let mut slots = Slots::new(3, width);
+            slots.get_mut(0)[..width].copy_from_slice(&a);
+            slots.get_mut(1)[..width].copy_from_slice(&b);
+            slots.apply(&gates, level);
+            let expected: Vec<u8> = a.iter().zip(&b).map(|(a, b)| a & !b).collect();
+            assert_eq!(slots.get(0)[..width], expected, "{level:?} at width {width}");
+        }
+    }
+}

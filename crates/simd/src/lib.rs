@@ -1,0 +1,18 @@
+//! Vector and AES kernels. This crate holds the project's only `unsafe`.
+//!
+//! A kernel is written once, as plain loops, and compiled for each instruction set. The widest one
+//! that the processor has is chosen at run time, so all of them give the same bits.
+
+mod dispatch;
+mod gates;
+mod prg;
+
+pub use dispatch::{Level, vectorized};
+pub use gates::{LocalGate, Slots};
+pub use prg::Prg;
+
+/// Overwrites `values` with their default, as fast as `memset`, in a way that is not optimised out.
+pub fn wipe<T: Copy + Default>(values: &mut [T]) {
+    values.fill(T::default());
+    zeroize::optimization_barrier(values);
+}
