@@ -24,7 +24,7 @@ pub struct Function {
 
 impl Function {
     /// A function with inputs of the given widths and one output of `outputs` wires, which `body`
-    /// computes from the inputs' wires.
+    /// computes from the inputs' wires. Parties agree on it by its name and widths, which must determine it.
     pub fn new(
         name: &str,
         input_widths: &[usize],
@@ -41,10 +41,21 @@ impl Function {
         })
     }
 
-    /// A function that has this one circuit for both goals.
+    /// A function that has this one circuit for both goals. A hash of the circuit follows its name.
     pub fn fixed(name: &str, circuit: Circuit) -> Arc<Self> {
         let inputs = circuit.input_widths.iter().sum();
-        Self::built_by(name, inputs, circuit.outputs.len(), move |_| circuit.clone())
+        let gates = circuit
+            .gates
+            .iter()
+            .flat_map(|gate| [Wire::constant(gate.is_and()), gate.operands()[0], gate.operands()[1]]);
+        let wires: Vec<u8> =
+            gates.chain(circuit.outputs.iter().copied()).flat_map(|wire| wire.0.to_le_bytes()).collect();
+        Self::built_by(
+            &format!("{name} {}", blake3::hash(&wires)),
+            inputs,
+            circuit.outputs.len(),
+            move |_| circuit.clone(),
+        )
     }
 
     fn built_by(

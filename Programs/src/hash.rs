@@ -11,7 +11,7 @@ use sha2::Digest;
 use shake::digest::{ExtendableOutput, Update};
 
 /// The hash of an EdDSA curve.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hash {
     Sha512,
     /// With 114 bytes of output.
@@ -68,6 +68,7 @@ impl Hash {
     ) -> Bits<'p> {
         let (program, block_len) = (secret.program(), self.block_len());
         let (start, len) = (before.len(), secret.len() / 8);
+        program.bind((self, len));
         let padded = program.host("padding", [before, after], blocks * block_len, move |[before, after]| {
             Some(self.pad([before, &vec![0; len], after].concat()))
         });

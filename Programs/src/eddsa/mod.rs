@@ -52,6 +52,7 @@ impl<'p> Key<'p> {
     /// The signature of `message`, which is a digest already if the scheme prehashes.
     pub fn sign(&self, shape: Shape, [public_key, context, message]: [Bytes<'p>; 3]) -> Bytes<'p> {
         let (program, scheme) = (message.program(), shape.scheme);
+        program.bind(scheme);
         let nonce = program.span("nonce", || match self {
             Self::Standard { prefix, .. } => {
                 let domain = program.host("domain", [context], shape.domain_len, move |[context]| {

@@ -54,6 +54,7 @@ impl Instance {
     }
 
     fn weights(self, identity: Bytes<'_>) -> Bytes<'_> {
+        identity.program().bind(self);
         let curve = identity.program().curve();
         let hash = move |[identity]: [&[u8]; 1]| Some(self.hash(curve, identity));
         identity.program().host("identity hash", [identity], self.hash_len(curve), hash)

@@ -84,7 +84,11 @@ pub trait Point: Copy + Default + PartialEq + Add<Output = Self> + Sub<Output = 
 
 /// Each order, with a primitive element.
 mod orders {
+    use crypto_bigint::modular::ConstMontyForm;
     use crypto_bigint::{U256, U448, const_prime_monty_params as prime};
+    use fiat_crypto::curve25519_scalar_64 as fiat;
+
+    use crate::field::Prime;
 
     prime!(Ed25519, U256, "1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 2);
     prime!(Secp256k1, U256, "fffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141", 7);
@@ -96,6 +100,24 @@ mod orders {
          7cca23e9c44edb49aed63690216cc2728dc58f552378c292ab5844f3",
         2
     );
+
+    impl Prime<4> for Secp256k1 {}
+    impl Prime<4> for P256 {}
+    impl Prime<7> for Ed448 {}
+
+    /// Rescue's online time is mostly public powers, and Fiat's products are faster. Nothing keeps a
+    /// compiler from giving them branches, so secrets stay with `crypto-bigint`.
+    impl Prime<4> for Ed25519 {
+        #[inline]
+        fn public_product(a: ConstMontyForm<Self, 4>, b: ConstMontyForm<Self, 4>) -> ConstMontyForm<Self, 4> {
+            let [a, b] = [a, b].map(|x| {
+                fiat::fiat_25519_scalar_montgomery_domain_field_element(x.as_montgomery().to_words())
+            });
+            let mut product = a;
+            fiat::fiat_25519_scalar_mul(&mut product, &a, &b);
+            ConstMontyForm::from_montgomery(U256::from_words(product.0))
+        }
+    }
 }
 
 /// A point of edwards25519.

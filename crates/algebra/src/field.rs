@@ -27,7 +27,7 @@ pub trait Field:
     fn reduce(integer: &[u8]) -> Self;
     /// The least residue, in [`Ring::BYTES`] bytes.
     fn to_integer(self) -> Vec<u8>;
-    /// `self` to a public power below `2^(8 · BYTES)`.
+    /// A power of a public value. It does not take constant time.
     fn pow(self, exponent: &BigUint) -> Self;
     /// The inverse, or zero for zero.
     fn invert(self) -> Self;
@@ -57,6 +57,18 @@ pub trait Field:
     }
 }
 
+/// A modulus.
+pub trait Prime<const LIMBS: usize>: ConstPrimeMontyParams<LIMBS> {
+    /// A product of public values, which need not take constant time.
+    #[inline]
+    fn public_product(
+        a: ConstMontyForm<Self, LIMBS>,
+        b: ConstMontyForm<Self, LIMBS>,
+    ) -> ConstMontyForm<Self, LIMBS> {
+        a * b
+    }
+}
+
 /// The integer of at most `LIMBS` limbs that `bytes` spell.
 #[inline]
 fn uint<const LIMBS: usize>(bytes: &[u8]) -> Uint<LIMBS> {
@@ -69,7 +81,7 @@ fn append<const LIMBS: usize>(integer: &Uint<LIMBS>, bytes: &mut Vec<u8>) {
     integer.as_words().iter().for_each(|word| bytes.extend_from_slice(&word.to_le_bytes()));
 }
 
-impl<M: ConstPrimeMontyParams<LIMBS>, const LIMBS: usize> Ring for ConstMontyForm<M, LIMBS> {
+impl<M: Prime<LIMBS>, const LIMBS: usize> Ring for ConstMontyForm<M, LIMBS> {
     const BYTES: usize = LIMBS * Limb::BYTES;
 
     #[inline]
@@ -119,7 +131,7 @@ impl<M: ConstPrimeMontyParams<LIMBS>, const LIMBS: usize> Ring for ConstMontyFor
     }
 }
 
-impl<M: ConstPrimeMontyParams<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
+impl<M: Prime<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
     const ZERO: Self = Self::ZERO;
     const ONE: Self = Self::ONE;
 
@@ -142,7 +154,11 @@ impl<M: ConstPrimeMontyParams<LIMBS>, const LIMBS: usize> Field for ConstMontyFo
     }
 
     fn pow(self, exponent: &BigUint) -> Self {
-        self.pow_vartime(&uint::<LIMBS>(&exponent.to_bytes_le()))
+        let mut table = [Self::ONE; 16];
+        (1..16).for_each(|power| table[power] = M::public_product(table[power - 1], self));
+        let digits = exponent.to_radix_be(16).into_iter().map(|digit| table[usize::from(digit)]);
+        let shifted = |power| (0..4).fold(power, |power, _| M::public_product(power, power));
+        digits.reduce(|power, digit| M::public_product(shifted(power), digit)).unwrap_or(Self::ONE)
     }
 
     fn invert(self) -> Self {

@@ -25,9 +25,8 @@ pub fn read(path: &Path) -> Result<Vec<Vec<u8>>> {
     let bytes =
         decoded.as_ref().map_or(file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&file), |text| text.as_bytes());
 
-    let lines = bytes
-        .split(|&byte| byte == b'\n')
-        .flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
+    let line_end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines = bytes.split(|&byte| byte == line_end).map(|line| line.strip_suffix(b"\r").unwrap_or(line));
     let identity = |(number, line): (usize, &[u8])| match lakey::check_identity(line) {
         Ok(()) => Ok(line.to_vec()),
         Err(cause) => Err(Error::file(path, format!("line {number}: {cause}"))),

@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use quorate_custody::formats::{MAX_KEY_FILE, PublicKey, decode_text, private_key_pem, read_seed};
+use quorate_custody::formats::{
+    MAX_KEY_FILE, PublicKey, decode_hex, decode_text, private_key_pem, read_seed,
+};
 use quorate_custody::{Committee, Error, KeyName, KeyType, Result, files};
 use quorate_programs::lakey::Instance;
 use zeroize::Zeroizing;
@@ -92,6 +94,11 @@ impl Keygen {
         let KeyType::Eddsa(key_type) = self.key_type else {
             return Err(Error::input("--import: a lakey master key cannot be imported"));
         };
+        if !path.exists() && path.to_str().and_then(decode_hex).is_some_and(|seed| seed.len() >= 32) {
+            return Err(Error::input(
+                "--import takes a file, not the seed itself, which a command line would show to others",
+            ));
+        }
         let seed = read_seed(&files::read(path, MAX_KEY_FILE)?, || self.passphrase())
             .map_err(|error| error.within(path.display()))?;
         let (wanted, len) = (self.key_type, key_type.seed_len());

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use quorate_custody::{Error, Fault, Result};
 
-/// It keeps freed pages, which a batch would otherwise fault in again for every chunk.
+/// The engine allocates a few small vectors in every round, and many large ones in every chunk.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -18,7 +18,7 @@ pub struct Status {
 }
 
 impl Status {
-    /// Shows all that can be learned, and then fails if a party is missing or a share is damaged.
+    /// Shows all that can be learned, and then fails if a party is missing, a share damaged or a key locked.
     pub fn run(&self) -> Result<()> {
         let (committee, mut client) = self.committee.open(&Progress::new())?;
         let mut text = format!("access structure ({})\n\n", committee.access());
@@ -56,6 +56,7 @@ impl Status {
             };
             for (party, cause) in copies.iter().filter_map(|(party, key)| Some((party, key.lock.as_ref()?))) {
                 let _ = writeln!(text, "  locked at {party} because {cause}");
+                faults.push(Error::new(Fault::Check, format!("the key {name} is locked")));
             }
             if all_up && let Err(error) = client.key(Some(name.clone())) {
                 let _ = writeln!(text, "  {error}");

@@ -75,20 +75,17 @@ impl Client {
 
     /// The key of this name, or else the only key, as every party has it.
     pub fn key(&mut self, name: Option<KeyName>) -> Result<KeyInfo> {
-        let mut describe = |name: Option<&KeyName>| -> Result<Vec<KeyState>> {
-            let answers = self.processes.ask(|_| Command::Describe(name.cloned()), &|_| ())?;
-            Ok(answers.into_iter().flat_map(|answer| answer.keys).collect())
+        // A key exists once some party has named its share. Until then, its generation may be tried again.
+        let lists = self.processes.ask(|_| Command::Describe(None), &|_| ())?;
+        let names = BTreeSet::from_iter(lists.into_iter().flat_map(|answer| answer.keys).map(|key| key.name));
+        let name = match name {
+            Some(name) if !names.contains(&name) => return Err(missing(&name)),
+            name => name.map_or_else(|| only_key(names), Ok)?,
         };
-        let name = name.map_or_else(
-            || only_key(BTreeSet::from_iter(describe(None)?.into_iter().map(|key| key.name))),
-            Ok,
-        )?;
-        let copies: Vec<_> = describe(Some(&name))?.into_iter().map(|key| key.info).collect();
-        if copies.iter().all(|copy| *copy == Err(missing(&name))) {
-            return Err(missing(&name));
-        }
+        let answers = self.processes.ask(|_| Command::Describe(Some(name.clone())), &|_| ())?;
+        let copies = answers.into_iter().map(|mut answer| answer.keys.pop().ok_or_else(disagreement)?.info);
         let lost = || Error::new(Fault::Unavailable, format!("its share of the key {name} is missing"));
-        let copies = copies.into_iter().enumerate().map(|(party, copy)| {
+        let copies = copies.enumerate().map(|(party, copy)| {
             copy.map_err(|error| {
                 if error == missing(&name) { lost() } else { error }.within(self.processes.name(party))
             })

@@ -48,6 +48,10 @@ impl Processes {
         for party in 0..access.parties() {
             let mut process = Process::new(program);
             process.args(["party", "--"]).args(folder(party)).stdin(Stdio::piped()).stdout(Stdio::piped());
+            // Freed pages that went back to the system would be faulted in again for every chunk.
+            process.env("MIMALLOC_PURGE_DELAY", "-1");
+            // It opens a whole key, which no party may see.
+            process.env_remove("QUORATE_PASSPHRASE");
             let mut child = process
                 .spawn()
                 .map_err(|error| Error::new(Fault::Unavailable, error).within(&processes.names[party]))?;

@@ -2,7 +2,7 @@
 //!
 //! A new share is first written to `NAME.pending`, and gets its name `NAME.share` only once every party
 //! has said that it has its own. So where one party has the share, each of the others has it or a whole
-//! pending one, which then serves in its place. `NAME.lock` marks a key that is locked.
+//! pending one, which is kept when it is first used. `NAME.lock` marks a key that is locked.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -51,6 +51,14 @@ impl Store {
         folder.read(name)
     }
 
+    /// Gives a pending share its name, now that every party has agreed to use the key.
+    pub fn keep(&self, name: &KeyName) -> Result<()> {
+        match self {
+            Self::Folder(folder) if !folder.has(name) => folder.promote(name),
+            _ => Ok(()),
+        }
+    }
+
     /// Locks the key, durably, until its operator unlocks it.
     pub fn lock(&self, name: &KeyName, cause: &str) -> io::Result<()> {
         let Self::Folder(folder) = self else { return Ok(()) };
@@ -87,7 +95,7 @@ impl Folder {
         file.try_lock()
             .map_err(|_| Error::new(Fault::Unavailable, format!("the key {name} is being made already")))?;
         let pending = Pending { file, path };
-        if self.file(name, "share").exists() {
+        if self.has(name) {
             return Err(Error::input(format!("there is a key {name} already")).advise("choose another name"));
         }
         Ok(pending)
@@ -109,9 +117,18 @@ impl Folder {
         };
         write().map_err(|error| unavailable(&pending.path, error))?;
         everyone_has_it()?;
-        fs::rename(&pending.path, &path)
-            .and_then(|()| files::sync_folder_of(&path))
-            .map_err(|error| unavailable(&path, error))
+        self.promote(&key.info.name)
+    }
+
+    fn promote(&self, name: &KeyName) -> Result<()> {
+        let path = self.file(name, "share");
+        let renamed =
+            fs::rename(self.file(name, "pending"), &path).and_then(|()| files::sync_folder_of(&path));
+        renamed.map_err(|error| unavailable(&path, error))
+    }
+
+    fn has(&self, name: &KeyName) -> bool {
+        self.file(name, "share").exists()
     }
 
     fn read(&self, name: &KeyName) -> Result<Key> {
@@ -153,7 +170,7 @@ pub fn unlock(party_folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Op
     let (cause, path) = (folder.lock_of(&name), folder.file(&name, "lock"));
     match cause {
         Some(_) => fs::remove_file(&path).map_err(|error| Error::file(&path, error))?,
-        None if !folder.file(&name, "share").exists() => return Err(missing(&name)),
+        None if !folder.has(&name) && folder.read(&name).is_err() => return Err(missing(&name)),
         None => {}
     }
     Ok((name, cause))

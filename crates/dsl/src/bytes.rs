@@ -27,6 +27,7 @@ impl Program {
 
     /// Fixed bytes.
     pub fn literal(&self, bytes: &[u8]) -> Bytes<'_> {
+        self.bind(bytes);
         let owned = bytes.to_vec();
         self.host("literal", [], bytes.len(), move |[]| Some(owned.clone()))
     }
@@ -41,6 +42,7 @@ impl<'p> Bytes<'p> {
 
     /// The bytes in `range`.
     pub fn slice(self, range: Range<usize>) -> Self {
+        self.program().bind(&range);
         self.program()
             .host("slice", [self], range.len(), move |[bytes]| bytes.get(range.clone()).map(Vec::from))
     }

@@ -26,6 +26,8 @@ pub struct Graph {
     pub fields: usize,
     /// The results. One of kind [`Kind::Bytes`] is public, and any other stays shared.
     pub outputs: Vec<NodeId>,
+    /// What the host functions depend on besides their arguments, a line for each.
+    pub(crate) parameters: String,
 }
 
 /// One operation and its result.
@@ -229,7 +231,7 @@ impl fmt::Debug for Op {
 /// The whole graph, which parties hash to agree on their program.
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:?} {:?}", self.curve, self.outputs)?;
+        writeln!(f, "{:?} {:?} {:?}", self.curve, self.outputs, self.parameters)?;
         self.nodes.iter().try_for_each(|node| writeln!(f, "{:?} {:?} {:?}", node.op, node.args, node.kind))
     }
 }

@@ -1,7 +1,8 @@
 //! Masked openings: one round each, and no check before it.
 //!
 //! A mask is made in preprocessing, where products of it can be prepared and verified. Opening a value
-//! under the mask consumes it, so no mask hides two values.
+//! under the mask consumes it. Neither that value nor anything opened before may depend on the mask, so
+//! each masked opening is uniform given all the earlier ones.
 
 use crate::graph::{Kind, Op};
 use crate::{Program, Public, Scalar};
@@ -10,7 +11,10 @@ use crate::{Program, Public, Scalar};
 pub struct Mask<'p>(Scalar<'p>);
 
 /// A fresh uniform scalar, to multiply one value. It hides everything but whether that value is zero.
-pub struct Factor<'p>(Scalar<'p>);
+pub struct Factor<'p> {
+    value: Scalar<'p>,
+    root: Scalar<'p>,
+}
 
 /// A secret kept as a sum of public multiples of other secrets. If those are known to preprocessing,
 /// so are their products with a [`Factor`].
@@ -33,8 +37,13 @@ impl Program {
         let permutes = num_bigint::BigUint::from(degree).modinv(&(self.curve().order() - 1u8)).is_some();
         assert!(permutes, "this power of a uniform scalar is uniform");
         let root = self.random_scalar();
-        (Factor(root.powers(degree)[degree - 1]), root)
+        (Factor { value: root.powers(degree)[degree - 1], root }, root)
     }
+}
+
+fn assert_fresh<'p>(mask: Scalar<'p>, values: impl IntoIterator<Item = Scalar<'p>>) {
+    let fresh = mask.program().is_unused(mask.0, values.into_iter().map(|value| value.0.id));
+    assert!(fresh, "a mask is independent of the value that it hides, and of all that was opened before");
 }
 
 fn open(masked: Scalar<'_>) -> Public<'_> {
@@ -49,6 +58,7 @@ impl<'p> Mask<'p> {
 
     /// Opens `value` minus the mask.
     pub fn open_difference(self, value: Scalar<'p>) -> Public<'p> {
+        assert_fresh(self.0, [value]);
         open(value - self.0)
     }
 }
@@ -56,8 +66,9 @@ impl<'p> Mask<'p> {
 impl<'p> Factor<'p> {
     /// Opens `value` times the mask.
     pub fn open_product(self, value: &Combination<'p>) -> Public<'p> {
-        let products = value.terms.iter().map(|&(weight, term)| (weight, term * self.0));
-        open(Scalar::dot(products.chain([(value.constant, self.0)])))
+        assert_fresh(self.root, value.terms.iter().map(|&(_, term)| term));
+        let products = value.terms.iter().map(|&(weight, term)| (weight, term * self.value));
+        open(Scalar::dot(products.chain([(value.constant, self.value)])))
     }
 }
 
@@ -79,5 +90,33 @@ impl Scalar<'_> {
     pub fn invert(self) -> Self {
         let (factor, value) = self.program().factor(1);
         factor.open_product(&self.into()).invert() * value
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_algebra::Curve;
+
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "a mask is independent")]
+    fn a_mask_cannot_cancel_itself() {
+        Program::record(Curve::Ed25519, |program| {
+            let mask = program.mask();
+            let value = program.key_scalar() + mask.value();
+            mask.open_difference(value);
+        });
+    }
+
+    #[test]
+    #[should_panic(expected = "a mask is independent")]
+    fn two_masks_cannot_cancel_each_other() {
+        Program::record(Curve::Ed25519, |program| {
+            let (first, (second, root)) = (program.mask(), program.factor(1));
+            let value = program.key_scalar() * first.value();
+            first.open_difference(root);
+            second.open_product(&value.into());
+        });
     }
 }

@@ -1,7 +1,7 @@
 //! The recorder: inputs, randomness, named parts, loops and outputs.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use num_bigint::BigUint;
@@ -72,7 +72,14 @@ impl<'p> State<'p> {
 impl Program {
     /// Records what `body` does, with scalars modulo the order of `curve`.
     pub fn record(curve: Curve, body: impl FnOnce(&Self)) -> Graph {
-        let graph = Graph { curve, nodes: Vec::new(), secrets: Vec::new(), fields: 0, outputs: Vec::new() };
+        let graph = Graph {
+            curve,
+            nodes: Vec::new(),
+            secrets: Vec::new(),
+            fields: 0,
+            outputs: Vec::new(),
+            parameters: String::new(),
+        };
         let program = Self { graph: graph.into(), span: Cell::new("program"), constants: RefCell::default() };
         body(&program);
         program.graph.into_inner()
@@ -89,6 +96,12 @@ impl Program {
         let result = body();
         self.span.set(outer);
         result
+    }
+
+    /// Makes `parameters` part of what the parties agree on. A [`Program::host`] call is agreed on by
+    /// name, so whatever its function captures must be bound with this.
+    pub fn bind(&self, parameters: impl std::fmt::Debug) {
+        self.graph.borrow_mut().parameters += &format!("{parameters:?}\n");
     }
 
     /// The next public field of the request.
@@ -188,6 +201,20 @@ impl Program {
         let nodes = &mut self.graph.borrow_mut().nodes;
         nodes.push(Node { op, args: args.iter().map(|arg| arg.id).collect(), kind, span: self.span.get() });
         Handle { program: self, id: nodes.len() - 1 }
+    }
+
+    /// Whether nothing that has been opened, and none of `values`, depends on the random node `mask`.
+    pub(crate) fn is_unused(&self, mask: Handle<'_>, values: impl IntoIterator<Item = NodeId>) -> bool {
+        let (nodes, mut tainted) = (&self.graph.borrow().nodes, HashSet::from([mask.id]));
+        for (id, node) in nodes.iter().enumerate().skip(mask.id) {
+            if node.args.iter().any(|arg| tainted.contains(arg)) {
+                if matches!(node.op, Op::Reveal { .. } | Op::RevealPoint | Op::Repeat { .. }) {
+                    return false;
+                }
+                tainted.insert(id);
+            }
+        }
+        values.into_iter().all(|value| !tainted.contains(&value))
     }
 
     fn keep(&self, handle: Handle<'_>) {

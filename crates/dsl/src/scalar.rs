@@ -30,11 +30,9 @@ impl<'p> Public<'p> {
         Self(dot(terms.into_iter().map(|(a, b)| [a.0, b.0]), Kind::Public))
     }
 
-    /// `self` to a fixed power, which is below the order.
+    /// `self` to a fixed power.
     pub fn pow(self, exponent: impl Into<BigUint>) -> Self {
-        let exponent = exponent.into();
-        assert!(exponent < self.0.program.curve().order(), "the exponent is below the order");
-        Self(self.0.then(Op::Pow(exponent), Kind::Public))
+        Self(self.0.then(Op::Pow(exponent.into()), Kind::Public))
     }
 
     /// The inverse, or zero for zero.

@@ -82,8 +82,8 @@ impl Channel {
         }
     }
 
-    pub fn close(self, notice: Notice) {
-        self.mesh.into_inner().close(notice);
+    pub fn close(self, notice: Notice) -> Option<usize> {
+        self.mesh.into_inner().close(notice)
     }
 }
 

@@ -81,13 +81,16 @@ impl Session {
 
     fn attempt<T>(&mut self, work: impl FnOnce(&Party) -> Result<T>) -> Result<T> {
         let party = self.party.as_ref().ok_or_else(|| Error::Unusable("the session has ended".into()))?;
-        work(party).inspect_err(|error| self.close(error.notice()))
+        work(party).map_err(|error| match self.close(error.notice()) {
+            Some(party) if !error.is_failed_check() => {
+                quorate_net::Error::Stopped { party, notice: Notice::CheckFailed }.into()
+            }
+            _ => error,
+        })
     }
 
-    fn close(&mut self, notice: Notice) {
-        if let Some(party) = self.party.take() {
-            party.channel.close(notice);
-        }
+    fn close(&mut self, notice: Notice) -> Option<usize> {
+        self.party.take()?.channel.close(notice)
     }
 }
 

@@ -79,8 +79,16 @@ fn handshake(
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(timeout))?;
     socket.set_write_timeout(Some(timeout))?;
+    let deadline = Instant::now() + timeout;
     while tls.is_handshaking() || tls.wants_write() {
-        tls.complete_io(&mut socket)?;
+        if Instant::now() > deadline {
+            return Err(io::ErrorKind::TimedOut.into());
+        } else if tls.wants_write() {
+            tls.write_tls(&mut socket)?;
+        } else if tls.read_tls(&mut socket)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        tls.process_new_packets().map_err(io::Error::other)?;
     }
     Ok((tls, socket))
 }

@@ -4,8 +4,8 @@
 //! when asked to, which saves a system call in the common round of a few bytes.
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
-use std::time::Duration;
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
@@ -100,6 +100,13 @@ impl Link {
     }
 
     pub fn queue(&mut self, bytes: &[u8]) {
+        if self.outbox.capacity() - self.outbox.len() <= bytes.len() {
+            // A vector that grew by itself would leave its old contents unwiped.
+            let mut larger =
+                Zeroizing::new(Vec::with_capacity((self.outbox.len() + bytes.len() + 1).next_power_of_two()));
+            larger.extend_from_slice(&self.outbox);
+            self.outbox = larger;
+        }
         self.outbox.extend_from_slice(bytes);
     }
 
@@ -112,14 +119,15 @@ impl Link {
         &self.inbox[..self.frame][self.taken - len..self.taken]
     }
 
-    /// Begins a round, in which there is a frame each way only if it has a payload.
-    pub fn begin(&mut self) {
+    /// Begins a round, in which there is a frame each way only if it has a payload. Gives their bytes.
+    pub fn begin(&mut self) -> usize {
         debug_assert!(self.taken >= self.frame, "the last round's payload was read to its end");
         self.frame = if self.expected == 0 { 0 } else { 1 + self.expected };
         (self.expected, self.received, self.taken) = (0, 0, 1);
         if self.inbox.len() < self.frame {
             self.inbox = Zeroizing::new(vec![0; self.frame]);
         }
+        self.frame + self.outbox.len()
     }
 
     pub fn is_sending(&self) -> bool {
@@ -159,9 +167,15 @@ impl Link {
     }
 
     /// Reads this round's frame: all of it if `blocking`, and otherwise what has arrived.
-    pub fn receive(&mut self, blocking: bool) -> Result<(), Error> {
+    pub fn receive(&mut self, blocking: bool, deadline: Instant) -> Result<(), Error> {
         self.socket.get_mut().blocking = blocking;
+        let mut reads = 0;
         while self.is_receiving() {
+            // A small frame takes two reads, and so no look at the clock.
+            reads += 1;
+            if reads > 2 && Instant::now() > deadline {
+                return Err(Error::Silent { party: self.party });
+            }
             match self.read() {
                 Ok(()) if self.received > 0 && self.inbox[0] != DATA => {
                     return Err(Error::Stopped {
@@ -204,23 +218,39 @@ impl Link {
             self.clear_outbox();
             self.sealed = 1;
         }
-        self.outbox.push(notice as u8);
-        (self.frame, self.received) = (1, 0);
+        self.queue(&[notice as u8]);
+        self.socket.get_mut().blocking = false;
+        self.inbox = Zeroizing::new(vec![DATA; 1 << 14]);
+        (self.frame, self.received, self.taken) = (self.inbox.len(), 0, 0);
     }
 
-    /// Sends the rest and discards what arrives, until the peer closes too. A socket that was closed
-    /// with bytes unread would be reset, and the notice might be lost.
-    pub fn linger(&mut self) {
+    /// Sends the rest and reads what arrives, until the peer closes too: a socket that was closed with
+    /// bytes unread would be reset, and our notice might be lost. Gives the peer's notice, which is its
+    /// last byte if it closed in good order.
+    pub fn linger(&mut self, deadline: Instant) -> Option<Notice> {
+        if self.outbox.len() > 1 {
+            self.send();
+            if self.outbox.len() == 1 {
+                self.tls.send_close_notify();
+            }
+        }
         self.send();
-        if !self.is_sending() {
-            let _ = self.socket.get_ref().stream.shutdown(Shutdown::Write);
+        while self.is_receiving() && Instant::now() < deadline {
+            match self.read() {
+                Ok(()) if self.received > 0 => (self.taken, self.received) = (self.received, 0),
+                Ok(()) => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(_) => {
+                    self.frame = 0;
+                    let orderly = self.tls.process_new_packets().is_ok_and(|state| state.peer_has_closed());
+                    return self.inbox[..self.taken]
+                        .last()
+                        .filter(|_| orderly)
+                        .map(|&tag| Notice::from_tag(tag));
+                }
+            }
         }
-        self.socket.get_mut().blocking = false;
-        match io::copy(&mut self.socket.by_ref().take(PIECE as u64), &mut io::sink()) {
-            Ok(len) if len > 0 => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            _ => self.frame = 0,
-        }
+        None
     }
 }
 

@@ -9,6 +9,9 @@ use crate::link::{Link, wait};
 /// How long a party that stops waits for its peers to hear of it.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// In bytes a second. A peer that trickles bytes more slowly gains no time by it.
+const SLOWEST: usize = 16 << 10;
+
 /// Why a party stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notice {
@@ -80,30 +83,33 @@ impl Mesh {
     /// A party blocks on a read only once it has nothing left to write, and until then it reads
     /// whatever arrives. So no size of message can deadlock.
     pub fn exchange(&mut self) -> Result<(), Error> {
-        for link in &mut self.links {
-            link.begin();
-            link.send();
-        }
+        let bytes: usize = self.links.iter_mut().map(|link| (link.begin(), link.send()).0).sum();
+        let deadline = Instant::now() + self.timeout + Duration::from_secs((bytes / SLOWEST) as u64);
         while let Some(party) = self.links.iter().find(|link| link.is_sending()).map(Link::party) {
-            self.links.iter_mut().try_for_each(|link| link.receive(false))?;
-            if !self.wait(self.timeout) {
+            self.links.iter_mut().try_for_each(|link| link.receive(false, deadline))?;
+            if Instant::now() > deadline || !self.wait(self.timeout) {
                 return Err(Error::Silent { party });
             }
             self.links.iter_mut().for_each(Link::send);
         }
-        self.links.iter_mut().try_for_each(|link| link.receive(true))
+        self.links.iter_mut().try_for_each(|link| link.receive(true, deadline))
     }
 
-    /// Tells every peer why this party stops, and closes the connections.
-    pub fn close(mut self, notice: Notice) {
+    /// Tells every peer why this party stops, and closes the connections. Gives a peer that meanwhile
+    /// said that a check failed, which a cheater's hanging up could otherwise have hidden.
+    pub fn close(mut self, notice: Notice) -> Option<usize> {
         self.links.iter_mut().for_each(|link| link.queue_notice(notice));
-        let deadline = Instant::now() + LINGER;
+        let (deadline, mut witness) = (Instant::now() + LINGER, None);
         loop {
-            self.links.iter_mut().for_each(Link::linger);
+            for link in &mut self.links {
+                if link.linger(deadline) == Some(Notice::CheckFailed) {
+                    witness = Some(link.party());
+                }
+            }
             self.links.retain(Link::is_receiving);
             let left = deadline.saturating_duration_since(Instant::now());
             if self.links.is_empty() || left.is_zero() || !self.wait(left) {
-                return;
+                return witness;
             }
         }
     }

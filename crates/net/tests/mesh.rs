@@ -76,3 +76,20 @@ fn an_impostor_is_refused_as_caller_and_as_listener() {
         });
     }
 }
+
+#[test]
+fn a_party_that_hangs_up_cannot_hide_anothers_failed_check() {
+    for (notice, expected) in [(Notice::CheckFailed, Some(2)), (Notice::Refused, None)] {
+        let closing = Barrier::new(2);
+        let witnesses = on_loopback(3, PATIENT, |mut mesh| match mesh.me() {
+            0 => None,
+            1 => {
+                assert!(matches!(round(&mut mesh, 3), Err(Error::Lost { party: 0, .. })));
+                closing.wait();
+                mesh.close(Notice::Disconnected)
+            }
+            _ => (closing.wait(), mesh.close(notice)).1,
+        });
+        assert_eq!(witnesses[1], expected);
+    }
+}

@@ -70,6 +70,10 @@ fn a_file_of_identities_gives_csv_in_which_text_stays_text() {
             (0..8).map(|row| vec![shown[row].into(), alone[row].trim().into(), hex::encode(identities[row])]);
         assert_eq!(rows, expected.collect::<Vec<Vec<String>>>());
     }
+    desk.write("users", b"a\rb\n\xff\n");
+    assert!(
+        ["610d62", "ff"].iter().all(|exact| desk.ok("pubkey --ids users").contains(&format!(",{exact}\n")))
+    );
     desk.write("users", format!("alice\n\n{}\n", "x".repeat(1025)));
     desk.fails("pubkey --ids users", 2, "line 3");
 }

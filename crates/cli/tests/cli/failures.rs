@@ -39,7 +39,7 @@ fn a_share_that_was_altered_with_care_locks_the_key_at_every_party() {
 
     desk.write(SHARE, share);
     for party in 1..=3 {
-        assert!(desk.ok("status").contains(&format!("locked at party-{party}")));
+        assert!(desk.fails("status", 4, "locked").contains(&format!("locked at party-{party}")));
         desk.fails("sign file", 4, "quorate unlock");
         assert!(!desk.path("file.sig").exists());
         desk.ok(&format!("unlock c/party-{party} --key k"));

@@ -101,5 +101,17 @@ fn a_file_that_is_no_such_key_is_refused_and_makes_none() {
         desk.write("import", file);
         desk.fails(&format!("keygen --key k --import import {flags}"), 2, cause);
     }
+    // scrypt's cost, as OpenSSL writes it, and then as zero and as a number that is no power of two.
+    let scrypt = desk.outside("openssl pkcs8 -topk8 -in key.pem -passout pass:guess -scrypt -outform der");
+    let at = scrypt.windows(7).position(|bytes| bytes == [2, 2, 0x40, 0, 2, 1, 8]).unwrap();
+    for cost in [[2, 1, 0, 2, 2, 1, 0], [2, 2, 0x40, 1, 2, 1, 8]] {
+        desk.write("import", [&scrypt[..at], &cost, &scrypt[at + 7..]].concat());
+        desk.fails("keygen --key k --import import --type ed25519 --passphrase-file wrong", 2, "damaged");
+    }
+    desk.fails(
+        &format!("keygen --key k --type ed25519 --import {}", "ab".repeat(32)),
+        2,
+        "error: --import takes a file",
+    );
     assert!(desk.ok("status").contains("no keys"));
 }

@@ -67,6 +67,18 @@ fn a_party_that_stopped_before_it_named_its_share_still_signs() {
     std::fs::rename(desk.path("c/party-2/keys/k.share"), desk.path("c/party-2/keys/k.pending")).unwrap();
     desk.fails("keygen --key k --type ed25519", 2, "already");
     assert_eq!(desk.piped("sign -", b"x"), signature);
+    assert!(desk.path("c/party-2/keys/k.share").exists());
+}
+
+#[test]
+fn a_key_that_no_party_has_named_is_never_shown_and_can_be_made_again() {
+    let desk = Desk::with_key("ed25519");
+    for keys in (1..=3).map(|party| desk.path(format!("c/party-{party}/keys"))) {
+        std::fs::rename(keys.join("k.share"), keys.join("k.pending")).unwrap();
+    }
+    desk.fails("pubkey --key k", 2, "no key k");
+    desk.fails("sign --key k -", 2, "no key k");
+    desk.ok("keygen --key k --type ed448");
 }
 
 /// Each line of `version-1.txt` is an output in hex, and the command that gives it from the stored committee.

@@ -3,6 +3,7 @@
 
 use pkcs8::der::asn1::OctetStringRef;
 use pkcs8::der::{Decode, Encode};
+use pkcs8::pkcs5::pbes2::Kdf;
 use pkcs8::{EncodePrivateKey, EncryptedPrivateKeyInfoRef, LineEnding, PrivateKeyInfoRef, SecretDocument};
 use quorate_algebra::Curve;
 use zeroize::Zeroizing;
@@ -46,6 +47,7 @@ pub fn read_seed(file: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<
 
 fn from_pkcs8(der: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<u8>>>) -> Result<Seed> {
     let decrypted = match EncryptedPrivateKeyInfoRef::from_der(der) {
+        Ok(encrypted) if !is_affordable(&encrypted) => return Err(damaged()),
         Ok(encrypted) => Some(encrypted.decrypt(&*passphrase()?).map_err(|_| wrong_passphrase())?),
         Err(_) => None,
     };
@@ -56,8 +58,24 @@ fn from_pkcs8(der: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<u8>>
     Ok(Seed { curve: Some(curve), bytes: seed.as_bytes().to_vec().into() })
 }
 
+/// Whether deriving the key from the passphrase is well defined, and takes seconds and a gibibyte at most.
+fn is_affordable(key: &EncryptedPrivateKeyInfoRef) -> bool {
+    match key.encryption_algorithm.pbes2().map(|parameters| &parameters.kdf) {
+        Some(Kdf::Pbkdf2(kdf)) => (1..=20_000_000).contains(&kdf.iteration_count),
+        Some(Kdf::Scrypt(kdf)) => {
+            let work =
+                u128::from(kdf.cost_parameter) * u128::from(kdf.block_size) * u128::from(kdf.parallelization);
+            kdf.cost_parameter > 1 && kdf.cost_parameter.is_power_of_two() && (1..=1 << 23).contains(&work)
+        }
+        _ => false,
+    }
+}
+
 fn from_openssh(bytes: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<u8>>>) -> Result<Seed> {
     let mut key = ssh_key::PrivateKey::from_bytes(bytes).map_err(|_| damaged())?;
+    if matches!(key.kdf(), ssh_key::Kdf::Bcrypt { rounds: 0 | 10_000.., .. }) {
+        return Err(damaged());
+    }
     if key.is_encrypted() {
         key = key.decrypt(&*passphrase()?).map_err(|_| wrong_passphrase())?;
     }

@@ -50,6 +50,7 @@ pub(super) fn run(
                 },
                 _ => error,
             })?;
+            store.keep(&name)?;
         }
         Task::Circuit { text, inputs, batch } => {
             let terms = Terms { secrets: &inputs, ..terms };

@@ -29,7 +29,7 @@ pub(super) fn everything(deep: bool, batch: usize) -> Case {
             let state = State { bits: vec![sum.slice(0..2)], scalars: Vec::new() };
             let step = program.span("loop", || {
                 program.fold(state, field.slice(0..5), 1, |state, block| {
-                    let mixed = state.bits[0].xor(&block.bits().slice(0..2));
+                    let mixed = state.bits[0].reveal().bits().slice(0..2).xor(&block.bits().slice(0..2));
                     State { bits: vec![add(&state.bits[0], &mixed.slice(1..2), Adder::Ripple)], ..state }
                 })
             });

@@ -1,6 +1,6 @@
 //! For each check, a deviation that this check is the first to notice. Each test fails without its check.
 //!
-//! The rounds that only wait, before a coin and before a release, are tested by the hang-ups of `sweep`.
+//! The round that only waits before a coin is tested by the hang-ups of `sweep`.
 
 use quorate_algebra::Curve;
 
@@ -205,15 +205,57 @@ fn a_wrong_and_is_caught_even_where_errors_would_cancel_in_a_plain_sum() {
 }
 
 #[test]
-fn a_wrong_product_of_scalars_is_caught() {
-    for options in [QUICK, SHAMIR] {
-        let outcomes = cases::everything(true, 1).on(&threshold(3, 1), options).deviate(
-            Act::Piece,
-            "products",
-            1,
-            Twist::ONE_ERROR,
+fn a_wrong_product_of_scalars_is_caught_even_where_errors_would_cancel_in_a_plain_sum() {
+    let (case, access) = (cases::everything(true, 2), threshold(3, 1));
+    for (options, twist) in itertools::iproduct!([QUICK, SHAMIR], [Twist::ONE_ERROR, Twist::Cancelling]) {
+        assert_caught(
+            &case.on(&access, options).deviate(Act::Piece, "products", 64, twist),
+            Check::ScalarProducts,
         );
-        assert_caught(&outcomes, Check::ScalarProducts);
+    }
+}
+
+#[test]
+fn nobody_releases_a_share_when_only_one_party_saw_the_last_check_fail() {
+    let (case, access) = (cases::signature("ed25519"), threshold(3, 1));
+    let bench = case.on(&access, QUICK);
+    let messages = bench
+        .run(&[], None)
+        .swap_remove(CHEATER)
+        .events
+        .into_iter()
+        .filter(|event| event.act == Act::Message);
+    let (nth, _) =
+        messages.enumerate().filter(|(_, event)| event.span == "checks" && event.len > 1).last().unwrap();
+    let outcomes = bench.trial(&[CHEATER], &Deviation { act: Act::Message, nth, twist: Twist::ONE_ERROR });
+    assert_eq!(outcomes.iter().filter_map(failed_check).count(), 1);
+    assert!(!any_event(&outcomes, |event| event.act == Act::Release));
+}
+
+#[test]
+fn programs_that_differ_only_inside_a_public_step_or_a_circuit_have_different_fingerprints() {
+    let circuit = |gate: &str| {
+        quorate_circuits::bristol::read(&format!("1 3\n2 1 1\n1 1\n2 1 0 1 2 {gate}")).unwrap().circuit
+    };
+    let sign = |scheme: &str| {
+        quorate_programs::eddsa::sign(
+            scheme.parse::<quorate_programs::eddsa::Scheme>().unwrap().shape(b"c", &[0; 64]).unwrap(),
+        )
+    };
+    let slice = |at: usize| {
+        quorate_dsl::Program::record(Curve::Ed25519, |program| {
+            program.output(&program.field().slice(at..at + 1))
+        })
+    };
+    let graphs = [
+        ["AND", "XOR"].map(|gate| quorate_programs::circuit::evaluate("file", &circuit(gate))),
+        ["ed25519ctx", "ed25519ph"].map(sign),
+        [0, 1].map(slice),
+    ];
+    for pair in graphs {
+        let [a, b] =
+            pair.map(|graph| crate::Plan::new(&graph, &threshold(3, 1), QUICK, 1).unwrap().fingerprint);
+        assert_ne!(a, b);
     }
 }
 

@@ -8,6 +8,7 @@
 mod cases;
 mod each_check;
 mod honest;
+mod masks;
 mod probe;
 mod sweep;
 
@@ -20,7 +21,7 @@ pub(crate) use self::probe::{Act, Probe};
 use self::probe::{Deviation, Event, Twist};
 use crate::{Check, Error, Job, Options, Output, Plan, Request, Session, Share};
 
-const TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(120);
 const QUICK: Options = Options { sec: 40, sharing: crate::Sharing::Replicated, conversion: None, goal: None };
 
 type Outputs = Vec<Vec<Vec<u8>>>;
@@ -48,6 +49,7 @@ struct Bench<'a> {
 struct Outcome {
     result: Result<Vec<Vec<Output>>, Error>,
     events: Vec<Event>,
+    learned: Vec<probe::Learned>,
     /// The rounds that it took part in.
     rounds: usize,
     costs: crate::Costs,
@@ -83,7 +85,13 @@ impl Bench<'_> {
                     .run(&self.plan, Job { label, secrets, requests }, &|_| ())
                     .inspect(|_| costs = session.take_costs())
             });
-            Outcome { result, events: probe.events(), rounds: probe.rounds(), costs }
+            Outcome {
+                result,
+                events: probe.events(),
+                learned: probe.all_learned(),
+                rounds: probe.rounds(),
+                costs,
+            }
         })
     }
 

@@ -47,6 +47,8 @@ pub(super) struct Deviation {
 pub(super) enum Twist {
     /// Adds the same error to `count` elements, `stride` apart.
     Error { stride: usize, count: usize },
+    /// Adds an error to one element and takes it from the next.
+    Cancelling,
     /// Sends these bytes, repeated, in place of a message.
     Replace(Vec<u8>),
     /// Leaves in place of sending anything in this round.
@@ -57,10 +59,17 @@ impl Twist {
     pub const ONE_ERROR: Self = Self::Error { stride: 1, count: 1 };
 
     fn add_errors<R: Ring>(&self, elements: &mut [R]) {
-        let &Self::Error { stride, count } = self else { return };
         let mut error = [R::default()];
         R::sample(&mut error, |bytes| bytes.fill(1));
-        elements.iter_mut().step_by(stride).take(count).for_each(|element| *element = element.plus(error[0]));
+        match *self {
+            Self::Error { stride, count } => {
+                elements.iter_mut().step_by(stride).take(count).for_each(|x| *x = x.plus(error[0]))
+            }
+            Self::Cancelling => {
+                (elements[0], elements[1]) = (elements[0].plus(error[0]), elements[1].minus(error[0]))
+            }
+            Self::Replace(_) | Self::HangUp => {}
+        }
     }
 }
 
@@ -69,6 +78,9 @@ impl Deviation {
         events.iter().filter(|event| event.act == self.act).nth(self.nth)
     }
 }
+
+/// The part in which a replicated value was opened, and the value.
+pub(super) type Learned = (&'static str, Vec<u8>);
 
 #[derive(Clone, Default)]
 pub(crate) struct Probe(Rc<State>);
@@ -81,6 +93,7 @@ struct State {
     leaving: Cell<bool>,
     rounds: Cell<usize>,
     events: RefCell<Vec<Event>>,
+    learned: RefCell<Vec<Learned>>,
     tap: RefCell<Option<Vec<Vec<u8>>>>,
 }
 
@@ -101,6 +114,14 @@ impl Probe {
 
     pub(super) fn events(&self) -> Vec<Event> {
         self.0.events.take()
+    }
+
+    pub(super) fn all_learned(&self) -> Vec<Learned> {
+        self.0.learned.take()
+    }
+
+    pub fn learned(&self, channel: &Channel, value: &[u8]) {
+        self.0.learned.borrow_mut().push((channel.meter().span(), value.into()));
     }
 
     pub(super) fn rounds(&self) -> usize {

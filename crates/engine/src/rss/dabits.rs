@@ -43,6 +43,8 @@ impl<F: Field> DaBits<'_, '_, F> {
         let random = arithmetic.random(count);
         let squares = arithmetic.multiply(random.clone(), random.clone()).await?;
         binary.party.accept(Verified::make(binary.party, binary, arithmetic).await?).await;
+        #[cfg(test)]
+        binary.party.channel.probe.note(&binary.party.channel, crate::harness::Act::StartOpening);
         let squares = arithmetic.open(squares).await?;
         let roots = squares
             .iter()
@@ -54,12 +56,15 @@ impl<F: Field> DaBits<'_, '_, F> {
 
     /// The parties' additive pieces of a bit sum to that bit plus `k·q`, so their parities sum to the bit
     /// plus `k`. The top few bits of the pieces tell `k`, and all but never depend on the bit.
-    async fn parities(&self, scalars: &Shared<F>) -> Result<Shared<u8>> {
+    /// That needs uniform pieces: a Shamir share is what a coalition knows plus a large multiple of the bit.
+    pub async fn parities(&self, scalars: &Shared<F>) -> Result<Shared<u8>> {
         let party = self.binary.party;
         let order = F::modulus();
         let shift = order.bits() as usize - 1 - MAX_PARTIES.ilog2() as usize;
         let (mut parities, mut tops) = (Part::zeros(scalars.len().div_ceil(8)), Vec::new());
-        for (index, piece) in self.arithmetic.additive(scalars).iter().enumerate() {
+        let mut pieces = self.arithmetic.additive(scalars);
+        party.add_zero(&mut pieces);
+        for (index, piece) in pieces.iter().enumerate() {
             let integer = Part::from(piece.to_integer());
             bits::flip(&mut parities, index, integer[0] & 1);
             tops.extend(bits::pack((shift..order.bits() as usize).map(|bit| bits::get(&integer, bit))));

@@ -3,13 +3,18 @@
 //! The real protocol reshares a vector of random pieces. Everything in it is linear, so each message,
 //! stream and piece is a row, and the view is independent of the honest pieces exactly if the ranks add up.
 
+use itertools::Itertools;
 use quorate_algebra::{Access, Ed25519, Field, Point, Ring};
 
+use super::arithmetic::Arithmetic;
+use super::binary::Binary;
+use super::dabits::DaBits;
 use super::shamir::Shamir;
 use super::shared::Part;
 use super::{Party, system_random};
+use crate::Sharing;
 use crate::error::Result;
-use crate::harness::structures;
+use crate::harness::{TIMEOUT, structures};
 
 type Scalar = <Ed25519 as Point>::Scalar;
 
@@ -19,18 +24,24 @@ struct View<R> {
     rest: Vec<Vec<R>>,
 }
 
+/// A party at the start of its first job, which keeps the messages that it gets from now on.
+fn tapped(mesh: quorate_net::Mesh, access: &Access) -> Party {
+    let party = Party::new(mesh, access);
+    party.channel.run("keys", party.exchange_keys()).unwrap();
+    party.begin_job(1);
+    party.channel.probe.tap();
+    party
+}
+
 fn views<R: Ring>(
     access: &Access,
     len: usize,
     reshare: impl AsyncFn(&Party, Part<R>) -> Result<()> + Sync,
 ) -> Vec<View<R>> {
-    quorate_net::on_loopback(access.parties(), std::time::Duration::from_secs(120), |mesh| {
-        let party = Party::new(mesh, access);
-        party.channel.run("keys", party.exchange_keys()).unwrap();
+    quorate_net::on_loopback(access.parties(), TIMEOUT, |mesh| {
+        let party = tapped(mesh, access);
         let mut piece = vec![R::default(); len];
         R::sample(&mut piece, system_random);
-        party.begin_job(1);
-        party.channel.probe.tap();
         party.channel.run("product", reshare(&party, piece.clone().into())).unwrap();
 
         let messages =
@@ -96,5 +107,24 @@ fn no_coalition_learns_anything_of_a_product() {
             });
             assert_private(&access, &points, over_fq);
         }
+    }
+}
+
+/// Shares of a constant are the same in every place, so pieces that were not made uniform would be too.
+#[test]
+fn the_top_bits_that_correct_a_dabit_do_not_follow_its_shares() {
+    let access = Access::threshold(5, 2).unwrap();
+    for sharing in [Sharing::Replicated, Sharing::Shamir] {
+        let received = quorate_net::on_loopback(5, TIMEOUT, |mesh| {
+            let party = tapped(mesh, &access);
+            let (binary, arithmetic) = (Binary::new(&party, 40), Arithmetic::new(&party, sharing));
+            let generator = DaBits { binary: &binary, arithmetic: &arithmetic };
+            party
+                .channel
+                .run("dabits", generator.parities(&arithmetic.constant(&[<Scalar as Field>::ONE; 400])))
+                .unwrap();
+            party.channel.probe.tap()
+        });
+        assert!(received[0][..4].iter().all(|tops| tops.iter().unique().count() > 24));
     }
 }

@@ -4,7 +4,7 @@ use quorate_algebra::{Point, Ring};
 
 use super::Party;
 use super::checks::hash_of;
-use super::shared::{Part, Shared};
+use super::shared::{Converted, Part, Shared};
 use crate::error::{Check, Result};
 
 impl Party {
@@ -59,8 +59,11 @@ impl Party {
             }
         }
 
-        let message = R::encode(&piece);
-        held[self.routing.target].others.iter().for_each(|&holder| self.channel.send(holder, &message));
+        let message = piece.encoded();
+        held[self.routing.target]
+            .others
+            .iter()
+            .for_each(|&holder| self.channel.send(holder, message.as_ref()));
         let senders = |part: usize| held[part].senders.iter().copied().filter(|&sender| sender != self.me);
         (0..held.len()).flat_map(senders).for_each(|sender| self.channel.expect(sender, len * R::BYTES));
         drop(message);
@@ -73,7 +76,7 @@ impl Party {
             }
             senders(part).try_for_each(|sender| self.receive_into(sender, sum))?;
             if self.routing.needs_comparison {
-                self.transcripts.borrow_mut().record_part(part, &R::encode(sum));
+                self.transcripts.borrow_mut().record_part(part, sum.encoded().as_ref());
             }
         }
         Ok(Shared { parts })
@@ -89,10 +92,12 @@ impl Party {
         #[cfg(test)]
         let x = self.channel.probe.opened(&self.channel, x);
         let len = x.len() * R::BYTES;
-        self.offer(&x.parts.iter().map(|part| R::encode(part)).collect::<Vec<_>>());
+        self.offer(&x.parts.iter().map(Part::encoded).collect::<Vec<_>>());
         let sum = x.parts.into_iter().reduce(|mut sum, part| (sum.update(&part, R::plus), sum).1);
         let mut sum = sum.expect("every party holds a component");
         self.collect(len, |component| add_encoded(&mut sum, component)).await?;
+        #[cfg(test)]
+        self.channel.probe.learned(&self.channel, sum.encoded().as_ref());
         Ok(sum.into_public())
     }
 
@@ -160,6 +165,6 @@ impl Party {
 }
 
 fn add_encoded<R: Ring>(sum: &mut Part<R>, bytes: &[u8]) -> Result<()> {
-    sum.update(&R::decode(bytes).ok_or(Check::Encoding)?, R::plus);
+    sum.update(Converted(R::decode(bytes).ok_or(Check::Encoding)?).as_ref(), R::plus);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! One party's view of a vector of secrets. Whatever holds a share is wiped on drop.
 
+use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
 
 use quorate_algebra::Ring;
@@ -31,6 +32,11 @@ impl<R: Ring> Part<R> {
             #[inline(always)]
             || self.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (&a, &b))| *sum = sum.plus(a.times(b))),
         );
+    }
+
+    /// The elements as a message has them.
+    pub fn encoded(&self) -> Converted<'_, u8> {
+        Converted(R::encode(self))
     }
 
     /// The sum of the elements.
@@ -75,6 +81,23 @@ impl<R: Ring> DerefMut for Part<R> {
 impl<R: Ring> Drop for Part<R> {
     fn drop(&mut self) {
         wipe(&mut self.0);
+    }
+}
+
+/// Shares in another form, which is wiped on drop if it is a copy.
+pub(crate) struct Converted<'a, T: Ring>(pub Cow<'a, [T]>);
+
+impl<T: Ring> AsRef<[T]> for Converted<'_, T> {
+    fn as_ref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T: Ring> Drop for Converted<'_, T> {
+    fn drop(&mut self) {
+        if let Cow::Owned(copy) = &mut self.0 {
+            wipe(copy);
+        }
     }
 }
 
