@@ -92,12 +92,17 @@ impl Circuit {
 
     /// The most AND gates on any path.
     pub fn and_depth(&self) -> usize {
+        self.depths().into_iter().max().unwrap_or(0) as usize
+    }
+
+    /// The AND depth of each wire.
+    pub(crate) fn depths(&self) -> Vec<u32> {
         let mut depths = vec![0; self.first_gate()];
         for gate in &self.gates {
             let [a, b] = gate.operands().map(|wire| depths[wire.index()]);
             depths.push(a.max(b) + u32::from(gate.is_and()));
         }
-        depths.into_iter().max().unwrap_or(0) as usize
+        depths
     }
 
     /// Evaluates the circuit in the clear, from all its input wires to all its output wires, packed.

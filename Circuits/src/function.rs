@@ -32,13 +32,18 @@ impl Function {
         body: impl Fn(&mut Builder, &[Vec<Wire>], Goal) -> Vec<Wire> + Send + Sync + 'static,
     ) -> Arc<Self> {
         let widths = input_widths.to_vec();
-        Self::built_by(name, widths.iter().sum(), outputs, move |goal| {
-            let mut builder = Builder::new(&widths);
-            let inputs: Vec<_> = (0..widths.len()).map(|index| builder.input(index)).collect();
-            let output = body(&mut builder, &inputs, goal);
-            assert_eq!(output.len(), outputs, "the body gives as many wires as the function declares");
-            builder.finish(&[output])
-        })
+        Self::built_by(
+            &format!("{name} {widths:?} -> {outputs}"),
+            widths.iter().sum(),
+            outputs,
+            move |goal| {
+                let mut builder = Builder::new(&widths);
+                let inputs: Vec<_> = (0..widths.len()).map(|index| builder.input(index)).collect();
+                let output = body(&mut builder, &inputs, goal);
+                assert_eq!(output.len(), outputs, "the body gives as many wires as the function declares");
+                builder.finish(&[output])
+            },
+        )
     }
 
     /// A function that has this one circuit for both goals. A hash of the circuit follows its name.
@@ -68,7 +73,7 @@ impl Function {
         Arc::new(Self { name, inputs, outputs, build, circuits: Default::default() })
     }
 
-    /// The function's name.
+    /// The function's name, with what else tells it from another: its widths, or a hash.
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -107,6 +107,12 @@ proptest! {
         }
         let circuit = builder.finish(&[outputs.map(|wire| wires[wire % wires.len()]).to_vec()]);
         prop_assert_eq!(rewritten(&circuit).evaluate(&[input]), circuit.evaluate(&[input]));
+
+        let mut text = Vec::new();
+        quorate_circuits::bristol::write_layered(&circuit, &mut text).unwrap();
+        let text = String::from_utf8(text).unwrap();
+        prop_assert_eq!(text.matches("AND").count(), circuit.and_depth());
+        prop_assert_eq!(read(&text).unwrap().circuit.evaluate(&[input]), circuit.evaluate(&[input]));
     }
 
     #[test]

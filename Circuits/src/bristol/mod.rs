@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub use read::{Error, MAX_PORT_WIRES, MAX_WIRES, Parsed, read};
-pub use write::write;
+pub use write::{write, write_layered};

@@ -8,7 +8,26 @@ use crate::{Circuit, Gate, Wire};
 ///
 /// Only XOR, AND and INV gates appear, unless an output is a constant, an input or a copy of another
 /// output, or a gate reads a constant for more than negation. Those take EQ and EQW.
-pub fn write(circuit: &Circuit, mut out: impl Write) -> io::Result<()> {
+pub fn write(circuit: &Circuit, out: impl Write) -> io::Result<()> {
+    let order: Vec<usize> = (0..circuit.gates().len()).collect();
+    write_lines(circuit, &order.chunks(1).collect::<Vec<_>>(), out)
+}
+
+/// The same in order of depth, with each layer of ANDs as one MAND gate.
+pub fn write_layered(circuit: &Circuit, out: impl Write) -> io::Result<()> {
+    let (gates, depths) = (circuit.gates(), circuit.depths());
+    let place = |&gate: &usize| (depths[circuit.first_gate() + gate], !gates[gate].is_and());
+    let mut order: Vec<usize> = (0..gates.len()).collect();
+    order.sort_by_key(place);
+    write_lines(
+        circuit,
+        &order.chunk_by(|a, b| gates[*a].is_and() && place(a) == place(b)).collect::<Vec<_>>(),
+        out,
+    )
+}
+
+/// Writes one line for each group of gates.
+fn write_lines(circuit: &Circuit, groups: &[&[usize]], mut out: impl Write) -> io::Result<()> {
     let (first, gates, outputs) = (circuit.first_gate(), circuit.gates(), circuit.outputs());
 
     // A gate writes the first output that it feeds. The other outputs are copied at the end.
@@ -23,8 +42,8 @@ pub fn write(circuit: &Circuit, mut out: impl Write) -> io::Result<()> {
     let reads = |constant| gates.iter().any(|&gate| form(gate).0.contains(&Some(constant)));
     let constants: Vec<Wire> = [Wire::ZERO, Wire::ONE].into_iter().filter(|&wire| reads(wire)).collect();
 
-    let lines = constants.len() + gates.len() + copies.len();
-    let wires = first - Wire::FIRST_INPUT + lines;
+    let lines = constants.len() + groups.len() + copies.len();
+    let wires = first - Wire::FIRST_INPUT + constants.len() + gates.len() + copies.len();
     let first_output = wires - outputs.len();
     let mut numbers = vec![0; output_of.len()];
     let inner = (first..numbers.len()).filter(|&wire| output_of[wire].is_none());
@@ -47,11 +66,15 @@ pub fn write(circuit: &Circuit, mut out: impl Write) -> io::Result<()> {
     for constant in constants {
         writeln!(out, "1 1 {} {} EQ", constant.index(), numbers[constant.index()])?;
     }
-    for (&gate, result) in gates.iter().zip(&numbers[first..]) {
-        let (operands, name) = form(gate);
-        write!(out, "{} 1", operands.iter().flatten().count())?;
-        operands.iter().flatten().try_for_each(|wire| write!(out, " {}", numbers[wire.index()]))?;
-        writeln!(out, " {result} {name}")?;
+    for group in groups {
+        let operand =
+            |side: usize| group.iter().filter_map(move |&gate| form(gates[gate]).0[side]).map(Wire::index);
+        let operands = || operand(0).chain(operand(1));
+        write!(out, "{} {}", operands().count(), group.len())?;
+        operands()
+            .chain(group.iter().map(|gate| first + gate))
+            .try_for_each(|wire| write!(out, " {}", numbers[wire]))?;
+        writeln!(out, " {}", if group.len() > 1 { "MAND" } else { form(gates[group[0]]).1 })?;
     }
     for (position, wire) in copies {
         match wire {

@@ -89,6 +89,13 @@ pub fn random_entry(instance: Instance) -> Graph {
     Program::record(CHECK_CURVE, |program| program.output(&program.random_bits(instance.q_bits).to_scalar()))
 }
 
+/// The graphs that make a master key's secrets, in order, each with the size of its batch.
+pub fn master_key(instance: Instance) -> Vec<(Graph, usize)> {
+    let entries =
+        instance.secrets().into_iter().rev().skip(1).map(|entries| (random_entry(instance), entries.count()));
+    entries.chain([(random_words(instance), 1)]).collect()
+}
+
 /// The PRF alone, as the paper measures it. Secret inputs, here and below: the master key.
 /// Field: the identity. Output: its secp256k1 key, still shared.
 pub fn derive(instance: Instance) -> Graph {

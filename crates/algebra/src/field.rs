@@ -29,6 +29,8 @@ pub trait Field:
     fn to_integer(self) -> Vec<u8>;
     /// A power of a public value. It does not take constant time.
     fn pow(self, exponent: &BigUint) -> Self;
+    /// The sum of the products of one or more pairs, with fewer reductions than they would take one by one.
+    fn dot(pairs: &[(Self, Self)]) -> Self;
     /// The inverse, or zero for zero.
     fn invert(self) -> Self;
     /// A square root, always the same one, if there is any.
@@ -159,6 +161,10 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
         let digits = exponent.to_radix_be(16).into_iter().map(|digit| table[usize::from(digit)]);
         let shifted = |power| (0..4).fold(power, |power, _| M::public_product(power, power));
         digits.reduce(|power, digit| M::public_product(shifted(power), digit)).unwrap_or(Self::ONE)
+    }
+
+    fn dot(pairs: &[(Self, Self)]) -> Self {
+        Self::lincomb(pairs)
     }
 
     fn invert(self) -> Self {

@@ -12,6 +12,7 @@ fn agrees_with_big_integers<P: Point>(a: &[u8], b: &[u8]) {
     let (x, y) = (P::Scalar::reduce(a), P::Scalar::reduce(b));
     let (a, b) = (BigUint::from_bytes_le(a) % &q, BigUint::from_bytes_le(b) % &q);
     assert_eq!([big(x), big(x * y), big(x - y)], [a.clone(), &a * &b % &q, (&a + &q - &b) % &q]);
+    assert_eq!(big(Field::dot(&[(x, y), (-y, -y)].repeat(40))), (&a + &b) * &b * 40u8 % &q);
     assert_eq!(big(x.pow(&b)), a.modpow(&b, &q));
     assert_eq!(big(x.invert()), a.modinv(&q).unwrap_or_default());
     assert!((x * x).sqrt().is_some_and(|root| root == x || root == -x));

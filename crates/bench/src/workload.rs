@@ -1,37 +1,36 @@
 //! The programs that `run` offers, each with its clear reference.
 
 use quorate_algebra::Curve;
-use quorate_circuits::{Circuit, bits};
+use quorate_circuits::{Circuit, bits, bristol};
 use quorate_custody::formats::PublicKey;
 use quorate_custody::{Client, Error, Fault, KeyInfo, KeyType, Result, Signer};
 use quorate_programs::eddsa::{self, Scheme};
 use quorate_programs::lakey::{self, Instance};
+use serde::{Deserialize, Serialize};
 
 /// The outputs of one request.
-type Outputs = Vec<Vec<u8>>;
+pub(crate) type Outputs = Vec<Vec<u8>>;
 
 /// A program and its input.
-#[derive(Clone, Copy)]
-pub enum Workload<'a> {
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Workload {
     /// EdDSA, with the standard nonce or Rescue's.
     Sign {
         /// The scheme.
         scheme: Scheme,
         /// The context.
-        context: &'a [u8],
+        context: Vec<u8>,
         /// The message, as the scheme reads it. The other requests of a batch vary its first bytes.
-        message: &'a [u8],
+        message: Vec<u8>,
     },
     /// The LaKey PRF, up to verified shares, for one identity after another.
     Derive(Instance),
     /// A circuit on secret-shared inputs.
     Circuit {
         /// The Bristol file.
-        text: &'a str,
-        /// What it holds.
-        circuit: &'a Circuit,
+        text: String,
         /// The value of each input, packed.
-        inputs: &'a [Vec<u8>],
+        inputs: Vec<Vec<u8>>,
     },
 }
 
@@ -43,9 +42,9 @@ pub struct Signed {
     pub signature: Vec<u8>,
 }
 
-impl Workload<'_> {
+impl Workload {
     /// The program's name, and its scheme or instance.
-    pub(crate) fn names(self) -> (&'static str, Option<&'static str>, Option<&'static str>) {
+    pub(crate) fn names(&self) -> (&'static str, Option<&'static str>, Option<&'static str>) {
         match self {
             Self::Sign { scheme, .. } => (
                 if scheme.key_type().is_rescue() { "rescue-eddsa" } else { "eddsa" },
@@ -57,34 +56,30 @@ impl Workload<'_> {
         }
     }
 
-    pub(crate) fn request_bytes(self) -> usize {
-        match self {
-            Self::Sign { context, message, .. } => context.len() + message.len(),
-            Self::Derive(_) => 32,
-            Self::Circuit { circuit, .. } => {
-                circuit.output_widths().iter().map(|width| width.div_ceil(8) + 32).sum()
+    /// The bytes that one request adds to a batch, if the workload can be run at all.
+    pub(crate) fn request_bytes(&self) -> Result<usize> {
+        Ok(match self {
+            Self::Sign { scheme, context, message } => {
+                scheme.shape(context, message).map(|_| context.len() + message.len())?
             }
-        }
+            Self::Derive(_) => 32,
+            Self::Circuit { text, .. } => {
+                circuit(text)?.output_widths().iter().map(|width| width.div_ceil(8) + 32).sum()
+            }
+        })
     }
 
-    pub(crate) fn check(self) -> Result<()> {
-        if let Self::Sign { scheme, context, message } = self {
-            scheme.shape(context, message)?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn keygen(self, client: &mut Client) -> Result<Option<KeyInfo>> {
+    pub(crate) fn keygen(&self, client: &mut Client) -> Result<Option<KeyInfo>> {
         let key_type = match self {
             Self::Sign { scheme, .. } => KeyType::Eddsa(scheme.key_type()),
-            Self::Derive(instance) => KeyType::Lakey(instance),
+            Self::Derive(instance) => KeyType::Lakey(*instance),
             Self::Circuit { .. } => return Ok(None),
         };
         client.keygen(&"throwaway".parse()?, key_type, None, false).map(Some)
     }
 
     /// The message or identity of one request of a batch.
-    fn item(self, request: usize) -> Vec<u8> {
+    pub(crate) fn item(&self, request: usize) -> Vec<u8> {
         match self {
             Self::Sign { message, .. } => {
                 let mut message = message.to_vec();
@@ -96,7 +91,7 @@ impl Workload<'_> {
     }
 
     pub(crate) fn execute(
-        self,
+        &self,
         client: &mut Client,
         key: Option<&KeyInfo>,
         batch: usize,
@@ -106,13 +101,14 @@ impl Workload<'_> {
         Ok(match self {
             Self::Sign { scheme, context, .. } => {
                 let signatures =
-                    client.sign_eddsa(Signer { key: key(), identity: None }, scheme, context, &items())?;
+                    client.sign_eddsa(Signer { key: key(), identity: None }, *scheme, context, &items())?;
                 signatures.into_iter().map(|signature| vec![signature]).collect()
             }
             Self::Derive(_) => {
                 client.derive(key(), &items())?.into_iter().map(|scalar| vec![scalar.to_vec()]).collect()
             }
-            Self::Circuit { text, circuit, inputs } => {
+            Self::Circuit { text, inputs } => {
+                let circuit = circuit(text)?;
                 let inputs: Vec<_> =
                     circuit.input_widths().iter().copied().zip(inputs.iter().map(Vec::as_slice)).collect();
                 client.evaluate(text, &inputs, circuit.output_widths().len(), batch)?
@@ -121,18 +117,18 @@ impl Workload<'_> {
     }
 
     /// Fails unless every request of every one of `results` is what the whole key gives in the clear.
-    pub(crate) fn compare(self, secrets: &[impl AsRef<[u8]>], results: &[Vec<Outputs>]) -> Result<()> {
-        let evaluated = if let Self::Circuit { circuit, inputs, .. } = self {
-            circuit.evaluate_each(inputs)
+    pub(crate) fn compare(&self, secrets: &[impl AsRef<[u8]>], results: &[Vec<Outputs>]) -> Result<()> {
+        let evaluated = if let Self::Circuit { text, inputs } = self {
+            circuit(text)?.evaluate_each(inputs)
         } else {
             Vec::new()
         };
         let expected = |request: usize| match self {
             Self::Sign { scheme, context, .. } => {
-                vec![eddsa::sign_in_clear(scheme, secrets, context, &self.item(request))]
+                vec![eddsa::sign_in_clear(*scheme, secrets, context, &self.item(request))]
             }
             Self::Derive(instance) => {
-                vec![lakey::derive_in_clear(instance, Curve::Secp256k1, secrets, &self.item(request))]
+                vec![lakey::derive_in_clear(*instance, Curve::Secp256k1, secrets, &self.item(request))]
             }
             Self::Circuit { .. } => evaluated.clone(),
         };
@@ -148,23 +144,24 @@ impl Workload<'_> {
     }
 
     /// A signature as its bytes in hex, and anything else as an integer in hex.
-    pub(crate) fn show(self, outputs: &Outputs) -> Vec<String> {
-        match self {
-            Self::Sign { .. } => outputs.iter().map(hex::encode).collect(),
-            Self::Derive(_) => outputs.iter().map(|scalar| bits::to_hex(scalar, 256)).collect(),
-            Self::Circuit { circuit, .. } => outputs
-                .iter()
-                .zip(circuit.output_widths())
-                .map(|(value, &width)| bits::to_hex(value, width))
-                .collect(),
-        }
+    pub(crate) fn show(&self, outputs: &Outputs) -> Result<Vec<String>> {
+        let widths = match self {
+            Self::Sign { .. } => return Ok(outputs.iter().map(hex::encode).collect()),
+            Self::Derive(_) => vec![256],
+            Self::Circuit { text, .. } => circuit(text)?.output_widths().into(),
+        };
+        Ok(outputs.iter().zip(widths).map(|(value, width)| bits::to_hex(value, width)).collect())
     }
 
-    pub(crate) fn signed(self, key: Option<&KeyInfo>, outputs: &Outputs) -> Result<Option<Signed>> {
-        let (Self::Sign { scheme, .. }, Some(key)) = (self, key) else { return Ok(None) };
+    pub(crate) fn signed(&self, public_key: &[u8], outputs: &Outputs) -> Result<Option<Signed>> {
+        let Self::Sign { scheme, .. } = self else { return Ok(None) };
         Ok(Some(Signed {
-            public_key: PublicKey::new(scheme.key_type().curve(), &key.public_key)?,
+            public_key: PublicKey::new(scheme.key_type().curve(), public_key)?,
             signature: outputs.concat(),
         }))
     }
+}
+
+pub(crate) fn circuit(text: &str) -> Result<Circuit> {
+    Ok(bristol::read(text).map_err(Error::input)?.circuit)
 }

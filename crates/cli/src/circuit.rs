@@ -8,7 +8,7 @@ use quorate_circuits::{Circuit, bits, bristol, keccak, sha512};
 use quorate_custody::formats::decode_text;
 use quorate_custody::{Error, Result, files};
 
-use crate::flags::GoalName;
+use crate::engine::GoalName;
 use crate::print;
 
 /// The most bytes of text in a circuit.
@@ -54,9 +54,13 @@ pub struct CircuitArgs {
 }
 
 impl CircuitArgs {
-    /// The file's text, its circuit, and the inputs, packed.
-    pub fn read(&self) -> Result<(String, Circuit, Vec<Vec<u8>>)> {
-        let (text, bristol::Parsed { circuit, .. }) = read(&self.file)?;
+    /// The file's text, and its circuit.
+    pub fn read(&self) -> Result<(String, Circuit)> {
+        read(&self.file).map(|(text, parsed)| (text, parsed.circuit))
+    }
+
+    /// The value of each input, packed.
+    pub fn inputs(&self, circuit: &Circuit) -> Result<Vec<Vec<u8>>> {
         let widths = circuit.input_widths();
         if self.inputs.len() != widths.len() {
             let cause = format!(
@@ -70,8 +74,7 @@ impl CircuitArgs {
             bits::from_hex(hex, widths[index])
                 .map_err(|cause| Error::input(cause).within(format!("--input number {}", index + 1)))
         };
-        let inputs = self.inputs.iter().enumerate().map(input).collect::<Result<_>>()?;
-        Ok((text, circuit, inputs))
+        self.inputs.iter().enumerate().map(input).collect()
     }
 }
 
@@ -119,8 +122,9 @@ impl Command {
                 print(if *json { format!("{stats}\n") } else { lines.collect() })
             }
             Self::Eval(args) => {
-                let (_, circuit, inputs) = args.read()?;
-                let outputs = circuit.evaluate_each(&inputs).into_iter().zip(circuit.output_widths());
+                let (_, circuit) = args.read()?;
+                let outputs =
+                    circuit.evaluate_each(&args.inputs(&circuit)?).into_iter().zip(circuit.output_widths());
                 print(outputs.map(|(value, &width)| bits::to_hex(&value, width) + "\n").collect::<String>())
             }
         }

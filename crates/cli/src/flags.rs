@@ -3,17 +3,17 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use quorate_algebra::{Access, Curve};
-use quorate_circuits::Goal;
+
 use quorate_custody::formats::{decode_hex, decode_text};
-use quorate_custody::{Client, Committee, Error, KeyInfo, KeyName, KeyType, Result, Settings, files};
-use quorate_engine::{Conversion, Options, Sharing};
+use quorate_custody::{Client, Committee, Error, KeyInfo, KeyName, KeyType, Result, files};
+
 use quorate_programs::eddsa::Scheme;
 use quorate_programs::lakey;
 
+use crate::engine::EngineFlags;
 use crate::progress::Progress;
 
 #[derive(Args)]
@@ -34,95 +34,6 @@ impl AccessFlag {
         let file = files::read(&self.access, 1 << 20)
             .map_err(|error| error.advise("--access takes N,T or a TOML file"))?;
         Access::from_toml(&decode_text(&file)).map_err(|error| Error::file(&self.access, error))
-    }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Engine {
-    /// Replicated secret sharing
-    Rss,
-    /// The best engine for the job; the choice may change between releases
-    Auto,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum SharingName {
-    Replicated,
-    Shamir,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ConversionName {
-    /// One addition and one opening
-    #[value(alias = "edabits")]
-    Edabit,
-    /// The route of Bonte, Smart and Tanguy
-    #[value(alias = "dabits")]
-    Dabit,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum GoalName {
-    /// The fewest AND gates
-    Size,
-    /// The fewest rounds
-    Depth,
-}
-
-impl From<GoalName> for Goal {
-    fn from(name: GoalName) -> Self {
-        if matches!(name, GoalName::Size) { Self::Size } else { Self::Depth }
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Engine")]
-pub struct EngineFlags {
-    /// The engine
-    #[arg(long, default_value = "auto", ignore_case = true, global = true)]
-    engine: Engine,
-    /// How scalars are shared; shamir needs a threshold
-    #[arg(long, default_value = "replicated", ignore_case = true, global = true)]
-    sharing: SharingName,
-    /// How values pass between bits and scalars [default: the faster]
-    #[arg(long, ignore_case = true, global = true)]
-    conversion: Option<ConversionName>,
-    /// The form of the circuits [default: depth for few requests, size for many]
-    #[arg(long, ignore_case = true, global = true)]
-    optimize: Option<GoalName>,
-    /// Statistical security, 40 to 128
-    #[arg(long, value_name = "BITS", default_value_t = Options::default().sec, global = true)]
-    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(*Options::SEC.start())..=i64::from(*Options::SEC.end())))]
-    sec: u32,
-    /// Give up on a party that is silent for so long
-    #[arg(long, value_name = "SECONDS", env = "QUORATE_TIMEOUT", default_value_t = 15, global = true)]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
-    timeout: u64,
-}
-
-impl EngineFlags {
-    pub fn settings(&self, progress: &Progress) -> Result<Settings> {
-        let (Engine::Rss | Engine::Auto) = self.engine;
-        let options = Options {
-            sec: self.sec,
-            sharing: if matches!(self.sharing, SharingName::Shamir) {
-                Sharing::Shamir
-            } else {
-                Sharing::Replicated
-            },
-            conversion: self.conversion.map(|name| {
-                if matches!(name, ConversionName::Dabit) { Conversion::DaBits } else { Conversion::EdaBits }
-            }),
-            goal: self.optimize.map(Goal::from),
-        };
-        let program =
-            std::env::current_exe().map_err(|error| Error::input(error).within("this program's own path"))?;
-        Ok(Settings {
-            program,
-            timeout: Duration::from_secs(self.timeout),
-            options,
-            progress: progress.listener(),
-        })
     }
 }
 

@@ -7,8 +7,8 @@ use quorate_custody::{Client, Error, Result, files};
 use quorate_programs::lakey;
 
 use crate::flags::Selected;
-use crate::print;
 use crate::progress::Progress;
+use crate::{print, tell};
 
 const MAX_FILE: usize = 1 << 30;
 /// The parties are given so many identities at a time, which bounds their memory.
@@ -38,6 +38,13 @@ pub fn read(path: &Path) -> Result<Vec<Vec<u8>>> {
         .collect::<Result<_>>()?;
     if identities.is_empty() {
         return Err(Error::file(path, "the file has no identity"));
+    }
+    let spaced = identities.iter().filter(|identity| identity.trim_ascii().len() < identity.len()).count();
+    if spaced > 0 {
+        tell(format!(
+            "warning: {}: {spaced} of the identities begin or end with white space, which is part of them",
+            path.display()
+        ));
     }
     Ok(identities)
 }

@@ -1,9 +1,11 @@
 //! The `quorate` command. Results go to standard output, and progress and messages to standard error.
 
 mod circuit;
+mod engine;
 mod flags;
 mod identities;
 mod keys;
+mod programs;
 mod progress;
 mod run;
 mod sign;
@@ -35,6 +37,8 @@ Exit status:
 enum Command {
     /// Run a program among party processes on a throwaway key, check it, and report its cost
     Run(run::Run),
+    /// Write a program as assembly and circuits for SCALE-MAMBA
+    Emit(run::Emit),
     /// Make a committee on this machine
     Init(keys::Init),
     /// Make a shared key, or split an existing one
@@ -57,11 +61,16 @@ enum Command {
     /// One party, which another command starts and talks to over its pipes
     #[command(hide = true)]
     Party { folder: Option<PathBuf> },
+    /// The process beside one SCALE-MAMBA player, which `run` starts
+    #[command(hide = true)]
+    Companion,
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(command) => command.run(),
+        Command::Emit(command) => command.run(),
+        Command::Companion => quorate_bench::scale::accompany(),
         Command::Init(command) => command.run(),
         Command::Keygen(command) => command.run(),
         Command::Pubkey(command) => command.run(),

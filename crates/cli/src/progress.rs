@@ -40,6 +40,15 @@ impl Progress {
         }
     }
 
+    /// Shows only the time that has passed, for work that cannot tell how far it is.
+    pub fn spin(&self, message: &'static str) {
+        self.bar
+            .set_style(ProgressStyle::with_template("{spinner} {elapsed} {msg}").expect("a valid template"));
+        self.bar.set_message(message);
+        self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        self.bar.enable_steady_tick(Duration::from_millis(200));
+    }
+
     /// What a task tells the fraction that it has done.
     pub fn listener(&self) -> Box<dyn Fn(f64)> {
         let (bar, part) = (self.bar.clone(), self.part.clone());

@@ -1,20 +1,16 @@
-//! `quorate run`.
+//! `quorate run` and `emit`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::{Args, Subcommand, ValueEnum};
-use quorate_bench::{Experiment, Workload};
+use clap::{Args, ValueEnum};
+use quorate_bench::{Experiment, Workload, scale};
 use quorate_custody::{Error, Result, files};
-use quorate_programs::eddsa::KeyType;
-use quorate_programs::lakey::Instance;
 
-use crate::circuit::CircuitArgs;
-use crate::flags::{AccessFlag, EngineFlags, SchemeFlags, read_message};
+use crate::engine::{CircuitFlags, EngineFlags};
+use crate::flags::AccessFlag;
+use crate::programs::Program;
 use crate::progress::Progress;
 use crate::{print, tell};
-
-/// What is signed where no file is given.
-const FIXED_MESSAGE: &[u8] = b"Quorate";
 
 #[derive(Args)]
 #[command(subcommand_value_name = "PROGRAM", subcommand_help_heading = "Programs")]
@@ -24,7 +20,7 @@ pub struct Run {
     #[command(flatten)]
     access: AccessFlag,
     /// What runs the program
-    #[arg(long, default_value = "native", global = true)]
+    #[arg(long, default_value = "native", ignore_case = true, global = true)]
     backend: Backend,
     /// Report the median of so many runs
     #[arg(long, value_name = "N", default_value_t = 1, global = true)]
@@ -46,83 +42,43 @@ pub struct Run {
 enum Backend {
     /// The embedded engine
     Native,
-}
-
-#[derive(Subcommand)]
-enum Program {
-    /// Sign with EdDSA, byte for byte as RFC 8032
-    Eddsa(Signing),
-    /// Sign with EdDSA, with the nonce from Rescue
-    RescueEddsa(Signing),
-    /// Derive a key from a LaKey master key
-    Lakey {
-        /// reg12, reg32, opt12, opt32, asec12, asec32, fsec12, fsec32, or reg32-1280
-        #[arg(long, default_value = "reg12")]
-        instance: Instance,
-    },
-    /// Evaluate a Bristol circuit on secret-shared inputs
-    Circuit(CircuitArgs),
-}
-
-#[derive(Args)]
-struct Signing {
-    /// The file to sign [default: the seven bytes "Quorate"]
-    file: Option<PathBuf>,
-    #[command(flatten)]
-    scheme: SchemeFlags,
+    /// The SCALE-MAMBA that $SCALE_HOME names
+    Scale,
 }
 
 impl Run {
     pub fn run(&self) -> Result<()> {
-        let Backend::Native = self.backend;
-        match &self.program {
-            Program::Eddsa(signing) => self.sign(signing, KeyType::Ed25519),
-            Program::RescueEddsa(signing) => self.sign(signing, KeyType::RescueEd25519),
-            &Program::Lakey { instance } => {
-                if let Some(weakness) = instance.weakness() {
-                    tell(format!("warning: {} is for measurement only, because {weakness}", instance.name()));
-                }
-                self.measure(Workload::Derive(instance), Progress::new())
-            }
-            Program::Circuit(args) => {
-                let (text, circuit, inputs) = args.read()?;
-                self.measure(
-                    Workload::Circuit { text: &text, circuit: &circuit, inputs: &inputs },
-                    Progress::new(),
-                )
-            }
-        }
-    }
-
-    fn sign(&self, signing: &Signing, default: KeyType) -> Result<()> {
-        let (scheme, context) = signing.scheme.resolve(default.pure_scheme())?;
-        if scheme.key_type().is_rescue() != default.is_rescue() {
-            let other = if default.is_rescue() { "eddsa" } else { "rescue-eddsa" };
-            return Err(Error::input(format!("--scheme {scheme} belongs to `quorate run {other}`")));
-        }
-        let message = match &signing.file {
-            Some(path) => read_message(scheme, &context, path)?,
-            None => scheme.read_message(FIXED_MESSAGE).map_err(Error::input)?,
+        let experiment = Experiment {
+            workload: self.program.workload(true)?,
+            access: self.access.read()?,
+            batch: self.batch,
+            runs: self.runs,
         };
-        let progress = Progress::new();
-        progress.hint(scheme, &message);
-        self.measure(Workload::Sign { scheme, context: &context, message: &message }, progress)
-    }
-
-    fn measure(&self, workload: Workload, progress: Progress) -> Result<()> {
-        let experiment =
-            Experiment { workload, access: &self.access.read()?, batch: self.batch, runs: self.runs };
         self.out
             .iter()
             .try_for_each(|out| std::fs::create_dir_all(out).map_err(|error| Error::file(out, error)))?;
-        progress.next(0..0, 1);
-        let (report, signed) =
-            experiment.run(self.engine.settings(&progress)?, |run| progress.next(run..run + 1, self.runs))?;
+        let progress = Progress::new();
+        let (report, signed) = match self.backend {
+            Backend::Native => {
+                if let Workload::Sign { scheme, message, .. } = &experiment.workload {
+                    progress.hint(*scheme, message);
+                }
+                progress.next(0..0, 1);
+                experiment
+                    .run(self.engine.settings(&progress)?, |run| progress.next(run..run + 1, self.runs))?
+            }
+            Backend::Scale => {
+                progress.spin("running SCALE-MAMBA");
+                experiment.run_on_scale(self.engine.scale_settings()?, &|warning| {
+                    tell(format!("warning: {warning}"))
+                })?
+            }
+        };
         drop(progress);
 
         let json = serde_json::to_string(&report).map_err(Error::input)? + "\n";
         let write = |name: &str, bytes: &[u8]| {
-            self.out.as_deref().map_or(Ok(()), |out: &Path| files::replace(&out.join(name), bytes))
+            self.out.iter().try_for_each(|out| files::replace(&out.join(name), bytes))
         };
         write("report.json", json.as_bytes())?;
         if let Some(signed) = signed {
@@ -130,5 +86,35 @@ impl Run {
             write("message.sig", &signed.signature)?;
         }
         print(if self.json { json } else { report.to_string() })
+    }
+}
+
+#[derive(Args)]
+#[command(subcommand_value_name = "PROGRAM", subcommand_help_heading = "Programs")]
+pub struct Emit {
+    #[command(subcommand)]
+    program: Program,
+    /// A new or empty folder (required)
+    #[arg(long, value_name = "DIR", global = true)]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    circuits: CircuitFlags,
+}
+
+impl Emit {
+    pub fn run(&self) -> Result<()> {
+        let out =
+            self.out.as_deref().ok_or_else(|| Error::input("give the folder to write with --out DIR"))?;
+        // The circuits take the names of SCALE-MAMBA's own, which an installation would lose.
+        if out.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(Error::file(out, "the folder is not empty; give a new one"));
+        }
+        let (engine, goal) = self.circuits.for_scale();
+        scale::emit(self.program.workload(false)?, engine, goal, out)?;
+        tell(format!(
+            "wrote the assembly and circuits to {}; cues.txt there says what the players read and print",
+            out.display()
+        ));
+        Ok(())
     }
 }

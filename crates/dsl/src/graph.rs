@@ -30,6 +30,21 @@ pub struct Graph {
     pub(crate) parameters: String,
 }
 
+impl Graph {
+    /// How often each node is read, as an output or by a node that an output depends on. A back end
+    /// drops the nodes that are never read.
+    pub fn readers(&self) -> Vec<usize> {
+        let mut readers = vec![0; self.nodes.len()];
+        self.outputs.iter().for_each(|&output| readers[output] += 1);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            if readers[id] > 0 {
+                node.args.iter().for_each(|&arg| readers[arg] += 1);
+            }
+        }
+        readers
+    }
+}
+
 /// One operation and its result.
 pub struct Node {
     /// What it does.

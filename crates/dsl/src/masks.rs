@@ -4,7 +4,7 @@
 //! under the mask consumes it. Neither that value nor anything opened before may depend on the mask, so
 //! each masked opening is uniform given all the earlier ones.
 
-use crate::graph::{Kind, Op};
+use crate::graph::{Graph, Kind, NodeId, Op};
 use crate::{Program, Public, Scalar};
 
 /// A fresh uniform scalar, to be subtracted from one value.
@@ -46,8 +46,29 @@ fn assert_fresh<'p>(mask: Scalar<'p>, values: impl IntoIterator<Item = Scalar<'p
     assert!(fresh, "a mask is independent of the value that it hides, and of all that was opened before");
 }
 
-fn open(masked: Scalar<'_>) -> Public<'_> {
-    Public(masked.0.then(Op::Reveal { masked: true }, Kind::Public))
+fn open<'p>(mask: Scalar<'p>, masked: Scalar<'p>) -> Public<'p> {
+    let opened = masked.0.then(Op::Reveal { masked: true }, Kind::Public);
+    mask.program().masks.borrow_mut().push([mask.0.id, opened.id]);
+    Public(opened)
+}
+
+/// A back end runs nodes in any order that their arguments allow. So whatever reveals something of a mask
+/// must depend on the opening under that mask, or it might run first.
+pub(crate) fn assert_none_is_revealed_early(graph: &Graph, masks: &[[NodeId; 2]]) {
+    let reveals = |op: &Op| matches!(op, Op::Reveal { masked: false } | Op::RevealPoint | Op::Repeat { .. });
+    for reveal in (0..graph.nodes.len()).filter(|&id| !masks.is_empty() && reveals(&graph.nodes[id].op)) {
+        let mut under = vec![false; graph.nodes.len()];
+        under[reveal] = true;
+        for id in (0..=reveal).rev() {
+            if under[id] {
+                graph.nodes[id].args.iter().for_each(|&arg| under[arg] = true);
+            }
+        }
+        assert!(
+            masks.iter().all(|&[mask, opening]| !under[mask] || under[opening]),
+            "a mask is revealed only after its use"
+        );
+    }
 }
 
 impl<'p> Mask<'p> {
@@ -59,7 +80,7 @@ impl<'p> Mask<'p> {
     /// Opens `value` minus the mask.
     pub fn open_difference(self, value: Scalar<'p>) -> Public<'p> {
         assert_fresh(self.0, [value]);
-        open(value - self.0)
+        open(self.0, value - self.0)
     }
 }
 
@@ -68,7 +89,7 @@ impl<'p> Factor<'p> {
     pub fn open_product(self, value: &Combination<'p>) -> Public<'p> {
         assert_fresh(self.root, value.terms.iter().map(|&(_, term)| term));
         let products = value.terms.iter().map(|&(weight, term)| (weight, term * self.value));
-        open(Scalar::dot(products.chain([(value.constant, self.value)])))
+        open(self.root, Scalar::dot(products.chain([(value.constant, self.value)])))
     }
 }
 
@@ -98,6 +119,17 @@ mod tests {
     use quorate_algebra::Curve;
 
     use super::*;
+
+    #[test]
+    #[should_panic(expected = "only after its use")]
+    fn a_mask_cannot_be_revealed_beside_its_opening() {
+        Program::record(Curve::Ed25519, |program| {
+            let mask = program.mask();
+            let value = mask.value();
+            mask.open_difference(program.key_scalar());
+            value.reveal();
+        });
+    }
 
     #[test]
     #[should_panic(expected = "a mask is independent")]

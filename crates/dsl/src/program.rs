@@ -18,6 +18,8 @@ pub struct Program {
     graph: RefCell<Graph>,
     span: Cell<&'static str>,
     constants: RefCell<HashMap<BigUint, NodeId>>,
+    /// Each mask that has been consumed, and the opening that it hides.
+    pub(crate) masks: RefCell<Vec<[NodeId; 2]>>,
 }
 
 /// A recorded node, which every type of value wraps.
@@ -80,9 +82,16 @@ impl Program {
             outputs: Vec::new(),
             parameters: String::new(),
         };
-        let program = Self { graph: graph.into(), span: Cell::new("program"), constants: RefCell::default() };
+        let program = Self {
+            graph: graph.into(),
+            span: Cell::new("program"),
+            constants: RefCell::default(),
+            masks: RefCell::default(),
+        };
         body(&program);
-        program.graph.into_inner()
+        let graph = program.graph.into_inner();
+        crate::masks::assert_none_is_revealed_early(&graph, &program.masks.into_inner());
+        graph
     }
 
     /// The program's curve.

@@ -15,6 +15,8 @@ use crate::{Error, Identity, Mesh};
 /// How long a caller who has not yet shown a certificate can keep a party from the next one.
 const STRANGER: Duration = Duration::from_secs(3);
 
+const REDIAL: Duration = Duration::from_millis(20);
+
 /// Where a party listens, and the certificate that it must show.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Peer {
@@ -41,7 +43,7 @@ impl Mesh {
             let config = identity.client(&certificates[party])?;
             let call = || {
                 let tls = ClientConnection::new(config, NAME.try_into().map_err(io::Error::other)?);
-                let socket = TcpStream::connect_timeout(&peers[party].address, timeout)?;
+                let socket = dial(peers[party].address, timeout)?;
                 let (tls, socket) = handshake(tls.map_err(io::Error::other)?.into(), socket, timeout)?;
                 Link::new(party, tls, socket, timeout)
             };
@@ -68,6 +70,19 @@ impl Mesh {
             }
         }
         Ok(Self::new(me, links.into_iter().flatten().collect(), timeout))
+    }
+}
+
+/// Calls until the peer listens, since it may have started later.
+fn dial(address: SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
+    let deadline = Instant::now() + timeout;
+    loop {
+        match TcpStream::connect_timeout(&address, timeout) {
+            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused && Instant::now() < deadline => {
+                std::thread::sleep(REDIAL)
+            }
+            result => return result,
+        }
     }
 }
 

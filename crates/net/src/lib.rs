@@ -7,10 +7,12 @@ mod connect;
 mod identity;
 mod link;
 mod mesh;
+mod usage;
 
 pub use connect::{Peer, on_loopback};
 pub use identity::Identity;
 pub use mesh::{Mesh, Notice};
+pub use usage::peak_rss_bytes;
 
 /// Why a round, or a connection, did not come about. Parties are numbered from 0.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

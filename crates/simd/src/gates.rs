@@ -1,6 +1,7 @@
 //! Bit-sliced gates: each wire is a slot of bytes, and a gate works on all the bits of a slot at once.
 
 use std::hint::select_unpredictable;
+use std::ops::{Deref, DerefMut};
 
 use crate::{Level, wipe};
 
@@ -46,7 +47,7 @@ impl Slots {
         level.run(
             #[inline(always)]
             || match stride {
-                2 => apply::<2>(bytes, 1, gates),
+                2 => apply_to_pairs(bytes, gates),
                 8 => apply::<8>(bytes, 1, gates),
                 32 => apply::<32>(bytes, 1, gates),
                 _ => apply::<64>(bytes, stride / 64, gates),
@@ -55,9 +56,87 @@ impl Slots {
     }
 }
 
+/// For a few requests, byte `k` of a slot belongs to part `k` and only its `bits` low bits count. These
+/// pack one gate's bits after another's, for up to eight parts at a time.
+impl Slots {
+    /// Packs one `operand` of each of `gates` into `parts`.
+    pub fn pack_narrow(
+        &self,
+        gates: &[LocalGate],
+        operand: usize,
+        bits: usize,
+        parts: &mut [impl DerefMut<Target = [u8]>],
+    ) {
+        match self.stride {
+            2 => pack::<2>(&self.bytes, 1, gates, operand, bits, parts),
+            stride => pack::<8>(&self.bytes, stride / 8, gates, operand, bits, parts),
+        }
+    }
+
+    /// Unpacks `parts` into the results of `gates`. The bits that do not count are left arbitrary.
+    pub fn unpack_narrow(&mut self, gates: &[LocalGate], bits: usize, parts: &[impl Deref<Target = [u8]>]) {
+        match self.stride {
+            2 => unpack::<2>(&mut self.bytes, 1, gates, bits, parts),
+            stride => unpack::<8>(&mut self.bytes, stride / 8, gates, bits, parts),
+        }
+    }
+}
+
+#[inline(always)]
+fn pack<const N: usize>(
+    bytes: &[u8],
+    blocks: usize,
+    gates: &[LocalGate],
+    operand: usize,
+    bits: usize,
+    parts: &mut [impl DerefMut<Target = [u8]>],
+) {
+    let ((memory, _), mask) = (bytes.as_chunks::<N>(), u64::from_le_bytes([(1 << bits) - 1; 8]));
+    for (block, parts) in parts.chunks_mut(N).enumerate() {
+        for (place, gates) in gates.chunks(8 / bits).enumerate() {
+            let packed = gates.iter().rev().fold(0, |packed, gate| {
+                let mut word = [0; 8];
+                word[..N].copy_from_slice(&memory[gate.operands[operand] as usize * blocks + block]);
+                packed << bits | u64::from_le_bytes(word) & mask
+            });
+            parts.iter_mut().zip(packed.to_le_bytes()).for_each(|(part, byte)| part[place] = byte);
+        }
+    }
+}
+
+#[inline(always)]
+fn unpack<const N: usize>(
+    bytes: &mut [u8],
+    blocks: usize,
+    gates: &[LocalGate],
+    bits: usize,
+    parts: &[impl Deref<Target = [u8]>],
+) {
+    let (memory, _) = bytes.as_chunks_mut::<N>();
+    for (block, parts) in parts.chunks(N).enumerate() {
+        for (place, gates) in gates.chunks(8 / bits).enumerate() {
+            let mut packed = parts.iter().rev().fold(0, |packed, part| packed << 8 | u64::from(part[place]));
+            for gate in gates {
+                memory[gate.result as usize * blocks + block].copy_from_slice(&packed.to_le_bytes()[..N]);
+                packed >>= bits;
+            }
+        }
+    }
+}
+
 impl Drop for Slots {
     fn drop(&mut self) {
         wipe(&mut self.bytes);
+    }
+}
+
+/// Evaluates gates on slots of two bytes, which is one request among three parties.
+#[inline(always)]
+fn apply_to_pairs(bytes: &mut [u8], gates: &[LocalGate]) {
+    let (memory, _) = bytes.as_chunks_mut();
+    for gate in gates {
+        let [x, y] = gate.operands.map(|slot| u16::from_ne_bytes(memory[slot as usize]));
+        memory[gate.result as usize] = select_unpredictable(gate.and, x & y, x ^ y).to_ne_bytes();
     }
 }
 

@@ -70,6 +70,7 @@ fn a_file_of_identities_gives_csv_in_which_text_stays_text() {
             (0..8).map(|row| vec![shown[row].into(), alone[row].trim().into(), hex::encode(identities[row])]);
         assert_eq!(rows, expected.collect::<Vec<Vec<String>>>());
     }
+    desk.fails("pubkey --ids users", 0, "1 of the identities begin or end with white space");
     desk.write("users", b"a\rb\n\xff\n");
     assert!(
         ["610d62", "ff"].iter().all(|exact| desk.ok("pubkey --ids users").contains(&format!(",{exact}\n")))

@@ -82,7 +82,7 @@ fn parties(folder: &Path) -> Vec<Pid> {
     std::fs::read_dir("/proc").unwrap().flatten().filter_map(party).collect()
 }
 
-fn wait_until(condition: impl Fn() -> bool) {
+pub fn wait_until(condition: impl Fn() -> bool) {
     assert!((0..6000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1));
 }
 

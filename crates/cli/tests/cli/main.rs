@@ -6,6 +6,7 @@ mod failures;
 mod import;
 mod keys;
 mod run;
+mod scale;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -56,6 +56,7 @@ impl PublicKey {
             };
         }
         let bytes = decode_hex(&text)
+            .filter(|bytes| !bytes.is_empty())
             .ok_or_else(|| Error::input("expected one public key in PEM, DER, OpenSSH's form or hex"))?;
         let edwards =
             [Curve::Ed25519, Curve::Ed448].into_iter().find(|curve| curve.point_bytes() == bytes.len());

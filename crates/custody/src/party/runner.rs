@@ -107,13 +107,7 @@ impl Runner {
             and_depth: plan.and_depth(),
             goal: plan.goal(),
             conversion: plan.conversion(),
-            peak_rss_bytes: peak_rss_bytes(),
+            peak_rss_bytes: quorate_net::peak_rss_bytes(std::process::id()),
         })
     }
-}
-
-fn peak_rss_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
-    Some(kibibytes.parse::<u64>().ok()? << 10)
 }

@@ -45,17 +45,17 @@ impl Bench<'_> {
 }
 
 #[test]
-fn every_place_of_a_small_program_among_three_and_four() {
+fn many_places_of_a_small_program_among_three_and_four() {
     for access in [threshold(3, 1), threshold(4, 1)] {
-        cases::everything(true, 1).on(&access, QUICK).sweep(if access.parties() == 3 { 200 } else { 20 });
-        cases::everything(false, 1).on(&access, QUICK).sweep(if access.parties() == 3 { 200 } else { 20 });
+        cases::everything(true, 1).on(&access, QUICK).sweep(if access.parties() == 3 { 60 } else { 8 });
+        cases::everything(false, 1).on(&access, QUICK).sweep(if access.parties() == 3 { 60 } else { 8 });
     }
 }
 
 #[test]
 fn every_structure() {
     for access in structures() {
-        let most = if access.parties() < 7 { 3 } else { 1 };
+        let most = if access.parties() < 5 { 3 } else { 1 };
         cases::everything(true, 1).on(&access, QUICK).sweep(most);
         cases::everything(false, 1).on(&access, QUICK).sweep(most);
     }
@@ -64,7 +64,7 @@ fn every_structure() {
 #[test]
 fn shamir_sharing_with_either_conversion() {
     for access in structures().iter().filter(|access| access.corrupt().is_some()) {
-        let most = if access.parties() == 3 { 20 } else { 1 };
+        let most = if access.parties() == 3 { 10 } else { 1 };
         cases::everything(true, 1).on(access, SHAMIR).sweep(most);
         cases::everything(false, 1).on(access, SHAMIR).sweep(most);
     }

@@ -30,18 +30,14 @@ struct Call {
 }
 
 pub(super) fn lower(graph: &Graph, access: &Access, choices: Choices) -> Plan {
-    let mut live = vec![false; graph.nodes.len()];
-    graph.outputs.iter().for_each(|&output| live[output] = true);
-    let mut secrets: Vec<_> = graph.secrets.iter().map(|&kind| SecretInput { kind, early: false }).collect();
-    for (id, node) in graph.nodes.iter().enumerate().rev() {
-        if live[id] {
-            node.args.iter().for_each(|&arg| live[arg] = true);
+    let secret = |node: &Node| {
+        if let Op::Secret { early, .. } = node.op {
+            Some(SecretInput { kind: node.kind, early })
+        } else {
+            None
         }
-        if let Op::Secret { index, early } = node.op {
-            secrets[index].early = early;
-        }
-    }
-
+    };
+    let (secrets, readers) = (graph.nodes.iter().filter_map(secret).collect(), graph.readers());
     let (curve, components) = (graph.curve, access.components());
     let mut lowering = Lowering {
         curve,
@@ -53,7 +49,7 @@ pub(super) fn lower(graph: &Graph, access: &Access, choices: Choices) -> Plan {
         schedules: Vec::new(),
     };
     let mut step_of = vec![usize::MAX; graph.nodes.len()];
-    for (id, node) in graph.nodes.iter().enumerate().filter(|&(id, _)| live[id]) {
+    for (id, node) in graph.nodes.iter().enumerate().filter(|&(id, _)| readers[id] > 0) {
         let args: Vec<usize> = node.args.iter().map(|&arg| step_of[arg]).collect();
         step_of[id] = lowering.node(node, &args, access);
     }

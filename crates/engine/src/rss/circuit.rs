@@ -5,7 +5,7 @@ use quorate_circuits::bits;
 use quorate_simd::{Level, LocalGate, Slots};
 
 use super::binary::Binary;
-use super::shared::{Part, Shared};
+use super::shared::Shared;
 use super::value::BitRows;
 use crate::error::Result;
 use crate::plan::{Layer, Schedule, lane_bits};
@@ -78,37 +78,28 @@ impl Wires {
     }
 
     fn pack(&self, gates: &[LocalGate], operand: usize) -> Shared<u8> {
-        let pack = |part: usize| {
-            let mut packed = Part::zeros((gates.len() * self.bits).div_ceil(8));
-            if self.bits < 8 {
-                let mask = (1 << self.bits) - 1;
-                for (byte, gates) in packed.iter_mut().zip(gates.chunks(8 / self.bits)) {
-                    let lanes =
-                        gates.iter().rev().map(|gate| self.slots.get(gate.operands[operand])[part] & mask);
-                    *byte = lanes.fold(0, |byte, lanes| byte << self.bits | lanes);
-                }
-            } else {
-                for (bytes, gate) in packed.chunks_exact_mut(self.bytes).zip(gates) {
-                    bytes.copy_from_slice(
-                        &self.slots.get(gate.operands[operand])[part * self.bytes..][..self.bytes],
-                    );
-                }
+        let mut packed = Shared::zeros(self.parts, (gates.len() * self.bits).div_ceil(8));
+        if self.bits < 8 {
+            self.slots.pack_narrow(gates, operand, self.bits, &mut packed.parts);
+            return packed;
+        }
+        for (part, packed) in packed.parts.iter_mut().enumerate() {
+            for (bytes, gate) in packed.chunks_exact_mut(self.bytes).zip(gates) {
+                bytes.copy_from_slice(
+                    &self.slots.get(gate.operands[operand])[part * self.bytes..][..self.bytes],
+                );
             }
-            packed
-        };
-        (0..self.parts).map(pack).collect()
+        }
+        packed
     }
 
     fn unpack(&mut self, gates: &[LocalGate], results: &Shared<u8>) {
+        if self.bits < 8 {
+            return self.slots.unpack_narrow(gates, self.bits, &results.parts);
+        }
         for (part, packed) in results.parts.iter().enumerate() {
-            if self.bits < 8 {
-                for (place, gate) in (0..).step_by(self.bits).zip(gates) {
-                    self.slots.get_mut(gate.result)[part] = packed[place / 8] >> (place % 8);
-                }
-            } else {
-                for (bytes, gate) in packed.chunks_exact(self.bytes).zip(gates) {
-                    self.slots.get_mut(gate.result)[part * self.bytes..][..self.bytes].copy_from_slice(bytes);
-                }
+            for (bytes, gate) in packed.chunks_exact(self.bytes).zip(gates) {
+                self.slots.get_mut(gate.result)[part * self.bytes..][..self.bytes].copy_from_slice(bytes);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use quorate_algebra::{Field, Point, Ring};
 use quorate_circuits::bits;
 use quorate_dsl::graph::{Kind, Op, Source, weights};
-use quorate_simd::vectorized;
+use quorate_simd::{vectorized, wipe};
 
 use super::run::{Held, Inputs, Run};
 use super::shared::Shared;
@@ -88,11 +88,19 @@ impl<P: Point> Run<'_, P> {
             Op::Add => Value::Scalars(args[0].scalars().clone().plus(args[1].scalars())),
             Op::Sub => Value::Scalars(args[0].scalars().clone().minus(args[1].scalars())),
             Op::Dot => {
-                let zero = Shared::zeros(args[1].scalars().parts.len(), lanes);
-                Value::Scalars(
-                    args.chunks(2)
-                        .fold(zero, |sum, pair| sum.plus_weighted(pair[0].public(), pair[1].scalars())),
-                )
+                let mut pairs = vec![Default::default(); args.len() / 2];
+                let mut sum = |part: usize, lane: usize| {
+                    let terms = args
+                        .chunks(2)
+                        .map(|term| (term[0].public()[lane], term[1].scalars().parts[part][lane]));
+                    pairs.iter_mut().zip(terms).for_each(|(pair, term)| *pair = term);
+                    Field::dot(&pairs)
+                };
+                let sums = (0..args[1].scalars().parts.len())
+                    .map(|part| (0..lanes).map(|lane| sum(part, lane)).collect())
+                    .collect();
+                wipe(&mut pairs);
+                Value::Scalars(sums)
             }
             &Op::Inner { dimension, weight_bits } => {
                 let matrices = args[0].bytes().iter().map(|bytes| weights(bytes, weight_bits));

@@ -1,0 +1,100 @@
+//! Runs an experiment on the embedded engine, and reads the parties' own meters.
+
+use std::time::{Duration, SystemTime};
+
+use quorate_custody::{Client, Measure, Result, Settings};
+use quorate_engine::{Conversion, Cost, Options, PhaseCosts, Sharing};
+
+use crate::report::{Figures, Measured, Phases, goal_name, mebibytes, median};
+use crate::{Experiment, Findings, Report, Signed};
+
+impl Experiment {
+    /// Runs on the embedded engine, and calls `starting` with the number of each run.
+    pub fn run(&self, settings: Settings, starting: impl Fn(usize)) -> Result<(Report, Option<Signed>)> {
+        self.check()?;
+        let (launch, options) = (SystemTime::now(), settings.options);
+        let mut client = Client::throwaway(&self.access, settings)?;
+        let key = self.workload.keygen(&mut client)?;
+
+        let (mut measures, mut results) = (Vec::new(), Vec::new());
+        for run in 0..self.runs {
+            starting(run);
+            let outputs = self.workload.execute(&mut client, key.as_ref(), self.batch)?;
+            measures.push(client.measures().to_vec());
+            // Every program here is deterministic, so each distinct result is compared once.
+            if !results.contains(&outputs) {
+                results.push(outputs);
+            }
+        }
+        let secrets = key.as_ref().map(|key| client.disclose(key)).transpose()?.unwrap_or_default();
+        self.conclude(Findings {
+            measured: measured(options, launch, &measures),
+            results,
+            public_key: key.map(|key| key.public_key).unwrap_or_default(),
+            secrets: secrets.iter().map(|secret| secret.to_vec()).collect(),
+        })
+    }
+}
+
+fn measured(options: Options, launch: SystemTime, runs: &[Vec<Measure>]) -> Measured {
+    let offline = Phase::new(runs, |measure| &measure.costs.offline);
+    let online = Phase::new(runs, |measure| &measure.costs.online);
+    let names = offline.0[0].iter().chain(&online.0[0]).flat_map(|party| party.spans.keys());
+    let start = offline.0[0].iter().map(|party| party.stretches[0][0]).min().unwrap_or(launch);
+    let plan = &runs[0][0];
+    Measured {
+        engine: "rss",
+        backend: "native",
+        sharing: if options.sharing == Sharing::Shamir { "shamir" } else { "replicated" },
+        conversion: if plan.conversion == Conversion::DaBits { "dabit" } else { "edabit" },
+        optimize: goal_name(plan.goal),
+        sec: options.sec,
+        setup_ms: median([start.duration_since(launch).unwrap_or_default()]),
+        total: Phases::new(offline.total(), online.total()),
+        and_gates: plan.and_gates,
+        and_depth: plan.and_depth,
+        peak_rss_mb: mebibytes(runs.iter().flatten().map(|measure| measure.peak_rss_bytes)),
+        spans: names.map(|name| (name.clone(), Phases::new(offline.span(name), online.span(name)))).collect(),
+    }
+}
+
+/// One phase, for each run and each party.
+struct Phase<'a>(Vec<Vec<&'a PhaseCosts>>);
+
+impl<'a> Phase<'a> {
+    fn new(runs: &'a [Vec<Measure>], phase: impl Fn(&'a Measure) -> &'a PhaseCosts) -> Self {
+        Self(runs.iter().map(|parties| parties.iter().map(&phase).collect()).collect())
+    }
+
+    /// Each stretch of the phase lasts from the first party's start to the last party's end.
+    fn total(&self) -> Figures {
+        let time = |parties: &Vec<&PhaseCosts>| {
+            let stretch = |index: usize| {
+                let times = || parties.iter().flat_map(|party| party.stretches[index]);
+                times().max().zip(times().min()).and_then(|(end, start)| end.duration_since(start).ok())
+            };
+            (0..parties[0].stretches.len()).filter_map(stretch).sum()
+        };
+        let bytes = self.0[0].iter().flat_map(|party| party.spans.values()).map(|cost| cost.bytes).sum();
+        (Some(median(self.0.iter().map(time))), Some(self.0[0][0].rounds), Some(bytes))
+    }
+
+    /// A part's time is the mean over the parties.
+    fn span(&self, name: &str) -> Figures {
+        let costs = |parties: &[&PhaseCosts]| {
+            parties
+                .iter()
+                .map(|party| party.spans.get(name).copied().unwrap_or_default())
+                .collect::<Vec<Cost>>()
+        };
+        let mean = |parties: &Vec<_>| {
+            costs(parties).iter().map(|cost| cost.time).sum::<Duration>() / parties.len() as u32
+        };
+        let first = costs(&self.0[0]);
+        (
+            Some(median(self.0.iter().map(mean))),
+            Some(first[0].rounds),
+            Some(first.iter().map(|cost| cost.bytes).sum()),
+        )
+    }
+}

@@ -1,0 +1,159 @@
+//! Runs an experiment on SCALE-MAMBA, or writes out what it would run.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use quorate_circuits::Goal;
+use quorate_custody::{Error, Fault, Result};
+use quorate_programs::{circuit, eddsa, lakey};
+pub use quorate_scale::{BinaryEngine, SEC};
+use quorate_scale::{Installation, Options, Recipe, Script, Timed};
+use serde::{Deserialize, Serialize};
+
+use crate::report::{Measured, Phases, goal_name, mebibytes, median};
+use crate::{Experiment, Findings, Report, Signed, Workload, workload};
+
+/// SCALE-MAMBA takes the requests one after another, at about two a second.
+const MAX_REQUESTS: usize = 4096;
+
+/// How to run SCALE-MAMBA.
+pub struct Settings {
+    /// Its engine for circuits.
+    pub engine: BinaryEngine,
+    /// Whether scalars have Shamir's sharing.
+    pub shamir: bool,
+    /// The form of the circuits.
+    pub goal: Goal,
+    /// How long a player or a tool may be silent.
+    pub timeout: Duration,
+    /// The `quorate` binary.
+    pub program: PathBuf,
+}
+
+/// A workload without its secret inputs, and the size of a batch.
+#[derive(Clone, Serialize, Deserialize)]
+struct Batches(Workload, usize);
+
+impl Recipe for Batches {
+    fn script(&self) -> std::result::Result<Script, quorate_scale::Error> {
+        let unusable = |error: Error| quorate_scale::Error::Unusable(error.to_string());
+        Ok(match &self.0 {
+            Workload::Sign { scheme, context, message } => {
+                let shape = scheme.shape(context, message).map_err(|error| unusable(error.into()))?;
+                Script {
+                    setup: vec![(eddsa::keygen(scheme.key_type(), false), 1)],
+                    request: eddsa::sign(shape),
+                }
+            }
+            &Workload::Derive(instance) => {
+                Script { setup: lakey::master_key(instance), request: lakey::derive(instance) }
+            }
+            Workload::Circuit { text, .. } => Script {
+                setup: Vec::new(),
+                request: circuit::evaluate("file", &workload::circuit(text).map_err(unusable)?),
+            },
+        })
+    }
+
+    /// Request 0 only warms up: a player reads a circuit's file when it is first called.
+    fn request(&self, setup: &[Vec<u8>], number: usize) -> Vec<Vec<u8>> {
+        let item = self.0.item(number.saturating_sub(1) % self.1);
+        match &self.0 {
+            Workload::Sign { context, .. } => vec![setup[0].clone(), context.clone(), item],
+            Workload::Derive(_) => vec![item],
+            Workload::Circuit { .. } => Vec::new(),
+        }
+    }
+}
+
+fn failure(error: quorate_scale::Error) -> Error {
+    let fault = match error {
+        quorate_scale::Error::Unusable(_) => Fault::Input,
+        quorate_scale::Error::Lost(_) => Fault::Unavailable,
+        quorate_scale::Error::Check(_) => Fault::Check,
+    };
+    Error::new(fault, error)
+}
+
+/// Runs the companion of one player, on the orders in standard input.
+pub fn accompany() -> Result<()> {
+    quorate_scale::accompany::<Batches>().map_err(Error::input)
+}
+
+/// Writes the assembly, circuits and cues that make a key and serve one request. Nothing secret is opened.
+pub fn emit(workload: Workload, engine: BinaryEngine, goal: Goal, folder: &Path) -> Result<()> {
+    let compiled = Batches(workload, 1)
+        .script()
+        .and_then(|script| quorate_scale::compile(&script, goal, false))
+        .map_err(failure)?;
+    compiled.write(folder, engine, 1).map(drop).map_err(|error| Error::file(folder, error))
+}
+
+impl Experiment {
+    /// Runs on the installation that `SCALE_HOME` names. `warn` hears of what is amiss but does not stop the run.
+    pub fn run_on_scale(&self, settings: Settings, warn: &dyn Fn(&str)) -> Result<(Report, Option<Signed>)> {
+        let installation = Installation::find().map_err(failure)?;
+        self.check()?;
+        let requests = self.runs.saturating_mul(self.batch);
+        if requests > MAX_REQUESTS {
+            return Err(Error::input(format!(
+                "on SCALE-MAMBA, --runs times --batch is at most {MAX_REQUESTS}"
+            )));
+        }
+        let mut recipe = Batches(self.workload.clone(), self.batch);
+        let private = if let Workload::Circuit { inputs, .. } = &mut recipe.0 {
+            std::mem::take(inputs)
+        } else {
+            Vec::new()
+        };
+        let (Settings { engine, shamir, goal, timeout, program }, launch) = (settings, SystemTime::now());
+        let options = Options {
+            access: self.access.clone(),
+            engine,
+            shamir,
+            goal,
+            requests: 1 + requests,
+            timeout,
+            program,
+        };
+        let (compiled, outcomes) =
+            quorate_scale::run(&installation, &recipe, &private, &options, warn).map_err(failure)?;
+
+        // A run takes as long as it does at its slowest player.
+        let runs = || outcomes.iter().map(|outcome| outcome.requests[1..].chunks(self.batch));
+        let phases = |time: &dyn Fn(&Timed) -> Duration| {
+            let slowest = |run| {
+                runs().filter_map(|mut runs| runs.nth(run)).map(|batch| batch.iter().map(time).sum()).max()
+            };
+            Phases::new((None, None, None), (Some(median((0..self.runs).filter_map(slowest))), None, None))
+        };
+        let (first, (and_gates, and_depth)) = (&outcomes[0], compiled.and_gates_and_depth());
+        let span = |name: &String| {
+            (name.clone(), phases(&|request| request.spans.get(name).copied().unwrap_or_default()))
+        };
+        let measured = Measured {
+            engine: if engine == BinaryEngine::Hss { "hss" } else { "rss" },
+            backend: "scale",
+            sharing: if shamir { "shamir" } else { "replicated" },
+            conversion: "dabit",
+            optimize: goal_name(goal),
+            sec: SEC as u32,
+            setup_ms: median([first.requests[1].start.duration_since(launch).unwrap_or_default()]),
+            total: phases(&|request| request.total),
+            and_gates,
+            and_depth,
+            peak_rss_mb: mebibytes(outcomes.iter().map(|outcome| outcome.peak_rss_bytes)),
+            spans: first.requests[1].spans.keys().map(span).collect(),
+        };
+        let results = runs()
+            .flatten()
+            .map(|batch| batch.iter().map(|request| request.outputs.clone()).collect())
+            .collect();
+        self.conclude(Findings {
+            measured,
+            results,
+            public_key: first.setup.first().cloned().unwrap_or_default(),
+            secrets: first.secrets.clone(),
+        })
+    }
+}

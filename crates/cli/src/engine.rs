@@ -1,0 +1,141 @@
+//! The flags that say how a program is run. None of them changes its result.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use quorate_bench::scale::{self, BinaryEngine};
+use quorate_circuits::Goal;
+use quorate_custody::{Error, Result, Settings};
+use quorate_engine::{Conversion, Options, Sharing};
+
+use crate::progress::Progress;
+
+const TIMEOUT: u64 = 15;
+/// A player says nothing while it makes its preprocessing.
+const SCALE_TIMEOUT: u64 = 600;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Engine {
+    /// Replicated secret sharing
+    Rss,
+    /// Garbled circuits, on SCALE-MAMBA only
+    Hss,
+    /// The best engine for the job; the choice may change between releases
+    Auto,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum SharingName {
+    Replicated,
+    Shamir,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum ConversionName {
+    /// One addition and one opening
+    #[value(alias = "edabits")]
+    Edabit,
+    /// The route of Bonte, Smart and Tanguy
+    #[value(alias = "dabits")]
+    Dabit,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum GoalName {
+    /// The fewest AND gates
+    Size,
+    /// The fewest rounds
+    Depth,
+}
+
+impl From<GoalName> for Goal {
+    fn from(name: GoalName) -> Self {
+        if name == GoalName::Size { Self::Size } else { Self::Depth }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Engine")]
+pub struct CircuitFlags {
+    /// The engine
+    #[arg(long, default_value = "auto", ignore_case = true, global = true)]
+    engine: Engine,
+    /// The form of the circuits [default: the faster for the job]
+    #[arg(long, ignore_case = true, global = true)]
+    optimize: Option<GoalName>,
+}
+
+impl CircuitFlags {
+    pub fn for_scale(&self) -> (BinaryEngine, Goal) {
+        let (engine, goal) = if self.engine == Engine::Hss {
+            (BinaryEngine::Hss, Goal::Size)
+        } else {
+            (BinaryEngine::Rss, Goal::Depth)
+        };
+        (engine, self.optimize.map_or(goal, Goal::from))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Engine")]
+pub struct EngineFlags {
+    #[command(flatten)]
+    circuits: CircuitFlags,
+    /// How scalars are shared; shamir needs a threshold
+    #[arg(long, default_value = "replicated", ignore_case = true, global = true)]
+    sharing: SharingName,
+    /// How values pass between bits and scalars [default: the faster]
+    #[arg(long, ignore_case = true, global = true)]
+    conversion: Option<ConversionName>,
+    /// Statistical security, 40 to 128 [default: 64; SCALE-MAMBA has 40]
+    #[arg(long, value_name = "BITS", global = true)]
+    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(*Options::SEC.start())..=i64::from(*Options::SEC.end())))]
+    sec: Option<u32>,
+    /// Give up on a party that is silent for so long [default: 15; on SCALE-MAMBA 600]
+    #[arg(long, value_name = "SECONDS", env = "QUORATE_TIMEOUT", global = true)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: Option<u64>,
+}
+
+impl EngineFlags {
+    pub fn settings(&self, progress: &Progress) -> Result<Settings> {
+        if self.circuits.engine == Engine::Hss {
+            return Err(Error::input("--engine hss runs only with `run --backend scale`"));
+        }
+        let options = Options {
+            sec: self.sec.unwrap_or(Options::default().sec),
+            sharing: if self.sharing == SharingName::Shamir { Sharing::Shamir } else { Sharing::Replicated },
+            conversion: self.conversion.map(|name| {
+                if name == ConversionName::Dabit { Conversion::DaBits } else { Conversion::EdaBits }
+            }),
+            goal: self.circuits.optimize.map(Goal::from),
+        };
+        let timeout = Duration::from_secs(self.timeout.unwrap_or(TIMEOUT));
+        Ok(Settings { program: own_path()?, timeout, options, progress: progress.listener() })
+    }
+
+    pub fn scale_settings(&self) -> Result<scale::Settings> {
+        if self.sec.is_some_and(|sec| sec as usize != scale::SEC)
+            || self.conversion == Some(ConversionName::Edabit)
+        {
+            return Err(Error::input(format!(
+                "SCALE-MAMBA has only --sec {} and --conversion dabit",
+                scale::SEC
+            )));
+        }
+        let ((engine, goal), timeout) =
+            (self.circuits.for_scale(), Duration::from_secs(self.timeout.unwrap_or(SCALE_TIMEOUT)));
+        Ok(scale::Settings {
+            engine,
+            shamir: self.sharing == SharingName::Shamir,
+            goal,
+            timeout,
+            program: own_path()?,
+        })
+    }
+}
+
+fn own_path() -> Result<PathBuf> {
+    std::env::current_exe().map_err(|error| Error::input(error).within("this program's own path"))
+}

@@ -1,0 +1,235 @@
+//! From graphs to tapes, circuits and cues. Nothing here knows any program.
+//!
+//! Scalars live in the player's registers, bits in its secret bits, and public bytes in the companion.
+//! Words are scalars that hold integers of a known size. Nodes are sorted by the openings that come
+//! before them, and all the openings of one level share a round.
+
+mod binary;
+mod field;
+mod nodes;
+
+use std::ops::Range;
+
+use quorate_algebra::Curve;
+use quorate_circuits::Goal;
+use quorate_dsl::Graph;
+
+pub use self::binary::SEC;
+use self::binary::{Bit, Call};
+use crate::Result;
+use crate::assembly::{Assembly, Class, Register, operands};
+use crate::cues::{Cue, Slot};
+
+/// The graphs of a run.
+pub struct Script {
+    /// What runs once, each graph so many times. Their secret outputs, with those of the copies side by
+    /// side, stay in the players' memory as the key.
+    pub setup: Vec<(Graph, usize)>,
+    /// What runs for each request. Its key inputs are the key, and player 0 types in its other secrets.
+    pub request: Graph,
+}
+
+/// Tapes that run one after another, and what the companion does meanwhile.
+pub(crate) struct Section {
+    pub tapes: Range<usize>,
+    pub cues: Vec<Cue>,
+    pub needs: Needs,
+}
+
+/// The preprocessing that a section consumes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    pub triples: usize,
+    pub bits: usize,
+    pub dabits: usize,
+    pub and_gates: usize,
+    pub and_depth: usize,
+}
+
+/// A script, ready for SCALE-MAMBA.
+pub struct Compiled {
+    pub(crate) curve: Curve,
+    pub(crate) tapes: Vec<String>,
+    pub(crate) setup: Section,
+    pub(crate) request: Section,
+    /// Opens the key.
+    pub(crate) disclosure: Section,
+    pub(crate) calls: Vec<Call>,
+    /// The part that each timer after the first measures. The first is for the whole request.
+    pub(crate) spans: Vec<&'static str>,
+}
+
+impl Compiled {
+    /// The ANDs in one request, and their layers. The circuits run one after another.
+    pub fn and_gates_and_depth(&self) -> (usize, usize) {
+        (self.request.needs.and_gates, self.request.needs.and_depth)
+    }
+}
+
+#[derive(Clone)]
+enum Value {
+    Bytes(Slot),
+    Public(Register),
+    Scalars(Vec<Register>),
+    /// With a number of bits that they all fit in.
+    Words(Vec<Register>, usize),
+    Bits(Vec<Bit>),
+    Tuple(Vec<Value>),
+}
+
+struct Compiler {
+    curve: Curve,
+    goal: Goal,
+    assembly: Assembly,
+    cues: Vec<Cue>,
+    slots: usize,
+    calls: Vec<Call>,
+    /// The words of public bytes that the player has been given.
+    given: std::collections::HashMap<(Slot, usize), Register>,
+    needs: Needs,
+    spans: Vec<&'static str>,
+    /// Whether parts are timed, and the timer that runs.
+    timing: bool,
+    timer: Option<usize>,
+}
+
+/// Compiles `script`, with circuits that suit `goal`. For a `throwaway` key, the key and every secret
+/// output are opened as well, outside the timers.
+pub fn compile(script: &Script, goal: Goal, throwaway: bool) -> Result<Compiled> {
+    let mut compiler = Compiler {
+        curve: script.request.curve,
+        goal,
+        assembly: Assembly::new(),
+        cues: Vec::new(),
+        slots: 0,
+        calls: Vec::new(),
+        given: Default::default(),
+        needs: Needs::default(),
+        spans: Vec::new(),
+        timing: false,
+        timer: None,
+    };
+    let mut key = Vec::new();
+    let setup = compiler.section(|compiler| {
+        for (graph, copies) in &script.setup {
+            let secrets = compiler.secrets(graph, &key)?;
+            let outputs =
+                (0..*copies).map(|_| compiler.graph(graph, &secrets, &[])).collect::<Result<Vec<_>>>()?;
+            for column in 0..graph.outputs.len() {
+                match side_by_side(outputs.iter().map(|outputs| &outputs[column])) {
+                    Value::Bytes(slot) => compiler.cues.push(Cue::Output(slot)),
+                    secret => key.push(secret),
+                }
+            }
+        }
+        Ok(())
+    })?;
+    let request = compiler.section(|compiler| {
+        compiler.assembly.emit("start_clock", operands![0]);
+        compiler.timing = true;
+        let field = |index| Value::Bytes(compiler.slot(|slot| Cue::Field { slot, index }));
+        let fields: Vec<_> = (0..script.request.fields).map(field).collect();
+        compiler.time(Some("inputs"));
+        let secrets = compiler.secrets(&script.request, &key)?;
+        let outputs = compiler.graph(&script.request, &secrets, &fields)?;
+        compiler.time(None);
+        compiler.timing = false;
+        compiler.assembly.emit("stop_clock", operands![0]);
+        compiler.outputs(outputs.iter().filter(|output| throwaway || matches!(output, Value::Bytes(_))));
+        Ok(())
+    })?;
+    let disclosure = compiler.section(|compiler| {
+        compiler.outputs(key.iter().filter(|_| throwaway));
+        Ok(())
+    })?;
+    let Compiler { curve, assembly, calls, spans, .. } = compiler;
+    Ok(Compiled { curve, tapes: assembly.finish()?, setup, request, disclosure, calls, spans })
+}
+
+/// One output of several copies of a graph, as one vector.
+fn side_by_side<'a>(values: impl Iterator<Item = &'a Value>) -> Value {
+    let join = |mut all: Value, next: Value| {
+        match (&mut all, next) {
+            (Value::Scalars(all), Value::Scalars(next)) | (Value::Words(all, _), Value::Words(next, _)) => {
+                all.extend(next)
+            }
+            _ => panic!("only scalars and words are made in copies"),
+        }
+        all
+    };
+    values.cloned().reduce(join).expect("a graph runs at least once")
+}
+
+impl Compiler {
+    fn section(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<Section> {
+        let first = self.assembly.cut();
+        body(self)?;
+        // It tells the companion that the last tape's openings were checked, and that its timers have been printed.
+        if !self.cues.is_empty() {
+            self.checkpoint();
+        }
+        Ok(Section {
+            tapes: first..self.assembly.cut(),
+            cues: std::mem::take(&mut self.cues),
+            needs: std::mem::take(&mut self.needs),
+        })
+    }
+
+    /// Hands `values` to the companion, opening those that are secret.
+    fn outputs<'a>(&mut self, values: impl Iterator<Item = &'a Value> + Clone) {
+        if values.clone().any(|value| !matches!(value, Value::Bytes(_))) {
+            self.checkpoint();
+        }
+        for value in values {
+            let slot = match value {
+                &Value::Bytes(slot) => slot,
+                Value::Bits(bits) => self.reveal_bits(bits),
+                Value::Scalars(secrets) | Value::Words(secrets, _) => {
+                    let len = if matches!(value, Value::Words(..)) { 4 } else { self.curve.scalar_bytes() };
+                    let opened = self.open(secrets);
+                    self.encode(&opened, len)
+                }
+                Value::Public(_) | Value::Tuple(_) => unreachable!("no program has such an output"),
+            };
+            self.cues.push(Cue::Output(slot));
+        }
+    }
+
+    /// Has the player check its openings so far, and wait until every other has too.
+    fn checkpoint(&mut self) {
+        self.assembly.cut();
+        let channel = self.channel();
+        self.assembly.emit("output_int", operands![channel, channel]);
+        self.assembly.define(Class::Word, "input_int", operands![channel]);
+        self.cues.push(Cue::Checkpoint);
+    }
+
+    /// A register that holds 0, which is the one channel.
+    fn channel(&mut self) -> Register {
+        self.assembly.define(Class::Word, "ldint", operands![0])
+    }
+
+    /// A new place for public bytes, which `cue` fills.
+    fn slot(&mut self, cue: impl FnOnce(Slot) -> Cue) -> Slot {
+        self.slots += 1;
+        self.cues.push(cue(self.slots));
+        self.slots
+    }
+
+    /// Charges what follows to the part `span`.
+    fn time(&mut self, span: Option<&'static str>) {
+        let timer = span.filter(|_| self.timing).map(|span| {
+            if !self.spans.contains(&span) {
+                self.spans.push(span);
+            }
+            self.spans.iter().take_while(|known| **known != span).count() + 1
+        });
+        if timer != self.timer {
+            for (name, timer) in
+                [("stop_clock", std::mem::replace(&mut self.timer, timer)), ("start_clock", timer)]
+            {
+                timer.into_iter().for_each(|timer| self.assembly.emit(name, operands![timer]));
+            }
+        }
+    }
+}
