@@ -114,13 +114,16 @@ fn parties_with_different_programs_or_options_refuse() {
 
 #[test]
 fn nothing_is_opened_on_inconsistent_products() {
-    for (access, options, span) in [
-        (threshold(4, 1), QUICK, "circuit"),
-        (threshold(5, 2), QUICK, "triples"),
-        (threshold(3, 1), SHAMIR, "products"),
+    // The derivation's products are all in preprocessing, and its online ANDs open masked values at once.
+    let (deep, derivation) =
+        (cases::everything(true, 1), cases::derivation(quorate_programs::lakey::Instance::REG12, 9));
+    for (case, access, options, span) in [
+        (&deep, threshold(4, 1), QUICK, "circuit"),
+        (&deep, threshold(5, 2), QUICK, "triples"),
+        (&deep, threshold(3, 1), SHAMIR, "products"),
+        (&derivation, threshold(4, 1), QUICK, "derivation"),
     ] {
-        let outcomes =
-            cases::everything(true, 1).on(&access, options).deviate(Act::Message, span, 1, Twist::ONE_ERROR);
+        let outcomes = case.on(&access, options).deviate(Act::Message, span, 1, Twist::ONE_ERROR);
         assert_caught(&outcomes, Check::Consistency);
         for outcome in outcomes {
             let since = outcome.events.iter().skip_while(|event| event.span != span);

@@ -128,3 +128,14 @@ fn the_top_bits_that_correct_a_dabit_do_not_follow_its_shares() {
         assert!(received[0][..4].iter().all(|tops| tops.iter().unique().count() > 24));
     }
 }
+
+#[test]
+fn every_party_gets_the_same_coin_and_no_coin_comes_twice() {
+    let access = Access::threshold(3, 1).unwrap();
+    let coins = quorate_net::on_loopback(3, TIMEOUT, |mesh| {
+        let party = tapped(mesh, &access);
+        let toss = async || Ok(party.toss(&party.consistent().await?).await?.array::<16>());
+        [(); 2].map(|()| party.channel.run("coin", toss()).unwrap())
+    });
+    assert!(coins.iter().all_equal() && coins[0][0] != coins[0][1]);
+}
