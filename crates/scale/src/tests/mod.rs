@@ -61,10 +61,12 @@ fn on_players(compiled: &Compiled, engine: BinaryEngine, private: &[Vec<u8>], fi
         return None;
     }
     let (access, timeout) = (Access::threshold(3, 1).unwrap(), std::time::Duration::from_secs(1200));
+    // Shamir's sharing starts sooner, where the players take it: see `docs/scale-mamba.md`.
+    let shamir = compiled.curve != Curve::Secp256k1;
     let options = Options {
         access,
         engine,
-        shamir: true,
+        shamir,
         goal: goal(engine),
         requests: 2,
         timeout,
