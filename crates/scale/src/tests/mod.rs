@@ -215,3 +215,16 @@ fn a_message_that_is_too_long_to_unroll_is_refused() {
         compile(&signing("ed25519".parse().unwrap(), &[], &[0; 20_000]), Goal::Size, true).err().unwrap();
     assert!(error.to_string().contains("prehash"));
 }
+
+#[test]
+fn a_checkpoint_comes_before_an_opening_under_a_statistical_mask() {
+    let bodies: [fn(&Program); 2] = [
+        |program| program.output(&program.random_words(1).low_bits(8)[0]),
+        |program| program.output(&program.random_scalar().to_bits()),
+    ];
+    for body in bodies {
+        let script = Script { setup: Vec::new(), request: Program::record(Curve::Ed25519, body) };
+        let cues = compile(&script, Goal::Size, false).unwrap().request.cues;
+        assert!(matches!(cues[..], [Cue::Checkpoint, Cue::Scalars { .. }, ..]));
+    }
+}
