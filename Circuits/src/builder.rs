@@ -71,6 +71,19 @@ impl Builder {
         self.select(tied, c, a)
     }
 
+    /// The AND of all the `wires`, as a balanced tree.
+    pub fn all(&mut self, wires: &[Wire]) -> Wire {
+        match wires {
+            [] => Wire::ONE,
+            [only] => *only,
+            _ => {
+                let (low, high) = wires.split_at(wires.len() / 2);
+                let [low, high] = [low, high].map(|half| self.all(half));
+                self.and(low, high)
+            }
+        }
+    }
+
     /// The XOR of two words, wire by wire.
     pub fn xor_words(&mut self, a: &[Wire], b: &[Wire]) -> Vec<Wire> {
         a.iter().zip(b).map(|(&a, &b)| self.xor(a, b)).collect()

@@ -48,7 +48,10 @@ fn ed25519_agrees_with_dalek_at_every_padding_boundary() {
             sign("ed25519-paper", &seed, &[], &message).1,
             key.sign(&Sha512::digest(&message)).to_bytes()
         );
-        assert_eq!(eddsa::ed25519_public_key(&seed), key.verifying_key().to_bytes());
+        assert_eq!(
+            eddsa::public_key_of_seed(quorate_algebra::Curve::Ed25519, &seed),
+            key.verifying_key().to_bytes()
+        );
     }
 }
 

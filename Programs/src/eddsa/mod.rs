@@ -8,7 +8,7 @@ mod scheme;
 
 use quorate_dsl::{Bits, Bytes, Graph, Program, Scalar};
 
-pub use self::reference::{ed25519_public_key, sign_in_clear, verify, verify_file};
+pub use self::reference::{public_key_of_seed, sign_in_clear, verify, verify_file};
 pub use self::scheme::{KeyType, MAX_CONTEXT, MAX_PURE_MESSAGE, Scheme, SchemeError, Shape};
 use crate::rescue::Sponge;
 
@@ -29,7 +29,7 @@ impl<'p> Key<'p> {
     /// Hashes and clamps a seed, as in sections 5.1.5 and 5.2.5 of the RFC.
     pub fn expand(key_type: KeyType, seed: &Bits<'p>) -> Self {
         let digest = key_type.hash().of_secret(&[], seed);
-        let (cofactor_bits, top) = if key_type == KeyType::Ed25519 { (3, 254) } else { (2, 447) };
+        let (cofactor_bits, top) = key_type.clamping();
         let scalar =
             digest.slice(0..top + 1).with(0..cofactor_bits, false).with(top..top + 1, true).to_scalar();
         Self::Standard { scalar, prefix: digest.slice(seed.len()..digest.len()) }
@@ -49,15 +49,26 @@ impl<'p> Key<'p> {
         }
     }
 
-    fn output_public_values(&self, key_type: KeyType) {
-        let program = self.scalar().program();
-        program.output(&program.span("public key", || self.scalar().reveal_times_generator()));
-        program.output(&program.span("check value", || match self {
-            Self::Standard { prefix, .. } => {
-                key_type.hash().of_secret(CHECK_TAG, prefix).slice(0..256).reveal()
-            }
+    fn reveal_public_key(&self) -> Bytes<'p> {
+        self.scalar().program().span("public key", || self.scalar().reveal_times_generator())
+    }
+
+    /// Only a fresh key's check value is opened. See [`confirm`].
+    fn reveal_check_value(&self, key_type: KeyType) -> Bytes<'p> {
+        self.scalar().program().span("check value", || match self {
+            Self::Standard { prefix, .. } => check_value(key_type, prefix).reveal(),
             Self::Rescue(sponge) => sponge.check_value().reveal().to_bytes(),
-        }));
+        })
+    }
+
+    /// One byte: 1 if the key's check value is `stored`, and 0 if not.
+    fn has_check_value(&self, key_type: KeyType, stored: Bytes<'p>) -> Bytes<'p> {
+        stored.program().span("check value", || match self {
+            Self::Standard { prefix, .. } => {
+                check_value(key_type, prefix).equals(&stored.slice(0..32).bits()).reveal()
+            }
+            Self::Rescue(sponge) => (sponge.check_value() - stored.to_public()).reveal_is_zero(),
+        })
     }
 
     /// The signature of `message`, which is a digest already if the scheme prehashes.
@@ -95,6 +106,10 @@ impl<'p> Key<'p> {
     }
 }
 
+fn check_value<'p>(key_type: KeyType, prefix: &Bits<'p>) -> Bits<'p> {
+    key_type.hash().of_secret(CHECK_TAG, prefix).slice(0..256)
+}
+
 /// Key generation. The seed is random and exists nowhere, unless it is `imported` as the secret input.
 ///
 /// Outputs: the public key; a public check value, which covers the secrets that the public key does
@@ -108,7 +123,8 @@ pub fn keygen(key_type: KeyType, imported: bool) -> Graph {
             (true, false) => Key::Rescue(Sponge::keyed(program.random_scalar())),
             (true, true) => Key::Rescue(Sponge::keyed(program.key_bits(len).to_scalar())),
         });
-        key.output_public_values(key_type);
+        program.output(&key.reveal_public_key());
+        program.output(&key.reveal_check_value(key_type));
         match &key {
             Key::Standard { scalar, prefix } => {
                 program.output(scalar);
@@ -119,10 +135,23 @@ pub fn keygen(key_type: KeyType, imported: bool) -> Graph {
     })
 }
 
-/// The public key and the check value again, from the secrets that [`keygen`] gave.
-pub fn public_values(key_type: KeyType) -> Graph {
+/// Whether reshared secrets are still those of a key. Secret inputs: those from [`keygen`]. Fields: the stored public
+/// key and check value. Output: the byte 1 if both fit, and otherwise 0.
+///
+/// The only holder of a component may have shifted the secrets, so the check value is compared without being opened:
+/// that of a shifted Rescue key can be any chosen message's nonce. The point that is opened is the public key plus
+/// the shift times the generator, which the cheater can compute alone.
+pub fn confirm(key_type: KeyType) -> Graph {
     Program::record(key_type.curve(), |program| {
-        Key::stored(program, key_type).output_public_values(key_type);
+        let key = Key::stored(program, key_type);
+        let stored_public_key = program.field();
+        let stored_check_value = program.field();
+
+        let args =
+            [key.reveal_public_key(), stored_public_key, key.has_check_value(key_type, stored_check_value)];
+        program.output(&program.host("confirmation", args, 1, |[found, stored, fits]| {
+            Some(vec![(found == stored && fits == [1]).into()])
+        }));
     })
 }
 

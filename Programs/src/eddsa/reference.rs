@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use quorate_algebra::{Field, Point, Ring, with_curve};
+use quorate_algebra::{Curve, Field, Point, Ring, with_curve};
 use zeroize::Zeroizing;
 
 use super::{KeyType, Scheme};
@@ -85,10 +85,14 @@ pub fn sign_in_clear(
     })
 }
 
-/// The public key of an Ed25519 seed.
-pub fn ed25519_public_key(seed: &[u8]) -> Vec<u8> {
-    let mut digest = Zeroizing::new(KeyType::Ed25519.hash().digest(&[seed]));
-    digest[0] &= 0xf8;
-    digest[31] = digest[31] & 0x7f | 0x40;
-    quorate_algebra::Ed25519::generator_times(Field::reduce(&digest[..32])).encode()
+/// The public key of an RFC 8032 seed on `curve`, which is Ed25519 or Ed448.
+pub fn public_key_of_seed(curve: Curve, seed: &[u8]) -> Vec<u8> {
+    let key_type = if curve == Curve::Ed448 { KeyType::Ed448 } else { KeyType::Ed25519 };
+    let (cofactor_bits, top) = key_type.clamping();
+    let mut digest = Zeroizing::new(key_type.hash().digest(&[seed]));
+    let scalar = &mut digest[..=top / 8];
+    scalar[0] &= u8::MAX << cofactor_bits;
+    scalar[top / 8] &= (1 << (top % 8)) - 1;
+    scalar[top / 8] |= 1 << (top % 8);
+    with_curve!(curve, P => P::generator_times(Field::reduce(scalar)).encode())
 }

@@ -56,6 +56,11 @@ impl KeyType {
         Scheme { key_type: self, variant: Variant::Pure }
     }
 
+    /// The number of low bits that clamping clears, and the top bit, which it sets.
+    pub(super) fn clamping(self) -> (usize, usize) {
+        if self.curve() == Curve::Ed25519 { (3, 254) } else { (2, 447) }
+    }
+
     pub(crate) fn hash(self) -> Hash {
         if self.curve() == Curve::Ed25519 { Hash::Sha512 } else { Hash::Shake256 }
     }

@@ -62,6 +62,13 @@ impl Instance {
         identity.program().host("identity hash", [identity], self.hash_len(curve), hash)
     }
 
+    fn digest(self, program: &Program) -> Bits<'_> {
+        assert_eq!(self.integer_rows(), 0, "the key is all words");
+        let words = program.key_words(self.secrets()[0].count()).low_bits(self.q_bits);
+        let key = words.iter().fold(program.zeros(0), |all, word| all.then(word));
+        Hash::Shake256.of_secret(DIGEST_TAG, &key).slice(0..256)
+    }
+
     /// The ECDSA key of the identity in the next field.
     fn scalar(self, program: &Program) -> Scalar<'_> {
         program.span("derivation", || match self.construction {
@@ -102,11 +109,17 @@ pub fn master_key(instance: Instance) -> Vec<(Graph, usize)> {
 ///
 /// A derived key would not do in its place: many changes to a master key leave any one derived key as it is.
 pub fn digest(instance: Instance) -> Graph {
-    assert_eq!(instance.integer_rows(), 0, "the key is all words");
+    Program::record(CHECK_CURVE, |program| program.output(&instance.digest(program).reveal()))
+}
+
+/// Whether a reshared master key is still the same. Field: its stored [`digest`]. Output: the byte 1 if it fits, and
+/// otherwise 0.
+///
+/// Nothing else is opened, since a public key that is derived from a shifted master key shows the carries of rounding.
+pub fn confirm(instance: Instance) -> Graph {
     Program::record(CHECK_CURVE, |program| {
-        let words = program.key_words(instance.secrets()[0].count()).low_bits(instance.q_bits);
-        let key = words.iter().fold(program.zeros(0), |all, word| all.then(word));
-        program.output(&Hash::Shake256.of_secret(DIGEST_TAG, &key).slice(0..256).reveal());
+        let stored = program.field().slice(0..32).bits();
+        program.output(&instance.digest(program).equals(&stored).reveal());
     })
 }
 

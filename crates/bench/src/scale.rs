@@ -82,8 +82,8 @@ pub fn emit(workload: Workload, engine: BinaryEngine, goal: Goal, folder: &Path)
 }
 
 impl Experiment {
-    /// Runs on the installation that `SCALE_HOME` names. `warn` hears of what is amiss but does not stop the run.
-    pub fn run_on_scale(&self, settings: Settings, warn: &dyn Fn(&str)) -> Result<(Report, Option<Signed>)> {
+    /// Runs on the installation that `SCALE_HOME` names.
+    pub fn run_on_scale(&self, settings: Settings) -> Result<(Report, Option<Signed>)> {
         let installation = Installation::find().map_err(failure)?;
         self.check()?;
         let requests = self.runs.saturating_mul(self.batch);
@@ -109,7 +109,7 @@ impl Experiment {
             program,
         };
         let (compiled, outcomes) =
-            quorate_scale::run(&installation, &recipe, &private, &options, warn).map_err(failure)?;
+            quorate_scale::run(&installation, &recipe, &private, &options).map_err(failure)?;
 
         // A run takes as long as it does at its slowest player.
         let runs = || outcomes.iter().map(|outcome| outcome.requests[1..].chunks(self.batch));

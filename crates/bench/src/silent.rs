@@ -61,7 +61,13 @@ pub fn run(
     }
     let (folder, start) = (tempfile::tempdir().map_err(Error::input)?, Instant::now());
     let (public_key, seed_bytes) = quorate_silent::deal(folder.path(), parameters)?;
-    let (setup, launcher) = (start.elapsed(), Launcher(settings.program.unwrap_or_default()));
+    let (setup, launcher) = (
+        start.elapsed(),
+        Launcher {
+            program: settings.program.unwrap_or_default(),
+            witnesses: folder.path().join("witnesses"),
+        },
+    );
     let mut expansions = Vec::new();
     for (party, folder) in party_folders(folder.path())?.iter().enumerate() {
         starting(party);

@@ -1,17 +1,19 @@
 //! `quorate agent`: the ssh-agent protocol, for a committee's Ed25519 keys. It holds no secret but the client's identity.
+//!
+//! Whoever can write to its socket can have any bytes signed, so the keys that it offers are fixed as it starts.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Args;
+use itertools::Itertools;
 use quorate_algebra::Curve;
-use quorate_custody::{Client, Error, KeyName, KeyType, Result, Signer};
+use quorate_custody::{Client, Error, KeyName, KeyType, Purpose, Result, Signer};
 use quorate_programs::eddsa::{self, Scheme};
 use rustix::fs::Mode;
 use ssh_agent_lib::proto::{Identity, PublicCredential, Request, Response};
@@ -20,41 +22,54 @@ use ssh_agent_lib::ssh_key::public::{Ed25519PublicKey, KeyData};
 use ssh_agent_lib::ssh_key::{Algorithm, Signature};
 
 use crate::flags::CommitteeFlags;
+use crate::identities::IdentityFlags;
 use crate::progress::Progress;
 use crate::tell;
 
 /// OpenSSH's own limit on a message.
 const MOST_BYTES: usize = 256 << 10;
+/// Parties that the agent has started keep a refresh waiting, so they are ended after so long.
+const STARTED_PARTIES: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct Agent {
     /// The socket to make, for SSH_AUTH_SOCK
     #[arg(long, value_name = "PATH")]
     socket: PathBuf,
-    /// Offer only this key [default: every Ed25519 key]
-    #[arg(long, value_name = "NAME")]
-    key: Option<KeyName>,
-    /// Offer the Ed25519 key that a lakey master key derives for this identity
-    #[arg(long, allow_hyphen_values = true)]
-    id: Option<std::ffi::OsString>,
+    /// The keys to offer: names, or the start of one and * [default: the only Ed25519 key]
+    #[arg(long = "key", value_name = "PATTERN", num_args = 1..)]
+    patterns: Vec<String>,
+    #[command(flatten)]
+    identity: IdentityFlags,
     #[command(flatten)]
     committee: CommitteeFlags,
 }
 
 struct Keyring {
-    agent: Agent,
+    committee: CommitteeFlags,
+    identity: Option<Vec<u8>>,
     /// It is dropped after an error, and opened again for the next request.
-    client: Option<Client>,
-    offered: Vec<(KeyData, KeyName, Scheme)>,
+    client: Option<(Client, Instant)>,
+    offered: Vec<Offer>,
+}
+
+#[derive(Clone)]
+struct Offer {
+    name: KeyName,
+    public_key: Ed25519PublicKey,
+    scheme: Scheme,
 }
 
 impl Agent {
     pub fn run(self) -> Result<()> {
-        let (socket, stop) = (self.socket.clone(), crate::hosts::stop_flag()?);
-        let mut keyring = Keyring { agent: self, client: None, offered: Vec::new() };
-        if keyring.list()?.is_empty() {
-            return Err(Error::input("the committee has no Ed25519 key to offer"));
-        }
+        let (socket, stop) = (self.socket, crate::hosts::stop_flag()?);
+        let mut keyring = Keyring {
+            committee: self.committee,
+            identity: self.identity.read()?,
+            client: None,
+            offered: Vec::new(),
+        };
+        keyring.offered = keyring.choose(&self.patterns)?;
         let is_stale = socket.metadata().is_ok_and(|file| file.file_type().is_socket())
             && UnixStream::connect(&socket).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused);
         if is_stale {
@@ -64,17 +79,22 @@ impl Agent {
         rustix::process::umask(Mode::from_raw_mode(0o177));
         let listener = UnixListener::bind(&socket).map_err(|error| Error::file(&socket, error))?;
         rustix::process::umask(Mode::from_raw_mode(0o077));
-        tell(format!("offering {} keys at {}", keyring.offered.len(), socket.display()));
+        let names = keyring.offered.iter().map(|offer| &offer.name).join(", ");
+        tell(format!("offering {names} at {}", socket.display()));
 
         let keyring = Arc::new(Mutex::new(keyring));
+        let shared = keyring.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let keyring = keyring.clone();
+                let keyring = shared.clone();
                 std::thread::spawn(move || converse(stream, &keyring));
             }
         });
         while !stop.load(Relaxed) {
             std::thread::sleep(Duration::from_millis(50));
+            if let Ok(mut keyring) = keyring.try_lock() {
+                keyring.make_way();
+            }
         }
         std::fs::remove_file(&socket).map_err(|error| Error::file(&socket, error))
     }
@@ -106,7 +126,9 @@ impl Keyring {
     fn answer(&mut self, request: Request) -> Response {
         let mut attempt = || {
             let response = match &request {
-                Request::RequestIdentities => self.list().map(Response::IdentitiesAnswer),
+                Request::RequestIdentities => {
+                    Ok(Response::IdentitiesAnswer(self.offered.iter().map(Offer::listing).collect()))
+                }
                 Request::SignRequest(request) => self.sign(request.credential.key_data(), &request.data),
                 _ => Ok(Response::Failure),
             };
@@ -119,61 +141,82 @@ impl Keyring {
     }
 
     fn client(&mut self) -> Result<&mut Client> {
-        let client = self.client.take().map_or_else(|| self.agent.committee.open(&Progress::new()), Ok)?;
-        Ok(self.client.insert(client))
+        let open = || Ok::<_, Error>((self.committee.open(Purpose::Use, &Progress::new())?, Instant::now()));
+        let client = self.client.take().map_or_else(open, Ok)?;
+        Ok(&mut self.client.insert(client).0)
     }
 
-    fn list(&mut self) -> Result<Vec<Identity>> {
-        let (only, identity) = (self.agent.key.clone(), self.agent.id.clone().map(OsStringExt::into_vec));
-        let (client, mut offered) = (self.client()?, Vec::new());
-        for name in only.clone().map_or_else(|| client.names(), |name| Ok([name].into()))? {
-            // One key that is damaged hides none of the others.
-            let key = match client.key(Some(name.clone())) {
-                Err(error) if only.is_none() => (tell(format!("warning: {error}")), None).1,
-                key => Some(key?),
-            };
-            let (public_key, key_type) = match (key.map(|key| (key.key_type, key.public_key)), &identity) {
-                (Some((KeyType::Eddsa(key_type), public_key)), None)
-                    if key_type.curve() == Curve::Ed25519 =>
-                {
-                    (public_key, key_type)
-                }
-                (Some((KeyType::Lakey(_), _)), Some(identity)) => (
-                    client.public_keys(&name, Curve::Ed25519, std::slice::from_ref(identity))?.concat(),
-                    eddsa::KeyType::Ed25519,
-                ),
-                _ => continue,
-            };
-            offered.push((
-                KeyData::Ed25519(Ed25519PublicKey::try_from(&public_key[..]).map_err(Error::input)?),
-                name,
-                key_type.pure_scheme(),
-            ));
-        }
-        self.offered = offered;
-        let identity = |(key, name, _): &(KeyData, KeyName, _)| Identity {
-            credential: PublicCredential::Key(key.clone()),
-            comment: name.to_string(),
+    fn make_way(&mut self) {
+        self.client.take_if(|(client, since)| !client.is_served() && since.elapsed() > STARTED_PARTIES);
+    }
+
+    /// The keys that `patterns` name, each of which must name one; or without any, the only key that suits.
+    fn choose(&mut self, patterns: &[String]) -> Result<Vec<Offer>> {
+        let is_named = |patterns: &[String], name: &KeyName| {
+            quorate_custody::matches(patterns, name.to_string().as_bytes())
         };
-        Ok(self.offered.iter().map(identity).collect())
+        let mut offered = Vec::new();
+        for name in self.client()?.names()? {
+            if patterns.is_empty() || is_named(patterns, &name) {
+                offered.extend(self.offer(name)?);
+            }
+        }
+        let kind = if self.identity.is_some() { "master key" } else { "Ed25519 key" };
+        let is_idle = |pattern: &&[String]| !offered.iter().any(|offer| is_named(pattern, &offer.name));
+        if let Some(pattern) = patterns.chunks(1).find(is_idle) {
+            return Err(Error::input(format!("--key {}: the committee has no such {kind}", pattern[0])));
+        }
+        match &offered[..] {
+            [] => Err(Error::input(format!("the committee has no {kind} to offer"))),
+            [_, _, ..] if patterns.is_empty() => Err(Error::input(format!(
+                "choose the keys to offer with --key: {}",
+                offered.iter().map(|offer| &offer.name).join(", ")
+            ))),
+            _ => Ok(offered),
+        }
+    }
+
+    fn offer(&mut self, name: KeyName) -> Result<Option<Offer>> {
+        let identity = self.identity.clone();
+        let client = self.client()?;
+        let key = client.key(Some(name.clone()))?;
+        let (public_key, key_type) = match (key.key_type, identity) {
+            (KeyType::Eddsa(key_type), None) if key_type.curve() == Curve::Ed25519 => {
+                (key.public_key, key_type)
+            }
+            (KeyType::Lakey(_), Some(identity)) => {
+                (client.public_keys(&name, Curve::Ed25519, &[identity])?.concat(), eddsa::KeyType::Ed25519)
+            }
+            _ => return Ok(None),
+        };
+        let public_key = Ed25519PublicKey::try_from(&public_key[..]).map_err(Error::input)?;
+        Ok(Some(Offer { name, public_key, scheme: key_type.pure_scheme() }))
     }
 
     fn sign(&mut self, key: &KeyData, message: &[u8]) -> Result<Response> {
-        if self.offered.iter().all(|offered| offered.0 != *key) {
-            self.list()?;
-        }
-        let Some((_, name, scheme)) = self.offered.iter().find(|offered| offered.0 == *key).cloned() else {
+        let Some(offer) = self.offered.iter().find(|offer| key.ed25519() == Some(&offer.public_key)).cloned()
+        else {
             return Ok(Response::Failure);
         };
-        let identity = self.agent.id.clone().map(OsStringExt::into_vec);
-        let signature = self.client()?.sign_eddsa(
-            Signer { key: &name, identity: identity.as_deref() },
-            scheme,
-            &[],
-            &[message.into()],
-        )?;
-        Ok(Response::SignResponse(
-            Signature::new(Algorithm::Ed25519, signature.concat()).map_err(Error::input)?,
-        ))
+        let identity = self.identity.clone();
+        let signer = Signer { key: &offer.name, identity: identity.as_deref() };
+        let signature = self.client()?.sign_eddsa(signer, offer.scheme, &[], &[message.into()])?.concat();
+        self.make_way();
+        if !eddsa::verify(offer.scheme, &offer.public_key.0, &[], message, &signature) {
+            return Err(Error::input(format!(
+                "{} is now another key than the one that is offered",
+                offer.name
+            )));
+        }
+        Ok(Response::SignResponse(Signature::new(Algorithm::Ed25519, signature).map_err(Error::input)?))
+    }
+}
+
+impl Offer {
+    fn listing(&self) -> Identity {
+        Identity {
+            credential: PublicCredential::Key(KeyData::Ed25519(self.public_key)),
+            comment: self.name.to_string(),
+        }
     }
 }

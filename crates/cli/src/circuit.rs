@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand, ValueEnum};
 use quorate_circuits::lowmc::{LowMc, Method};
 use quorate_circuits::{Circuit, aes, bits, bristol, keccak, sha512};
-use quorate_custody::formats::decode_text;
-use quorate_custody::{Error, Result, files};
+use quorate_custody::{Error, Result};
+use quorate_files::{self as files, decode_text};
 
 use crate::engine::GoalName;
 use crate::print;

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use quorate_algebra::{Access, Curve};
 
-use quorate_custody::formats::{decode_hex, decode_text};
-use quorate_custody::{Client, Committee, Error, KeyInfo, KeyName, KeyType, Result, files};
+use quorate_custody::{Client, Committee, Error, KeyInfo, KeyName, KeyType, Purpose, Result};
+use quorate_files::{self as files, decode_hex, decode_text};
 
 use quorate_programs::eddsa::Scheme;
-use quorate_programs::lakey;
 
 use crate::engine::EngineFlags;
+use crate::identities::IdentityFlags;
 use crate::progress::Progress;
 
 #[derive(Args)]
@@ -32,7 +32,7 @@ impl AccessFlag {
                 .map_err(|error| Error::input(error).within(format!("--access {text}")));
         }
         let file = files::read(&self.access, 1 << 20)
-            .map_err(|error| error.advise("--access takes N,T or a TOML file"))?;
+            .map_err(|error| Error::from(error).advise("--access takes N,T or a TOML file"))?;
         Access::from_toml(&decode_text(&file)).map_err(|error| Error::file(&self.access, error))
     }
 }
@@ -41,20 +41,20 @@ impl AccessFlag {
 pub struct CommitteeFlags {
     /// The committee's folder
     #[arg(long, value_name = "DIR", env = "QUORATE_COMMITTEE")]
-    committee: PathBuf,
+    pub committee: PathBuf,
     #[command(flatten)]
     engine: EngineFlags,
 }
 
 impl CommitteeFlags {
     /// Calls the committee's parties, or starts them.
-    pub fn open(&self, progress: &Progress) -> Result<Client> {
-        self.open_at(&self.committee, progress)
+    pub fn open(&self, purpose: Purpose, progress: &Progress) -> Result<Client> {
+        self.open_at(&self.committee, purpose, progress)
     }
 
     /// The same for the committee in another `folder`.
-    pub fn open_at(&self, folder: &Path, progress: &Progress) -> Result<Client> {
-        Client::open(Committee::open(folder)?, self.engine.settings(progress)?)
+    pub fn open_at(&self, folder: &Path, purpose: Purpose, progress: &Progress) -> Result<Client> {
+        Client::open(Committee::open(folder)?, purpose, self.engine.settings(progress)?)
     }
 }
 
@@ -81,9 +81,8 @@ pub struct KeyFlags {
     /// The key [default: the only one]
     #[arg(long, value_name = "NAME")]
     pub key: Option<KeyName>,
-    /// Use the key that a lakey master key derives for this identity
-    #[arg(long, allow_hyphen_values = true)]
-    id: Option<OsString>,
+    #[command(flatten)]
+    identity: IdentityFlags,
     /// The curve of a derived key [default: secp256k1]
     #[arg(long, ignore_case = true)]
     curve: Option<CurveName>,
@@ -99,11 +98,7 @@ pub struct Selected {
 impl KeyFlags {
     /// With `many`, the identities come from elsewhere.
     pub fn select(&self, client: &mut Client, many: bool) -> Result<Selected> {
-        let identity = self.id.as_ref().map(|id| id.as_bytes().to_vec());
-        identity
-            .iter()
-            .try_for_each(|id| lakey::check_identity(id))
-            .map_err(|cause| Error::input(cause).within("--id"))?;
+        let identity = self.identity.read()?;
         let info = client.key(self.key.clone())?;
         let (curve, name) = (CurveName::or_default(self.curve), &info.name);
         match (info.key_type, many || identity.is_some()) {

@@ -1,7 +1,7 @@
 //! What an operator does on their own host: `identity`, `assemble`, `join`, `allow`, `approve`, `seal` and `serve`.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -71,6 +71,9 @@ pub struct Approve {
     /// Keys may come from this committee
     #[arg(long, value_name = "COMMITTEE_FILE")]
     from: Option<PathBuf>,
+    /// Take keys that are sealed there even while this party has no seal, and so store them in the clear
+    #[arg(long, conflicts_with = "to")]
+    unsealed: bool,
 }
 
 #[derive(Args)]
@@ -107,7 +110,7 @@ pub struct Sealed {
 pub struct Serve {
     #[command(flatten)]
     party: Sealed,
-    /// Where to listen [default: every interface at the party's port; loopback for a committee from `init`]
+    /// Where to listen [default: loopback for a party whose address is there, or that is from `init`; otherwise every interface at its port]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
     /// Give up on a party that is silent for so long
@@ -135,19 +138,18 @@ impl Command {
                 Rule::new(&Card::read(&client)?, actions, keys, identities, rate).add_to(&folder)?;
                 format!("added the rule to {}", folder.join("policy.toml").display())
             }
-            Self::Approve(Approve { folder, to, from }) => {
+            Self::Approve(Approve { folder, to, from, unsealed }) => {
                 let direction = if to.is_some() { Direction::To } else { Direction::From };
                 let fingerprint =
-                    quorate_custody::approve(&folder, direction, &to.or(from).unwrap_or_default())?;
+                    quorate_custody::approve(&folder, direction, &to.or(from).unwrap_or_default(), unsealed)?;
                 format!("approved the committee whose fingerprint is {fingerprint}")
             }
             Self::Seal(party) => {
-                format!("sealed {} shares", quorate_custody::reseal(&party.folder, &party.secret()?, true)?)
+                format!("sealed {} shares", quorate_custody::seal(&party.folder, &|| party.secret())?)
             }
-            Self::Unseal(party) => format!(
-                "unsealed {} shares",
-                quorate_custody::reseal(&party.folder, &party.secret()?, false)?
-            ),
+            Self::Unseal(party) => {
+                format!("unsealed {} shares", quorate_custody::unseal(&party.folder, &|| party.secret())?)
+            }
             Self::Serve(serve) => return serve.run(),
         });
         Ok(())
@@ -155,35 +157,34 @@ impl Command {
 }
 
 impl Sealed {
-    /// A new passphrase is asked for twice.
     fn secret(&self) -> Result<Secret> {
-        if let Some(path) = &self.seal_file {
-            return Secret::read(path);
-        }
-        let ask = |prompt: &str| {
-            let typed =
-                std::io::stdin().is_terminal().then(|| rpassword::prompt_password(prompt).ok()).flatten();
-            typed.map(Zeroizing::new).ok_or_else(|| {
-                Error::input("name the passphrase or key file with --seal-file or QUORATE_SEAL_FILE")
-            })
-        };
-        let passphrase = ask("Passphrase: ")?;
-        if !Secret::is_needed(&self.folder) && ask("Again: ")? != passphrase {
-            return Err(Error::input("the passphrases differ"));
-        }
-        Secret::new(passphrase.as_bytes())
+        seal_secret(self.seal_file.as_deref(), !Secret::is_needed(&self.folder))
     }
+}
+
+/// The secret in `file`, or else from the terminal, where a passphrase that `is_new` is asked for twice.
+pub fn seal_secret(file: Option<&std::path::Path>, is_new: bool) -> Result<Secret> {
+    if let Some(path) = file {
+        return Secret::read(path);
+    }
+    let ask = |prompt: &str| {
+        let typed = std::io::stdin().is_terminal().then(|| rpassword::prompt_password(prompt).ok()).flatten();
+        typed.map(Zeroizing::new).ok_or_else(|| {
+            Error::input("name the passphrase or key file with --seal-file or QUORATE_SEAL_FILE")
+        })
+    };
+    let passphrase = ask("Passphrase: ")?;
+    if is_new && ask("Again: ")? != passphrase {
+        return Err(Error::input("the passphrases differ"));
+    }
+    Secret::new(passphrase.as_bytes())
 }
 
 impl Serve {
     fn run(self) -> Result<()> {
-        let folder: &Path = &self.party.folder;
-        let secret = Secret::is_needed(folder).then(|| self.party.secret()).transpose()?;
-        let timeout = Duration::from_secs(self.timeout);
-        quorate_custody::serve(
-            folder,
-            Service { listen: self.listen, secret, timeout, stop: stop_flag()?, log: |line| tell(line) },
-        )
+        let service =
+            Service { listen: self.listen, timeout: Duration::from_secs(self.timeout), stop: stop_flag()? };
+        quorate_custody::serve(&self.party.folder, service, &|| self.party.secret())
     }
 }
 

@@ -5,10 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use quorate_custody::formats::{
-    MAX_KEY_FILE, PublicKey, decode_hex, decode_text, private_key_pem, read_seed,
-};
-use quorate_custody::{Committee, Error, KeyName, KeyType, Result, files};
+use quorate_custody::formats::{MAX_KEY_FILE, PublicKey, private_key_pem, read_seed};
+use quorate_custody::{Committee, Error, KeyName, KeyType, Purpose, Result};
+use quorate_files::{self as files, decode_hex, decode_text};
 use quorate_programs::lakey::Instance;
 use zeroize::Zeroizing;
 
@@ -73,7 +72,7 @@ impl Keygen {
         };
         let seed = self.import.as_deref().map(|path| self.seed(path)).transpose()?;
         let progress = Progress::new();
-        let mut client = self.committee.open(&progress)?;
+        let mut client = self.committee.open(Purpose::Change, &progress)?;
         let info =
             client.keygen(&self.key, key_type, seed.as_ref().map(|seed| &seed[..]), self.exportable)?;
         drop(progress);
@@ -153,7 +152,7 @@ pub struct Pubkey {
     #[command(flatten)]
     key: KeyFlags,
     /// Derive the key of each line of this file, as one batch, and print CSV
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["id", "format"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["id", "id_hex", "format"])]
     ids: Option<PathBuf>,
     /// The form to print
     #[arg(long, default_value = "pem", ignore_case = true)]
@@ -166,7 +165,7 @@ impl Pubkey {
     pub fn run(&self) -> Result<()> {
         let many = self.ids.as_deref().map(identities::read).transpose()?;
         let progress = Progress::new();
-        let mut client = self.committee.open(&progress)?;
+        let mut client = self.committee.open(Purpose::Use, &progress)?;
         let key = self.key.select(&mut client, many.is_some())?;
         if let Some(identities) = many {
             return identities::print_public_keys(&mut client, &key, &identities, &progress);
@@ -201,16 +200,16 @@ impl Export {
         if !to_stdout && self.out.symlink_metadata().is_ok() {
             return Err(Error::file(&self.out, "the file exists, and nothing overwrites a key"));
         }
-        let mut client = self.committee.open(&Progress::new())?;
+        let mut client = self.committee.open(Purpose::Use, &Progress::new())?;
         let key = self.key.select(&mut client, false)?;
         let identity = key
             .identity
             .ok_or_else(|| Error::input("only a key that a lakey master key derives can be exported"))?;
         let pem = private_key_pem(key.curve, &client.export(&key.info.name, &identity, key.curve)?)?;
         if to_stdout {
-            return print(&*pem);
+            return crate::print_secret(pem.as_bytes());
         }
-        files::create_private(&self.out, pem.as_bytes()).map_err(|error| Error::file(&self.out, error))?;
+        files::create(&self.out, pem.as_bytes(), files::PRIVATE)?;
         tell(format!("wrote the whole key to {}", self.out.display()));
         Ok(())
     }

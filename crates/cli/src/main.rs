@@ -1,6 +1,7 @@
 //! The `quorate` command. Results go to standard output, and progress and messages to standard error.
 
 mod agent;
+mod backup;
 mod circuit;
 mod cost;
 mod engine;
@@ -9,6 +10,7 @@ mod hosts;
 mod identities;
 mod keys;
 mod network;
+mod out_folder;
 mod prf;
 mod programs;
 mod progress;
@@ -26,6 +28,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use quorate_custody::{Error, Fault, Result};
+use rustix::process::{DumpableBehavior, Resource, Rlimit, set_dumpable_behavior, setrlimit};
 
 /// The engine allocates a few small vectors in every round, and many large ones in every chunk.
 #[global_allocator]
@@ -71,6 +74,8 @@ enum Command {
     Agent(agent::Agent),
     #[command(flatten)]
     Hosts(hosts::Command),
+    #[command(flatten)]
+    Backup(backup::Command),
     /// Sign with ECDSA among parties of which all but one may be corrupt, from dealt seeds
     #[command(subcommand)]
     Silent(silent::Command),
@@ -98,8 +103,9 @@ enum Command {
         folder: Option<PathBuf>,
         #[arg(long, env = "QUORATE_SEAL_FILE")]
         seal_file: Option<PathBuf>,
+        /// Be a party of silent ECDSA, whose second count is kept in this folder
         #[arg(long)]
-        silent: bool,
+        silent: Option<PathBuf>,
     },
     /// The process beside one SCALE-MAMBA player, which `run` starts
     #[command(hide = true)]
@@ -107,6 +113,17 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .without_time()
+        .with_level(false)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    if let Err(error) = forbid_dumps() {
+        tell(format!("error: core dumps cannot be turned off: {error}"));
+        return ExitCode::from(2);
+    }
     let given = Command::command().get_matches();
     let result = match Command::from_arg_matches(&given).unwrap_or_else(|error| error.exit()) {
         Command::Run(command) => command.run(given.subcommand_matches("run").unwrap_or(&given)),
@@ -128,6 +145,7 @@ fn main() -> ExitCode {
         Command::Renewal(command) => command.run(),
         Command::Agent(command) => command.run(),
         Command::Hosts(command) => command.run(),
+        Command::Backup(command) => command.run(),
         Command::Silent(command) => command.run(),
         Command::Prf(command) => command.run(),
         Command::Completions { shell } => {
@@ -139,8 +157,8 @@ fn main() -> ExitCode {
             .and_then(|()| clap_mangen::generate_to(Command::command(), &folder))
             .map_err(|error| Error::file(&folder, error)),
         Command::Circuit(command) => command.run(),
-        Command::Party { folder: Some(folder), silent: true, .. } => {
-            quorate_silent::serve_pipes(&folder).map_err(Error::input)
+        Command::Party { folder: Some(folder), silent: Some(witnesses), .. } => {
+            quorate_silent::serve_pipes(&folder, &witnesses).map_err(Error::input)
         }
         Command::Party { folder, seal_file, .. } => {
             quorate_custody::party::serve_pipes(folder.as_deref(), seal_file.as_deref()).map_err(Error::input)
@@ -155,6 +173,13 @@ fn main() -> ExitCode {
     })
 }
 
+/// Keeps this process's memory out of core files, and away from the debuggers of other processes of its user. The limit
+/// alone would not stop a system that pipes its dumps to a collector.
+fn forbid_dumps() -> rustix::io::Result<()> {
+    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)
+}
+
 /// Writes a result. A reader that has stopped reading, as `head` does, is no error.
 fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut out = std::io::stdout().lock();
@@ -164,6 +189,17 @@ fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Writes a secret. A file that the shell has opened for it is first closed to other users.
+fn print_secret(bytes: &[u8]) -> Result<()> {
+    use rustix::fs::{FileType, Mode, fchmod, fstat};
+    let out = std::io::stdout();
+    if fstat(&out).is_ok_and(|file| FileType::from_raw_mode(file.st_mode).is_file()) {
+        fchmod(&out, Mode::RUSR | Mode::WUSR)
+            .map_err(|error| Error::input(error).within("standard output"))?;
+    }
+    print(bytes)
 }
 
 /// Writes a message, if anyone is there to read it.

@@ -4,8 +4,9 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use quorate_custody::formats::{MAX_KEY_FILE, decode_hex, decode_text};
-use quorate_custody::{Error, Result, files};
+use quorate_custody::formats::MAX_KEY_FILE;
+use quorate_custody::{Error, Result};
+use quorate_files::{self as files, decode_hex, decode_text};
 use quorate_ggm::{KEY_BYTES, Variant};
 use zeroize::Zeroizing;
 

@@ -1,18 +1,31 @@
-//! `quorate refresh`, `reshare` and `delete`.
+//! `quorate refresh`, `reshare`, `repair` and `delete`.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use quorate_custody::{Error, KeyName, Result};
+use quorate_custody::{Client, Committee, Error, KeyName, Purpose, Repaired, Result};
 
 use crate::flags::CommitteeFlags;
 use crate::progress::Progress;
 use crate::tell;
 
+const AFTER_REFRESH: &str =
+    "give the new committee.toml to every other client, and back the parties up again";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Renew every key's shares and the parties' TLS keys; public keys and signatures stay the same
-    Refresh(CommitteeFlags),
+    Refresh {
+        /// Only this key; it can be given more than once [default: all]
+        #[arg(long = "key", value_name = "NAME")]
+        keys: Vec<KeyName>,
+        #[command(flatten)]
+        committee: CommitteeFlags,
+    },
+    /// Put right a committee on this machine whose parties' shares or TLS keys no longer match, from a qualified set
+    Repair(CommitteeFlags),
     /// Move keys to another committee; a qualified set of the old parties is enough
     Reshare {
         /// The new committee's folder
@@ -41,43 +54,106 @@ impl Command {
     pub fn run(self) -> Result<()> {
         let progress = Progress::new();
         match self {
-            Self::Refresh(committee) => {
-                let names = committee.open(&progress)?.refresh()?;
-                tell(format!(
-                    "refreshed {} keys; give the new committee.toml to every other client, and back the parties up again",
-                    names.len()
-                ));
+            Self::Refresh { keys, committee } => {
+                let mut client = committee.open(Purpose::Change, &progress)?;
+                let names = chosen(&mut client, keys)?;
+                client.refresh(&names)?;
+                tell(format!("refreshed {} keys; {AFTER_REFRESH}", names.len()));
             }
-            Self::Reshare { to, key, committee } => {
-                let (mut old, mut new) = (committee.open(&progress)?, committee.open_at(&to, &progress)?);
-                let names = key.map_or_else(|| old.names(), |key| Ok([key].into()))?;
-                if names.is_empty() {
-                    return Err(Error::input("the committee has no key to reshare"));
-                }
-                // A key that cannot move keeps none of the others back.
+            Self::Repair(committee) => {
                 let mut errors = Vec::new();
-                for name in &names {
-                    match old.reshare(name, &mut new) {
-                        Ok(key) => tell(format!("moved {name} to {}, at epoch {}", to.display(), key.epoch)),
+                for Repaired { name, from } in committee.open(Purpose::Repair, &progress)?.repair()? {
+                    match from {
+                        Ok(parties) => {
+                            tell(format!("renewed {name} from the shares of {}", parties.join(", ")))
+                        }
                         Err(error) => errors.push(error.within(name)),
                     }
                 }
-                errors.sort_by_key(|error| error.fault);
-                let gravest = errors.pop();
-                errors.iter().for_each(|error| tell(format!("error: {error}")));
-                gravest.map_or(Ok(()), Err)?;
-                tell("Destroy the old parties' backups, and the folder of any that was away.");
+                tell(format!("the parties have new TLS keys; {AFTER_REFRESH}"));
+                gravest(errors)?;
             }
+            Self::Reshare { to, key, committee } => reshare(&committee, &to, key, &progress)?,
             Self::Delete { key, yes: false, .. } => {
                 return Err(Error::input(format!(
                     "this destroys the key {key} for good; add --yes to confirm"
                 )));
             }
             Self::Delete { key, committee, .. } => {
-                committee.open(&progress)?.delete(&key)?;
+                committee.open(Purpose::Change, &progress)?.delete(&key)?;
                 tell(format!("deleted the key {key}; the parties' backups still hold it"));
             }
         }
         Ok(())
     }
+}
+
+/// The keys that were `named`, or else all that the committee has.
+fn chosen(client: &mut Client, named: impl IntoIterator<Item = KeyName>) -> Result<BTreeSet<KeyName>> {
+    let named = BTreeSet::from_iter(named);
+    if named.is_empty() {
+        return client.all_names();
+    }
+    named.iter().try_for_each(|name| client.key(Some(name.clone())).map(drop)).map(|()| named)
+}
+
+fn reshare(committee: &CommitteeFlags, to: &Path, key: Option<KeyName>, progress: &Progress) -> Result<()> {
+    let open = |folder: &Path| committee.open_at(folder, Purpose::Change, progress);
+    let inode = |folder: &Path| {
+        Committee::open(folder)?;
+        folder
+            .metadata()
+            .map(|folder| (folder.dev(), folder.ino()))
+            .map_err(|error| Error::file(folder, error))
+    };
+    // Both folders are locked in one order, so two moves in opposite directions do not wait for each other.
+    let from = &committee.committee;
+    let (mut old, mut new) = match inode(from)?.cmp(&inode(to)?) {
+        std::cmp::Ordering::Less => (open(from)?, open(to)?),
+        std::cmp::Ordering::Greater => open(to).and_then(|new| Ok((open(from)?, new)))?,
+        std::cmp::Ordering::Equal => {
+            return Err(Error::input(
+                "the keys are in that committee already; `quorate refresh` renews their shares",
+            ));
+        }
+    };
+    let moves_all = key.is_none();
+    let names = chosen(&mut old, key)?;
+    if names.is_empty() {
+        return Err(Error::input("the committee has no key to reshare"));
+    }
+    // A key that cannot move keeps none of the others back, but a party that has cheated is given no more.
+    let mut errors = Vec::new();
+    for name in &names {
+        match old.reshare(name, &mut new) {
+            Ok(key) => tell(format!("moved {name} to {}, at epoch {}", to.display(), key.epoch)),
+            Err(error) => errors.push(error.within(name)),
+        }
+        if errors.last().is_some_and(|error| error.fault == quorate_custody::Fault::Check) {
+            break;
+        }
+    }
+    gravest(errors)?;
+    old.absences()
+        .iter()
+        .for_each(|absence| tell(format!("warning: a party was away, and keeps its shares: {absence}")));
+    if old.all_names().is_ok_and(|left| left.is_empty()) {
+        tell(
+            "No key is left in the old committee. Back up the new parties; then destroy the old parties' backups, and the folder of any that was away.",
+        );
+    } else if moves_all {
+        return Err(Error::new(quorate_custody::Fault::Unavailable, "the old committee may still hold keys")
+            .advise("keep its backups, and run this again"));
+    } else {
+        tell("The old committee holds other keys, so keep its parties and their backups.");
+    }
+    Ok(())
+}
+
+/// Tells all of `errors` but the gravest, which it returns.
+pub fn gravest(mut errors: Vec<Error>) -> Result<()> {
+    errors.sort_by_key(|error| error.fault);
+    let gravest = errors.pop();
+    errors.iter().for_each(|error| tell(format!("error: {error}")));
+    gravest.map_or(Ok(()), Err)
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Id, Subcommand, ValueEnum};
 use quorate_bench::{Experiment, Signed, Workload, scale, silent};
-use quorate_custody::{Committee, Error, Result, files};
+use quorate_custody::{Committee, Error, Result};
+use quorate_files::{self as files};
 use quorate_programs::ecdsa::MAX_MESSAGE;
 use serde::Serialize;
 
@@ -16,7 +17,7 @@ use crate::prf::VariantFlag;
 use crate::programs::{FIXED_MESSAGE, Program};
 use crate::progress::Progress;
 use crate::silent::Sizes;
-use crate::{print, tell};
+use crate::{out_folder, print, tell};
 
 #[derive(Args)]
 #[command(subcommand_value_name = "PROGRAM", subcommand_help_heading = "Programs")]
@@ -87,9 +88,17 @@ impl Run {
                 )))
             })
         };
-        self.out
-            .iter()
-            .try_for_each(|out| std::fs::create_dir_all(out).map_err(|error| Error::file(out, error)))?;
+        let signs = matches!(
+            self.program,
+            Runnable::SilentEcdsa { .. } | Runnable::Joint(Program::Eddsa(_) | Program::RescueEddsa(_))
+        );
+        if let Some(out) = &self.out {
+            std::fs::create_dir_all(out).map_err(|error| Error::file(out, error))?;
+            out_folder::check_report(out)?;
+            if signs {
+                out_folder::check(out)?;
+            }
+        }
         match &self.program {
             Runnable::Joint(program) => self.run_jointly(program),
             Runnable::SilentEcdsa { file, sizes } => {
@@ -135,9 +144,7 @@ impl Run {
             }
             Backend::Scale => {
                 progress.spin("running SCALE-MAMBA");
-                experiment.run_on_scale(self.engine.scale_settings()?, &|warning| {
-                    tell(format!("warning: {warning}"))
-                })?
+                experiment.run_on_scale(self.engine.scale_settings()?)?
             }
         };
         drop(progress);
@@ -146,13 +153,13 @@ impl Run {
 
     fn conclude(&self, report: &(impl Serialize + Display), signed: Option<Signed>) -> Result<()> {
         let json = serde_json::to_string(report).map_err(Error::input)? + "\n";
-        let write = |name: &str, bytes: &[u8]| {
-            self.out.iter().try_for_each(|out| files::replace(&out.join(name), bytes))
-        };
-        write("report.json", json.as_bytes())?;
-        if let Some(signed) = signed {
-            write("public.pem", signed.public_key.to_pem().as_bytes())?;
-            write("message.sig", &signed.signature)?;
+        if let Some(out) = &self.out {
+            let signed = signed.map(|signed| (signed.public_key.to_pem(), signed.signature));
+            out_folder::write(
+                out,
+                &json,
+                signed.as_ref().map(|(pem, signature)| [pem.as_bytes(), signature]),
+            )?;
         }
         print(if self.json { json } else { report.to_string() })
     }

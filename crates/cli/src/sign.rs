@@ -1,11 +1,14 @@
 //! `quorate sign`.
 
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use quorate_algebra::Curve;
 use quorate_custody::formats::ecdsa_to_der;
-use quorate_custody::{Client, Error, KeyType, Result, Signer, files};
+use quorate_custody::{Client, Error, KeyType, Purpose, Result, Signer};
+use quorate_files::{self as files};
 use quorate_programs::ecdsa;
 use quorate_programs::eddsa::{self, Scheme};
 
@@ -34,13 +37,29 @@ pub fn signature_path(path: &Path) -> PathBuf {
     path.with_added_extension("sig")
 }
 
-pub fn check_one_input(files: &[PathBuf]) -> Result<()> {
-    let once = files.iter().filter(|path| path.as_os_str() == "-").count() <= 1;
-    once.then_some(()).ok_or_else(|| Error::input("standard input can be signed only once"))
+/// Refuses files of which one is where another's signature goes: it would be signed and then overwritten.
+pub fn check_inputs(files: &[PathBuf]) -> Result<()> {
+    let named = || files.iter().filter(|path| path.as_os_str() != "-");
+    if files.len() - named().count() > 1 {
+        return Err(Error::input("standard input can be signed only once"));
+    }
+    let inode = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let inputs: HashMap<_, _> = named().filter_map(|path| Some((inode(path)?, path))).collect();
+    match named().find_map(|path| Some((path, inputs.get(&inode(&signature_path(path))?)?))) {
+        Some((signed, input)) => {
+            Err(Error::file(input, format!("the signature of {} would overwrite it", signed.display()))
+                .advise("nothing was signed; leave the signatures out of the files to sign"))
+        }
+        None => Ok(()),
+    }
 }
 
 pub fn write_signature(path: &Path, signature: &[u8]) -> Result<()> {
-    if path.as_os_str() == "-" { print(signature) } else { files::replace(&signature_path(path), signature) }
+    if path.as_os_str() == "-" {
+        print(signature)
+    } else {
+        Ok(files::replace(&signature_path(path), signature)?)
+    }
 }
 
 pub fn tell_written(files: &[PathBuf]) {
@@ -53,9 +72,9 @@ pub fn tell_written(files: &[PathBuf]) {
 
 impl Sign {
     pub fn run(&self) -> Result<()> {
-        check_one_input(&self.files)?;
+        check_inputs(&self.files)?;
         let progress = Progress::new();
-        let mut client = self.committee.open(&progress)?;
+        let mut client = self.committee.open(Purpose::Use, &progress)?;
         let key = self.key.select(&mut client, false)?;
         let eddsa = self.scheme_of(&key)?;
 

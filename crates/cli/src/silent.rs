@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use quorate_custody::{Error, Result, files};
+use quorate_custody::{Error, Result};
+use quorate_files::{self as files};
 use quorate_programs::ecdsa::MAX_MESSAGE;
-use quorate_silent::{Launcher, Lpn, MAX_BATCH, Parameters, Request, Standing, party_folders};
+use quorate_silent::{
+    Launcher, Lpn, MAX_BATCH, Parameters, Request, Standing, party_folders, witness_folder,
+};
 
 use crate::engine::{TIMEOUT, own_path};
 use crate::progress::Progress;
-use crate::sign::{check_one_input, tell_written, write_signature};
+use crate::sign::{check_inputs, tell_written, write_signature};
 use crate::{print, tell};
 
 /// The most bytes in all the files of one command.
@@ -35,6 +38,11 @@ pub enum Command {
     Status(Folder),
     /// Lift the lock that a failed check has left
     Unlock(Folder),
+    /// Say that one party's folder was moved here after its expansion, and that no copy of it has signed or will
+    Moved {
+        #[arg(value_name = "PARTY_DIR")]
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -83,6 +91,10 @@ fn address(text: &str) -> std::io::Result<SocketAddr> {
     text.to_socket_addrs()?.next().ok_or_else(|| std::io::Error::other("the host has no address"))
 }
 
+fn launcher() -> Result<Launcher> {
+    Ok(Launcher { program: own_path()?, witnesses: witness_folder()? })
+}
+
 impl Command {
     pub fn run(&self) -> Result<()> {
         match self {
@@ -101,8 +113,7 @@ impl Command {
                 print(public_key.to_pem())
             }
             Self::Expand(Folder { folder }) => {
-                let (folders, launcher, progress) =
-                    (party_folders(folder)?, Launcher(own_path()?), Progress::new());
+                let (folders, launcher, progress) = (party_folders(folder)?, launcher()?, Progress::new());
                 for (party, folder) in folders.iter().enumerate() {
                     progress.next(party..party + 1, folders.len());
                     launcher
@@ -114,10 +125,16 @@ impl Command {
                 Ok(())
             }
             Self::Sign(sign) => sign.run(),
+            Self::Moved { folder } => {
+                quorate_silent::accept_move(folder, &witness_folder()?)?;
+                tell(format!("{} is now this party's folder; destroy any copy of it", folder.display()));
+                Ok(())
+            }
             Self::Status(Folder { folder }) => {
                 let mut first_lock = None;
                 for folder in party_folders(folder)? {
-                    let Standing { parameters, expanded, used, lock } = quorate_silent::standing(&folder)?;
+                    let Standing { parameters, expanded, used, lock } =
+                        quorate_silent::standing(&folder, &witness_folder()?)?;
                     let (total, state) =
                         (parameters.tuples(), if expanded { "expanded" } else { "not expanded" });
                     let (left, locked) =
@@ -138,7 +155,7 @@ impl Command {
 
 impl Sign {
     fn run(&self) -> Result<()> {
-        check_one_input(&self.files)?;
+        check_inputs(&self.files)?;
         let too_much = || {
             Error::input(format!("one command signs at most {MAX_BATCH} files and {} MiB", MOST_BYTES >> 20))
         };
@@ -154,8 +171,10 @@ impl Sign {
         let request =
             Request { messages, timeout: Duration::from_secs(self.timeout), network: Default::default() };
         let signing = match &self.addresses[..] {
-            [] => Launcher(own_path()?).sign(&self.folder.folder, request)?.remove(0),
-            addresses => quorate_silent::sign_among(&self.folder.folder, addresses, &request)?,
+            [] => launcher()?.sign(&self.folder.folder, request)?.remove(0),
+            addresses => {
+                quorate_silent::sign_among(&self.folder.folder, &witness_folder()?, addresses, &request)?
+            }
         };
         self.files
             .iter()

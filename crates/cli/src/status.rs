@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use quorate_custody::{Error, Fault, KeyName, KeyState, Result};
+use quorate_custody::{Error, Fault, KeyName, KeyState, Purpose, Result};
 
 use crate::flags::CommitteeFlags;
 use crate::progress::Progress;
@@ -20,7 +20,7 @@ pub struct Status {
 impl Status {
     /// Shows all that can be learned, and then fails if a party is missing, a share damaged or a key locked.
     pub fn run(&self) -> Result<()> {
-        let mut client = self.committee.open(&Progress::new())?;
+        let mut client = self.committee.open(Purpose::Use, &Progress::new())?;
         let mut text = format!("access structure ({})\n\n", client.access());
         let (mut keys, mut faults) = (BTreeMap::<KeyName, Vec<(String, KeyState)>>::new(), Vec::new());
         for (party, states) in client.status() {

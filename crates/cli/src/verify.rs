@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use clap::Args;
 use quorate_algebra::Curve;
 use quorate_custody::formats::{MAX_KEY_FILE, PublicKey, ecdsa_from_der};
-use quorate_custody::{Error, Result, files};
+use quorate_custody::{Error, Result};
+use quorate_files::{self as files};
 use quorate_programs::eddsa::{self, KeyType};
 
 use crate::flags::{CurveName, SchemeFlags};

@@ -15,7 +15,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use quorate_custody::formats::ecdsa_to_der;
-use quorate_custody::{Committee, Fault, KeyInfo, KeyType, Settings, Signer};
+use quorate_custody::{Committee, Fault, KeyInfo, KeyType, Purpose, Settings, Signer};
 use quorate_programs::eddsa;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -55,7 +55,8 @@ impl<'a> Key<'a> {
         Self { name, derived: None }
     }
 
-    /// The key that the master key of this name derives for `identity`.
+    /// The key that the master key of this name derives for `identity`, which is taken byte for byte, as
+    /// `--id-hex` takes it. A space, another letter case or another Unicode form gives another key.
     pub fn derived(master: &'a str, identity: &'a [u8], curve: Curve) -> Self {
         let curve = match curve {
             Curve::Secp256k1 => quorate_algebra::Curve::Secp256k1,
@@ -73,7 +74,7 @@ impl Client {
         let settings =
             Settings { program: None, timeout: TIMEOUT, options, network, progress: Box::new(|_| ()) };
         let inner = Committee::open(folder.as_ref())
-            .and_then(|committee| quorate_custody::Client::open(committee, settings));
+            .and_then(|committee| quorate_custody::Client::open(committee, Purpose::Use, settings));
         Ok(Self { inner: inner.map_err(Error)?, types: HashMap::new() })
     }
 

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
+use quorate_files::{self as files, NewFolder, PRIVATE, PUBLIC, decode_text};
 use quorate_net::Identity;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::formats::decode_text;
-use crate::{Error, Result, files};
+use crate::{Error, Result};
 
 const VERSION: u32 = 1;
-const CARD_FILE: &str = "identity.toml";
+pub(crate) const CARD_FILE: &str = "identity.toml";
 pub(crate) const KEY_FILE: &str = "tls.key";
 
 /// The public side of a party or a client.
@@ -33,17 +33,12 @@ impl Card {
             address: address.map(String::from),
             certificate: identity.certificate,
         };
-        files::create_empty_folder(folder)?;
-        let write = || {
-            files::make_private(folder)?;
-            files::create_private(&folder.join(KEY_FILE), identity.key.as_bytes())?;
-            files::replace_durably(
-                &folder.join(CARD_FILE),
-                toml::to_string_pretty(&card).expect("a card is plain data").as_bytes(),
-                0o644,
-            )
-        };
-        write().map_err(|error| Error::file(folder, error)).map(|()| card)
+        let new = NewFolder::begin(folder, |name| name == KEY_FILE)?;
+        files::protect(folder, &[])?;
+        files::store(&folder.join(KEY_FILE), identity.key.as_bytes(), PRIVATE)?;
+        let text = toml::to_string_pretty(&card).expect("a card is plain data");
+        new.finish(CARD_FILE, text.as_bytes(), PUBLIC)?;
+        Ok(card)
     }
 
     /// Reads an `identity.toml`.
@@ -57,6 +52,7 @@ impl Card {
     pub(crate) fn open(folder: &Path) -> Result<(Self, Identity)> {
         let card = Self::read(&folder.join(CARD_FILE))
             .map_err(|error| error.advise("make one with `quorate identity`"))?;
+        files::protect(folder, &[KEY_FILE])?;
         identity(folder, &card.certificate).map(|identity| (card, identity))
     }
 }

@@ -5,11 +5,13 @@
 use std::path::{Path, PathBuf};
 
 use quorate_algebra::Access;
+use quorate_files::{self as files, Intent, Lock, NewFolder, PRIVATE, PUBLIC};
 use serde::{Deserialize, Serialize};
 
 use crate::card::Card;
 use crate::policy::{Policy, Rule};
-use crate::{Error, Result, files};
+use crate::store::{Edit, KEYS, locks};
+use crate::{Error, Result};
 
 const VERSION: u32 = 2;
 pub(crate) const COMMITTEE_FILE: &str = "committee.toml";
@@ -81,11 +83,16 @@ impl Roster {
     }
 
     /// Where `party` is served. On one machine, it says so in a file in the committee's `folder`.
+    ///
+    /// A copy of that folder has the file too. So beside the parties' own folders, the file counts only if the party
+    /// that is served is this very one.
     pub fn address(&self, party: usize, folder: &Path) -> Option<String> {
-        self.addresses
-            .get(party)
-            .cloned()
-            .or_else(|| std::fs::read_to_string(address_file(folder, party)).ok())
+        if !self.addresses.is_empty() {
+            return self.addresses.get(party).cloned();
+        }
+        let has_parties = (0..self.access.parties()).any(|party| party_folder(folder, party).exists());
+        let counts = !has_parties || locks::is_served(&party_folder(folder, party));
+        counts.then(|| std::fs::read_to_string(address_file(folder, party)).ok()).flatten()
     }
 
     /// The party's folder, and its name if it has another.
@@ -100,7 +107,7 @@ impl Roster {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Description::read(path)?.committee)
+        Ok(Description::parse(path, &files::read(path, files::MAX_TOML)?)?.committee)
     }
 }
 
@@ -111,6 +118,10 @@ pub(crate) fn party_name(access: &Access, party: usize) -> String {
     }
 }
 
+fn party_folder(folder: &Path, party: usize) -> PathBuf {
+    folder.join(format!("party-{}", party + 1))
+}
+
 pub(crate) fn address_file(folder: &Path, party: usize) -> PathBuf {
     folder.join(format!("party-{}.address", party + 1))
 }
@@ -119,24 +130,23 @@ pub(crate) fn address_file(folder: &Path, party: usize) -> PathBuf {
 pub struct Committee {
     pub(crate) folder: PathBuf,
     pub(crate) roster: Roster,
+    lock: Option<Lock>,
 }
 
 impl Committee {
     /// Makes a committee on this machine in `folder`, which must be new or empty, with a client that may do anything.
     pub fn create(folder: &Path, access: &Access) -> Result<Self> {
-        files::create_empty_folder(folder)?;
-        let party_folder = |party: usize| folder.join(format!("party-{}", party + 1));
-        let card = |(party, name): (usize, &String)| Card::create(&party_folder(party), name, None);
+        let new = NewFolder::begin(folder, |name| name == "client" || name.starts_with("party-"))?;
+        let card = |(party, name): (usize, &String)| Card::create(&party_folder(folder, party), name, None);
         let cards = access.names().iter().enumerate().map(card).collect::<Result<Vec<_>>>()?;
-        let (roster, client) =
-            (Roster::new(access.clone(), &cards)?, Card::create(&folder.join("client"), "client", None)?);
-        for party in 0..access.parties() {
-            Seat { me: party, roster: roster.clone() }
-                .take(&party_folder(party), &Policy::for_trials(Rule::everything(&client)))?;
+        let roster = Roster::new(access.clone(), &cards)?;
+        let client = Card::create(&folder.join("client"), "client", None)?;
+        let policy = Policy::for_trials(Rule::everything(&client));
+        for me in 0..access.parties() {
+            Seat { me, roster: roster.clone() }.take(&party_folder(folder, me), &policy)?;
         }
-        let path = folder.join(COMMITTEE_FILE);
-        files::create_private(&path, &roster.to_toml(None)).map_err(|error| Error::file(&path, error))?;
-        Ok(Self { folder: folder.into(), roster })
+        new.finish(COMMITTEE_FILE, &roster.to_toml(None), PUBLIC)?;
+        Ok(Self { folder: folder.into(), roster, lock: None })
     }
 
     /// Writes the file of a committee across hosts, from the parties' public `cards`, and gives its fingerprint.
@@ -172,10 +182,8 @@ impl Committee {
             return Err(Error::input("two identities have the same name"));
         }
         let roster = Roster::new(access, &cards)?;
-        if path.symlink_metadata().is_ok() {
-            return Err(Error::file(path, "the file exists; give a new one"));
-        }
-        files::replace(path, &roster.to_toml(None)).map(|()| roster.fingerprint().to_string())
+        files::create(path, &roster.to_toml(None), PUBLIC)?;
+        Ok(roster.fingerprint().to_string())
     }
 
     /// Makes the identity in `folder` a party of the committee in the file `path`, with a policy that allows
@@ -198,7 +206,13 @@ impl Committee {
         if !path.exists() {
             return Err(Error::file(folder, "there is no committee here; make one with `quorate init`"));
         }
-        Ok(Self { folder: folder.into(), roster: Roster::read(&path)? })
+        Ok(Self { folder: folder.into(), roster: Roster::read(&path)?, lock: None })
+    }
+
+    /// Waits until no other command on this folder is in the way, and reads the committee again.
+    pub(crate) fn lock(self, intent: Intent) -> Result<Self> {
+        let lock = Lock::take(&self.folder, intent)?;
+        Ok(Self { lock: Some(lock), ..Self::open(&self.folder)? })
     }
 
     /// The access structure.
@@ -208,7 +222,7 @@ impl Committee {
 
     /// The folder of `party`, counted from 0.
     pub fn party_folder(&self, party: usize) -> PathBuf {
-        self.folder.join(format!("party-{}", party + 1))
+        party_folder(&self.folder, party)
     }
 
     /// Whether its parties are to be called, not started. A party that was killed leaves its address behind.
@@ -221,10 +235,14 @@ impl Committee {
         !self.roster.addresses.is_empty() || (0..self.access().parties()).any(listens)
     }
 
+    /// Writes `committee.toml` anew, unless another command has done so or may be about to.
     pub(crate) fn update(&mut self, roster: Roster) -> Result<()> {
         let path = self.folder.join(COMMITTEE_FILE);
-        files::replace_durably(&path, &roster.to_toml(None), 0o644)
-            .map_err(|error| Error::file(&path, error))?;
+        let turn = if self.lock.is_none() { Lock::try_take(&self.folder, Intent::Use)? } else { None };
+        if self.lock.as_ref().or(turn.as_ref()).is_none() || Roster::read(&path)? != self.roster {
+            return Err(Error::file(&path, "another command is changing it"));
+        }
+        files::store(&path, &roster.to_toml(None), PUBLIC)?;
         self.roster = roster;
         Ok(())
     }
@@ -240,33 +258,36 @@ pub(crate) struct Seat {
 impl Seat {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(PARTY_FILE);
-        match Description::read(&path)? {
+        Self::parse(&path, &files::read(&path, files::MAX_TOML)?)
+    }
+
+    /// From the `bytes` of a `party.toml`, which were read from `path`.
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        match Description::parse(path, bytes)? {
             Description { party: Some(party @ 1..), committee, .. }
                 if party <= committee.access.parties() =>
             {
                 Ok(Self { me: party - 1, roster: committee })
             }
-            _ => Err(Error::file(&path, "`party` is not the number of a party")),
+            _ => Err(Error::file(path, "`party` is not the number of a party")),
         }
     }
 
     /// Turns the folder of an identity into this party's.
     fn take(&self, folder: &Path, policy: &Policy) -> Result<()> {
+        files::create_private_folder(&folder.join(KEYS))?;
+        let edit = Edit::open(folder)?;
         if folder.join(PARTY_FILE).exists() {
             return Err(Error::file(folder, "it belongs to a committee already; make a new identity"));
         }
-        policy.write(folder)?;
-        let write = || {
-            files::create_private_folder(&folder.join("keys"))?;
-            files::create_private(&folder.join(PARTY_FILE), &self.roster.to_toml(Some(self.me)))
-        };
-        write().map_err(|error| Error::file(folder, error))
+        policy.write(folder, &edit)?;
+        Ok(files::store(&folder.join(PARTY_FILE), &self.roster.to_toml(Some(self.me)), PRIVATE)?)
     }
 }
 
 impl Description {
-    fn read(path: &Path) -> Result<Self> {
-        let description: Self = files::read_toml(path, VERSION)?;
+    fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let description: Self = files::parse_toml(path, bytes, VERSION)?;
         Ok(Self {
             committee: description.committee.checked().map_err(|error| error.within(path.display()))?,
             ..description

@@ -96,3 +96,15 @@ impl From<quorate_programs::eddsa::SchemeError> for Error {
         Self::input(error)
     }
 }
+
+impl From<quorate_files::Error> for Error {
+    fn from(error: quorate_files::Error) -> Self {
+        use quorate_files::Cause::{Busy, Exposed, Storage};
+        let fault = if matches!(error.cause, Storage(_) | Busy | Exposed(_)) {
+            Fault::Unavailable
+        } else {
+            Fault::Input
+        };
+        Self::new(fault, error)
+    }
+}

@@ -3,14 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use quorate_algebra::Curve;
+use quorate_algebra::{Access, Curve};
 use quorate_dsl::graph::Kind;
 use quorate_engine::Share;
 use quorate_programs::eddsa;
 use quorate_programs::lakey::{self, Instance};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Fault, Result};
 
 /// The name of a key, which is safe as the name of a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -136,12 +136,34 @@ pub struct KeyInfo {
 }
 
 impl KeyInfo {
+    /// The digest of a master key, which follows a public key in its check value.
+    pub(crate) fn master_digest(&self) -> &[u8] {
+        self.check_value.get(lakey::CHECK_CURVE.point_bytes()..).unwrap_or_default()
+    }
+
+    pub(crate) fn lacks_digest(&self) -> bool {
+        matches!(self.key_type, KeyType::Lakey(_)) && self.master_digest().is_empty()
+    }
+
+    /// Without a digest, nothing would show that a master key was shifted. So its `givers` must include an honest
+    /// holder of every component.
+    pub(crate) fn check_givers(&self, access: &Access, givers: &[usize]) -> Result<()> {
+        if self.lacks_digest() && access.among(givers).is_none() {
+            let cause = format!(
+                "the master key {} has no digest yet, so these parties alone cannot vouch for it",
+                self.name
+            );
+            return Err(
+                Error::new(Fault::Unavailable, cause).advise("refresh it first, with every party there")
+            );
+        }
+        Ok(())
+    }
+
     /// Whether this is the key `old`, at any epoch. A master key that was stored without its digest gains it.
     pub(crate) fn continues(&self, old: &Self) -> bool {
-        let lacks_digest = matches!(old.key_type, KeyType::Lakey(_))
-            && old.check_value.len() == lakey::CHECK_CURVE.point_bytes();
         let mut before = Self { epoch: old.epoch, ..self.clone() };
-        if lacks_digest {
+        if old.lacks_digest() {
             before.check_value.truncate(old.check_value.len());
         }
         before == *old

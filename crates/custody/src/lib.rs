@@ -7,28 +7,23 @@ mod card;
 mod client;
 mod committee;
 mod error;
-pub mod files;
 pub mod formats;
-mod generation;
 mod key;
-mod key_file;
 pub mod party;
 mod policy;
 mod quorum;
-mod seal;
 mod server;
 mod store;
 mod wire;
 
 pub use card::Card;
-pub use client::{Client, Settings, Signer};
+pub use client::{Client, Repaired, Settings, Signer};
 pub use committee::Committee;
 pub use error::{Error, Fault, Result};
 pub use key::{KeyInfo, KeyName, KeyState, KeyType};
-pub use policy::{Action, Direction, Rule, approve};
-pub use seal::Secret;
+pub use policy::{Action, Direction, Rule, approve, matches};
 pub use server::{Service, serve};
-pub use store::{reseal, unlock};
+pub use store::{AskSecret, Backup, Purpose, Restored, Secret, backup, restore, seal, unlock, unseal};
 pub use wire::{Measure, frame, read as read_frame};
 
 fn random<const N: usize>() -> [u8; N] {
@@ -44,7 +39,8 @@ pub mod fuzzing {
     use std::sync::LazyLock;
 
     use crate::committee::Seat;
-    use crate::{key_file, wire};
+    use crate::store::key_file;
+    use crate::wire;
 
     pub fn wire(bytes: &[u8]) {
         let _ =
@@ -62,7 +58,6 @@ pub mod fuzzing {
         });
         let _ = key_file::decode(
             &SEAT,
-            None,
             &"ed25519".parse().unwrap(),
             &[body, blake3::hash(body).as_bytes()].concat(),
         );

@@ -3,13 +3,15 @@
 use std::path::Path;
 use std::str::FromStr;
 
+use quorate_files::{self as files, MAX_TOML, PRIVATE};
 use serde::{Deserialize, Serialize};
 
 use crate::committee::{Roster, Seat};
-use crate::{Card, Error, Result, files};
+use crate::store::Edit;
+use crate::{Card, Error, Result};
 
 const VERSION: u32 = 1;
-const FILE: &str = "policy.toml";
+pub(crate) const FILE: &str = "policy.toml";
 const ANY: &str = "*";
 
 /// The least statistical security that a new party accepts.
@@ -81,6 +83,9 @@ pub(crate) struct Approval {
     committee: String,
     /// Where its parties are called. Without this, the client says.
     pub addresses: Option<Vec<String>>,
+    /// Whether keys that were sealed there may be stored here in the clear.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsealed: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -129,14 +134,16 @@ impl Rule {
         matches(&self.keys, key.as_bytes())
     }
 
-    pub(crate) fn allows(&self, action: Action, keys: &[String], identities: &[&[u8]]) -> bool {
+    /// Whether it allows `action` with one key and one identity, where the request has any.
+    pub(crate) fn allows(&self, action: Action, key: Option<&str>, identity: Option<&[u8]>) -> bool {
         self.actions.iter().any(|&allowed| allowed == action || allowed == Action::Any)
-            && keys.iter().all(|key| self.covers(key))
-            && identities.iter().all(|identity| matches(&self.identities, identity))
+            && key.is_none_or(|key| self.covers(key))
+            && identity.is_none_or(|identity| matches(&self.identities, identity))
     }
 }
 
-fn matches(patterns: &[String], name: &[u8]) -> bool {
+/// Whether `name` is one of `patterns`, or starts as one that ends in `*` does.
+pub fn matches(patterns: &[String], name: &[u8]) -> bool {
     patterns.iter().any(|pattern| {
         pattern
             .strip_suffix(ANY)
@@ -145,10 +152,12 @@ fn matches(patterns: &[String], name: &[u8]) -> bool {
 }
 
 /// Lets the party in `folder` reshare to or from the committee in the file `path`. Gives its fingerprint.
-pub fn approve(folder: &Path, direction: Direction, path: &Path) -> Result<String> {
+/// With `unsealed`, the party takes keys that were sealed even if it has no seal itself.
+pub fn approve(folder: &Path, direction: Direction, path: &Path, unsealed: bool) -> Result<String> {
     let roster = Roster::read(path)?;
     let committee = roster.fingerprint().to_string();
-    let approval = Approval { direction, committee: committee.clone(), addresses: Some(roster.addresses) };
+    let approval =
+        Approval { direction, committee: committee.clone(), addresses: Some(roster.addresses), unsealed };
     Policy::append(folder, "approve", approval).map(|()| committee)
 }
 
@@ -161,17 +170,17 @@ impl Default for Policy {
 impl Policy {
     pub fn for_trials(rule: Rule) -> Self {
         let least_sec = *quorate_engine::Options::SEC.start();
-        let any = |direction| Approval { direction, committee: ANY.into(), addresses: None };
+        let any = |direction| Approval { direction, committee: ANY.into(), addresses: None, unsealed: false };
         let approve = [Direction::To, Direction::From].map(any).into();
         Self { least_sec, allow: vec![rule], approve, ..Self::default() }
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        if path.exists() { files::read_toml(&path, VERSION) } else { Ok(Self::default()) }
+        if path.exists() { Ok(files::read_toml(&path, VERSION)?) } else { Ok(Self::default()) }
     }
 
-    pub fn write(&self, folder: &Path) -> Result<()> {
+    pub fn write(&self, folder: &Path, _: &Edit) -> Result<()> {
         write(folder, &toml::to_string_pretty(self).map_err(Error::input)?)
     }
 
@@ -187,14 +196,14 @@ impl Policy {
     /// Adds an `entry` to the list `name`, and keeps the operator's own comments.
     fn append(folder: &Path, name: &str, entry: impl Serialize) -> Result<()> {
         Seat::open(folder).map_err(|error| error.advise("give a party's folder"))?;
+        let edit = Edit::open(folder)?;
         let (path, policy) = (folder.join(FILE), Self::read(folder)?);
         if !path.exists() {
-            policy.write(folder)?;
+            policy.write(folder, &edit)?;
         }
         let entry = toml::to_string_pretty(&std::collections::BTreeMap::from([(name, [entry])]))
             .map_err(Error::input)?;
-        let text =
-            format!("{}\n\n{entry}", crate::formats::decode_text(&files::read(&path, 1 << 20)?).trim_end());
+        let text = format!("{}\n\n{entry}", files::decode_text(&files::read(&path, MAX_TOML)?).trim_end());
         toml::from_str::<Self>(&text)
             .map_err(|error| Error::file(&path, format!("add this entry by hand: {error}")))?;
         write(folder, &text)
@@ -203,5 +212,12 @@ impl Policy {
 
 fn write(folder: &Path, text: &str) -> Result<()> {
     let path = folder.join(FILE);
-    files::replace_durably(&path, text.as_bytes(), 0o600).map_err(|error| Error::file(&path, error))
+    if text.len() > MAX_TOML {
+        return Err(Error::file(
+            &path,
+            format!("with this entry the policy would pass its limit of {} MiB", MAX_TOML >> 20),
+        )
+        .advise("nothing was added; cover many names with one pattern that ends in *"));
+    }
+    Ok(files::store(&path, text.as_bytes(), PRIVATE)?)
 }

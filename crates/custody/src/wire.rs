@@ -1,6 +1,7 @@
 //! What a client and a party say to each other, over pipes or TLS: a length, and then a message in postcard.
 //! It is no stored format. A caller first gives its [`VERSION`], and only the same one is answered.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::time::Duration;
 
@@ -15,9 +16,10 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::committee::Roster;
+use crate::store::Place;
 use crate::{KeyInfo, KeyName, KeyState, KeyType, Result};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 pub(crate) const MOST_BYTES: usize = 1 << 30;
 /// A message is read in pieces, so a length that is only claimed takes no memory.
 const PIECE: usize = 1 << 20;
@@ -95,10 +97,36 @@ pub(crate) enum Task {
     Delete(KeyName),
     /// Prepare the next generation, with new shares of these keys.
     Refresh(Vec<KeyName>),
+    /// Prepare it from the shares that still match.
+    Repair(Repair),
     /// Move on to it, if it has this fingerprint.
     Commit([u8; 32]),
     Give(Box<Transfer>),
     Receive(Box<Transfer>),
+}
+
+/// How a committee whose parties have drifted apart is put right.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Repair {
+    /// It is later than any that a party has.
+    pub generation: u64,
+    pub sources: Vec<Source>,
+}
+
+/// The parties whose shares of a key match, in order, and where each has its share.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Source {
+    pub key: KeyInfo,
+    pub givers: Vec<(usize, Place)>,
+}
+
+/// What a party tells a repair about one of its shares.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ShareDigest {
+    pub key: KeyInfo,
+    pub place: Place,
+    /// The number and a hash of each component that it holds.
+    pub components: BTreeMap<usize, [u8; 32]>,
 }
 
 /// The move of one key from one committee to another.
@@ -112,6 +140,8 @@ pub(crate) struct Transfer {
     /// Where each giver listens, and then each new party.
     pub addresses: Vec<String>,
     pub key: KeyInfo,
+    /// Whether any giver keeps the key sealed.
+    pub sealed: bool,
     /// The new shares, once this party has been handed them.
     #[serde(skip)]
     pub shares: Vec<Share>,
@@ -154,6 +184,11 @@ pub(crate) struct Answer {
     pub roster: Option<Roster>,
     pub next: Option<Roster>,
     pub keys: Vec<KeyState>,
+    /// The number of keys that the policy hides from this client.
+    pub hidden: usize,
+    pub sealed: bool,
+    /// Only a repair is told these.
+    pub digests: Vec<ShareDigest>,
     /// For each item, its outputs.
     pub outputs: Vec<Vec<Output>>,
     pub measure: Option<Measure>,
@@ -333,7 +368,7 @@ mod tests {
         assert!((0..command().len()).all(|len| read::<Command>(&mut &command()[..len]).is_err()));
         assert!(read_len(&mut &u64::MAX.to_le_bytes()[..], MOST_BYTES).is_err());
         assert!(read_greeting(&mut &greeting(&Greeting::Probe)[..]).is_ok());
-        assert!(read_greeting(&mut &[&[2], &greeting(&Greeting::Probe)[1..]].concat()[..]).is_err());
+        assert!(read_greeting(&mut &[&[1], &greeting(&Greeting::Probe)[1..]].concat()[..]).is_err());
     }
 
     #[test]

@@ -94,6 +94,15 @@ impl<'p> Bits<'p> {
         }))
     }
 
+    /// One bit: whether these bits equal `other`, which is as long.
+    pub fn equals(&self, other: &Self) -> Self {
+        self.then(other).apply(&Function::new("equals", &[self.len(); 2], 1, |builder, inputs, _| {
+            let differences = builder.xor_words(&inputs[0], &inputs[1]);
+            let matches = builder.not_word(&differences);
+            vec![builder.all(&matches)]
+        }))
+    }
+
     /// The number that the bits spell, reduced.
     pub fn to_scalar(&self) -> Scalar<'p> {
         Scalar(self.handle().then(Op::ToScalar, Kind::Scalars(1)))

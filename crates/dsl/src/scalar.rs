@@ -91,6 +91,16 @@ impl<'p> Scalar<'p> {
         Public(self.0.then(Op::Reveal { masked: false }, Kind::Public))
     }
 
+    /// One byte: 1 if the scalar is zero, and 0 if not. What is opened is its product with a fresh uniform scalar,
+    /// which tells nothing more.
+    pub fn reveal_is_zero(self) -> Bytes<'p> {
+        let program = self.program();
+        let blinded = (self * program.random_scalar()).reveal().to_bytes();
+        program.host("is zero", [blinded], 1, |[blinded]| {
+            Some(vec![blinded.iter().all(|&byte| byte == 0).into()])
+        })
+    }
+
     /// Opens the encoding of `self · G`, once all that lies under it has been checked.
     pub fn reveal_times_generator(self) -> Bytes<'p> {
         assert_ne!(self.program().curve(), quorate_algebra::Curve::Field127, "this field has no curve");

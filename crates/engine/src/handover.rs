@@ -30,6 +30,16 @@ pub struct Resharing<'a> {
     pub kinds: &'a [Kind],
 }
 
+/// Where the parties of a resharing are on its channel.
+#[derive(Clone, Copy)]
+pub(crate) struct Places<'a> {
+    pub me: usize,
+    /// Each giver's place.
+    pub givers: &'a [usize],
+    /// New party `j` is at `first_new + j`.
+    pub first_new: usize,
+}
+
 /// The connections of a resharing between two committees: first the givers, and then the new parties.
 pub struct Handover {
     /// `None` once it has failed.
@@ -62,8 +72,9 @@ impl Handover {
 
     /// A giver passes its `shares` and gets none. A new party passes none and gets its own.
     pub fn reshare(&mut self, resharing: Resharing, shares: &[Share]) -> Result<Vec<Share>> {
-        let me = self.me;
-        self.attempt(async |channel| resharing.run(channel, me, resharing.givers.len(), shares).await)
+        let givers = &Vec::from_iter(0..resharing.givers.len());
+        let places = Places { me: self.me, givers, first_new: givers.len() };
+        self.attempt(async |channel| resharing.run(channel, places, shares).await)
     }
 
     fn attempt<T>(&mut self, protocol: impl AsyncFnOnce(&Channel) -> Result<T>) -> Result<T> {
@@ -78,14 +89,15 @@ impl Handover {
 }
 
 impl Resharing<'_> {
-    /// On the channel, giver `i` is party `i`, and new party `j` is party `first_new + j`.
     pub(crate) async fn run(
         &self,
         channel: &Channel,
-        me: usize,
-        first_new: usize,
+        places: Places<'_>,
         shares: &[Share],
     ) -> Result<Vec<Share>> {
+        let Places { me, first_new, .. } = places;
+        let givers = || places.givers.iter().copied().zip(self.givers);
+        let ours = givers().find(|&(place, _)| place == me).map(|(_, giver)| giver);
         let fits = |&giver: &usize| {
             shares.len() == self.kinds.len()
                 && shares
@@ -93,11 +105,11 @@ impl Resharing<'_> {
                     .zip(self.kinds)
                     .all(|(share, &kind)| share.fits(self.old, giver, self.curve, kind))
         };
-        if !self.old.is_qualified(self.givers) || !self.givers.get(me).is_none_or(fits) {
+        if !self.old.is_qualified(self.givers) || !ours.is_none_or(fits) {
             return Err(Error::Unusable("resharing needs the shares of a qualified set".into()));
         }
-        let held = self.givers.get(me).map(|&giver| self.old.held_by(giver)).unwrap_or_default();
-        let keys = self.agree_on_keys(channel, me, &held).await;
+        let held = ours.map(|&giver| self.old.held_by(giver)).unwrap_or_default();
+        let keys = self.agree_on_keys(channel, places, &held).await;
 
         // For each old component that we hold, each secret and each new component, a piece.
         let pieces = keys.iter().enumerate().map(|(part, key)| {
@@ -120,7 +132,7 @@ impl Resharing<'_> {
         }
         let wanted = me.checked_sub(first_new).map(|party| self.new.held_by(party)).unwrap_or_default();
         let len = wanted.len() * self.kinds.iter().map(|kind| kind.bytes(self.curve)).sum::<usize>();
-        for (peer, &giver) in self.givers.iter().enumerate().filter(|&(peer, _)| peer != me) {
+        for (peer, &giver) in givers().filter(|&(peer, _)| peer != me) {
             channel.expect(peer, len * self.old.held_by(giver).len());
         }
         channel.round().await;
@@ -132,7 +144,7 @@ impl Resharing<'_> {
             |kind: &Kind| Share { components: vec![vec![0; kind.bytes(self.curve)].into(); wanted.len()] };
         let (mut sums, mut seen): (Vec<_>, _) =
             (self.kinds.iter().map(zeros).collect(), vec![None; self.old.components()]);
-        for (peer, &giver) in self.givers.iter().enumerate() {
+        for (peer, &giver) in givers() {
             for (part, component) in self.old.held_by(giver).into_iter().enumerate() {
                 let mut copy = Zeroizing::new(Vec::with_capacity(len));
                 if peer == me {
@@ -151,10 +163,18 @@ impl Resharing<'_> {
     }
 
     /// For each of the components that we hold, a hash of a contribution from each holder who is present.
-    async fn agree_on_keys(&self, channel: &Channel, me: usize, held: &[usize]) -> Vec<Zeroizing<[u8; 32]>> {
+    async fn agree_on_keys(
+        &self,
+        channel: &Channel,
+        places: Places<'_>,
+        held: &[usize],
+    ) -> Vec<Zeroizing<[u8; 32]>> {
+        let me = places.me;
         let holders = |component: usize| {
-            (0..self.givers.len())
-                .filter(move |&peer| self.old.holders(component).contains(self.givers[peer]))
+            let givers = places.givers.iter().zip(self.givers);
+            givers
+                .filter(move |&(_, &giver)| self.old.holders(component).contains(giver))
+                .map(|(&place, _)| place)
         };
         let mut keys = vec![Zeroizing::new([0; 32]); held.len()];
         for (key, &component) in keys.iter_mut().zip(held) {

@@ -14,6 +14,7 @@ use quorate_net::{Mesh, Network, Notice};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::handover::Places;
 use crate::meter::{Costs, Phase};
 use crate::rss::{Party, Products};
 use crate::run::{Held, Run};
@@ -100,12 +101,18 @@ impl Session {
         self.stock.clear();
     }
 
-    /// New shares of the same secrets, which are still to be checked against their public values.
-    pub fn refresh(&mut self, curve: Curve, kinds: &[Kind], shares: &[Share]) -> Result<Vec<Share>> {
+    /// New shares for everyone, from the `shares` of the `givers`. They are still to be confirmed.
+    pub fn refresh(
+        &mut self,
+        givers: &[usize],
+        curve: Curve,
+        kinds: &[Kind],
+        shares: &[Share],
+    ) -> Result<Vec<Share>> {
         self.attempt(|party| {
-            let (access, givers) = (&party.access, &Vec::from_iter(0..party.access.parties()));
-            let resharing = Resharing { old: access, givers, new: access, curve, kinds };
-            party.channel.run("resharing", resharing.run(&party.channel, party.me, 0, shares))
+            let resharing = Resharing { old: &party.access, givers, new: &party.access, curve, kinds };
+            let places = Places { me: party.me, givers, first_new: 0 };
+            party.channel.run("resharing", resharing.run(&party.channel, places, shares))
         })
     }
 

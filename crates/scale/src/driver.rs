@@ -55,21 +55,15 @@ pub struct Options {
 }
 
 /// Runs `recipe` on a throwaway key, with `private` as player 0's secret inputs, and gives what each
-/// companion saw. `warn` hears if the players cannot be kept off the network.
+/// companion saw.
 pub fn run<R: Recipe>(
     installation: &Installation,
     recipe: &R,
     private: &[Vec<u8>],
     options: &Options,
-    warn: &dyn Fn(&str),
 ) -> Result<(Compiled, Vec<Outcome>)> {
     let compiled = compile(&recipe.script()?, options.goal, true)?;
     let site = Site::prepare(installation, &compiled, private, options)?;
-    if site.namespace.is_none() {
-        warn(
-            "no network namespace could be made with unshare, ip and nsenter, so the players listen on every interface",
-        );
-    }
     let (sender, results) = mpsc::channel();
     let mut companions = Vec::new();
     for orders in &site.orders {
@@ -95,7 +89,7 @@ pub fn run<R: Recipe>(
 /// A working folder that is ready for the players, and each companion's orders.
 pub(crate) struct Site {
     pub orders: Vec<Orders>,
-    namespace: Option<Group>,
+    _namespace: Group,
     _folder: tempfile::TempDir,
     _janitor: Group,
 }
@@ -120,7 +114,11 @@ impl Site {
             &tapes,
         )?;
 
-        let (parties, namespace) = (options.access.parties(), Group::namespace());
+        let parties = options.access.parties();
+        let namespace = Group::namespace().ok_or_else(|| {
+            let cause = "SCALE-MAMBA's players listen on every interface, and no network namespace could be made for them";
+            Error::Unusable(format!("{cause}; install unshare, nsenter and ip, and allow user namespaces"))
+        })?;
         let listeners: Vec<_> =
             (0..2 * parties).map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).try_collect()?;
         let addresses: Vec<_> = listeners.into_iter().map(|listener| listener.local_addr()).try_collect()?;
@@ -138,7 +136,7 @@ impl Site {
             supply(compiled, options.requests),
         );
         let orders = |(me, identity): (usize, &Identity)| {
-            let mut player = namespace.as_ref().map(Group::entrance).unwrap_or_default();
+            let mut player = namespace.entrance();
             player.push(installation.player().into());
             player.extend(
                 ["-pns", &ports, "-min", &supply, "-max", &supply, &me.to_string(), PROGRAM]
@@ -157,7 +155,7 @@ impl Site {
         };
         Ok(Self {
             orders: identities.iter().enumerate().map(orders).collect(),
-            namespace,
+            _namespace: namespace,
             _folder: folder,
             _janitor: janitor,
         })

@@ -7,8 +7,9 @@ use std::path::Path;
 
 use itertools::{Itertools, iproduct};
 use quorate_algebra::{Curve, Point, Secp256k1};
+use quorate_custody::Result;
 use quorate_custody::formats::PublicKey;
-use quorate_custody::{Error, Result, files};
+use quorate_files::{NewFolder, PUBLIC};
 use quorate_net::Identity;
 use quorate_simd::Prg;
 use zeroize::Zeroizing;
@@ -28,15 +29,13 @@ struct Party {
 /// Makes a key, and a folder for each party in `folder`, which must be new or empty. Gives the public key, which
 /// is in `public.pem` there, and the bytes of a seed.
 pub fn deal(folder: &Path, parameters: Parameters) -> Result<(PublicKey, usize)> {
-    files::create_empty_folder(folder)?;
+    let new = NewFolder::begin(folder, |name| name.starts_with("party-"))?;
     let (header, seeds) = seeds(parameters)?;
     for (party, seed) in (1..).zip(&seeds) {
         store::create(&folder.join(format!("party-{party}")), &Header { party, ..header.clone() }, seed)?;
     }
-    let (public_key, path) =
-        (PublicKey::new(Curve::Secp256k1, &header.public_key)?, folder.join("public.pem"));
-    files::replace_durably(&path, public_key.to_pem().as_bytes(), 0o644)
-        .map_err(|error| Error::file(&path, error))?;
+    let public_key = PublicKey::new(Curve::Secp256k1, &header.public_key)?;
+    new.finish("public.pem", public_key.to_pem().as_bytes(), PUBLIC)?;
     Ok((public_key, seeds[0].len()))
 }
 

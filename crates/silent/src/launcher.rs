@@ -17,8 +17,13 @@ use crate::store::SEED;
 /// How long the other parties have to say what they saw, once one has failed.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Runs parties with this `quorate` binary.
-pub struct Launcher(pub PathBuf);
+/// Runs parties as processes on this machine.
+pub struct Launcher {
+    /// The `quorate` binary.
+    pub program: PathBuf,
+    /// Where the parties keep their second counts.
+    pub witnesses: PathBuf,
+}
 
 struct Processes {
     children: Vec<Child>,
@@ -86,13 +91,15 @@ impl Launcher {
         let (sender, replies) = mpsc::channel();
         let mut processes = Processes { children: Vec::new(), replies };
         for (party, folder) in folders.iter().enumerate() {
-            let mut command = Command::new(&self.0);
+            let mut command = Command::new(&self.program);
             command
-                .args(["party", "--silent", "--"])
+                .args(["party", "--silent"])
+                .arg(&self.witnesses)
+                .arg("--")
                 .arg(folder)
                 .stdin(Stdio::piped())
                 .stdout(Stdio::piped());
-            let mut child = command.spawn().map_err(|error| Error::file(&self.0, error))?;
+            let mut child = command.spawn().map_err(|error| Error::file(&self.program, error))?;
             let (sender, mut output) = (sender.clone(), child.stdout.take().expect("it is piped"));
             processes.children.push(child);
             std::thread::spawn(move || {

@@ -9,10 +9,11 @@
 //! |---|---|
 //! | `dpf`, `ring` | point functions, and the FFT |
 //! | `parameters`, `seed`, `deal`, `expand` | the generator |
-//! | `store` | a party's files |
+//! | `store`, `count` | a party's files, and the count of used tuples that no restore can put back |
 //! | `sign` | the protocol |
 //! | `party`, `launcher` | a party's process, and what starts them |
 
+mod count;
 mod deal;
 mod dpf;
 mod expand;
@@ -29,12 +30,13 @@ mod tests;
 use quorate_algebra::{Field, Point, Secp256k1};
 use zeroize::Zeroizing;
 
+pub use count::witness_folder;
 pub use deal::deal;
 pub use launcher::{Launcher, party_folders};
 pub use parameters::{Lpn, Parameters};
 pub use party::{Expansion, Request, serve_pipes, sign_among};
 pub use sign::{MAX_BATCH, Signing};
-pub use store::{Standing, standing, unlock};
+pub use store::{Standing, accept_move, standing, unlock};
 
 type Scalar = <Secp256k1 as Point>::Scalar;
 type Secrets = Zeroizing<Vec<Scalar>>;

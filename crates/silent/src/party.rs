@@ -54,8 +54,14 @@ fn listen(address: SocketAddr) -> Result<TcpListener> {
 }
 
 /// Signs as the party in `folder`. `addresses` has every party's, in order.
-pub fn sign_among(folder: &Path, addresses: &[SocketAddr], request: &Request) -> Result<Signing> {
-    let store = Store::open(folder)?;
+pub fn sign_among(
+    folder: &Path,
+    witnesses: &Path,
+    addresses: &[SocketAddr],
+    request: &Request,
+) -> Result<Signing> {
+    let store = Store::open(folder, witnesses)?;
+    store.used()?;
     check_count(&store, addresses)?;
     connect_and_sign(&store, &listen(addresses[store.seed.me()])?, addresses, request)
 }
@@ -89,7 +95,7 @@ fn connect_and_sign(
 }
 
 /// Carries out one order from standard input. The process ends as soon as its input does.
-pub fn serve_pipes(folder: &Path) -> io::Result<()> {
+pub fn serve_pipes(folder: &Path, witnesses: &Path) -> io::Result<()> {
     let reply = |reply: Result<Reply>| {
         let mut output = io::stdout().lock();
         output.write_all(&frame(&reply)).and_then(|()| output.flush())
@@ -102,7 +108,7 @@ pub fn serve_pipes(folder: &Path) -> io::Result<()> {
     };
     let order = read_frame(&mut io::stdin())?;
     let carry_out = || {
-        let store = Store::open(folder)?;
+        let store = Store::open(folder, witnesses)?;
         let Order::Sign(request) = order else {
             end_with_input();
             let (start, shown) = (Instant::now(), AtomicU64::new(0));
@@ -115,6 +121,7 @@ pub fn serve_pipes(folder: &Path) -> io::Result<()> {
             let (time, peak_rss_bytes) = (start.elapsed(), quorate_net::peak_rss_bytes(std::process::id()));
             return Ok(Reply::Expanded(Expansion { time, peak_rss_bytes }));
         };
+        store.used()?;
         let listener = listen((Ipv4Addr::LOCALHOST, 0).into())?;
         let announce = || {
             reply(Ok(Reply::Listening(listener.local_addr()?)))?;

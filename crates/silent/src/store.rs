@@ -4,27 +4,29 @@
 //! is signed. The tuples can always be made again.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use quorate_algebra::Field;
-use quorate_custody::{Error, Fault, Result, files};
+use quorate_custody::{Error, Fault, Result};
+use quorate_files::{self as files, Intent, Lock, NewFolder, PRIVATE};
 use zeroize::Zeroizing;
 
+use crate::count::{self, Count, USED};
 use crate::parameters::MOST_SEED_BYTES;
 use crate::seed::{Header, Seed, after, damaged};
 use crate::{Parameters, SCALAR_BYTES, Scalar, Secrets, expand};
 
 pub(crate) const SEED: &str = "seed";
 const TUPLES: (&str, &[u8; 12]) = ("tuples", b"QUORTUPL\x01\0\0\0");
-const USED: (&str, &[u8; 12]) = ("used", b"QUORUSED\x01\0\0\0");
 const LOCKED: &str = "locked";
-const TAG_BYTES: usize = 16;
+pub(crate) const TAG_BYTES: usize = 16;
 
 pub(crate) struct Store {
     folder: PathBuf,
+    witnesses: PathBuf,
     pub seed: Seed,
 }
 
@@ -41,8 +43,8 @@ pub struct Standing {
 }
 
 /// How the party in `folder` stands.
-pub fn standing(folder: &Path) -> Result<Standing> {
-    let store = Store::open(folder)?;
+pub fn standing(folder: &Path, witnesses: &Path) -> Result<Standing> {
+    let store = Store::open(folder, witnesses)?;
     Ok(Standing {
         parameters: store.seed.header.parameters,
         expanded: folder.join(TUPLES.0).exists(),
@@ -59,17 +61,24 @@ pub fn unlock(folder: &Path) -> Result<bool> {
     }
 }
 
+/// Takes the operator's word that the party in `folder` was moved there, and that no copy of it signs.
+pub fn accept_move(folder: &Path, witnesses: &Path) -> Result<()> {
+    if !folder.join(SEED).exists() {
+        return Err(Error::file(folder, "there is no seed here")
+            .advise("give one party's folder, such as DIR/party-1"));
+    }
+    Store::open(folder, witnesses)?.count().turn()?.accept_move()
+}
+
 pub(crate) fn create(folder: &Path, header: &Header, seed: &[u8]) -> Result<()> {
-    let write = || {
-        files::create_private_folder(folder)?;
-        files::create_private(&folder.join(USED.0), &count_file(header, 0))?;
-        files::create_private(&folder.join(SEED), seed)
-    };
-    write().map_err(|error| Error::file(folder, error))
+    files::create_private_folder(folder)?;
+    files::protect(folder, &[])?;
+    files::store(&folder.join(USED), &count::encode(header, 0, None), PRIVATE)?;
+    Ok(files::store(&folder.join(SEED), seed, PRIVATE)?)
 }
 
 /// A checksum that ties `bytes` to a party of a deal, and to their `place`.
-fn tag(header: &Header, place: usize, bytes: &[u8]) -> [u8; TAG_BYTES] {
+pub(crate) fn tag(header: &Header, place: usize, bytes: &[u8]) -> [u8; TAG_BYTES] {
     let mut hasher = Zeroizing::new(blake3::Hasher::new_derive_key("quorate silent record 1"));
     hasher
         .update(&header.id)
@@ -79,24 +88,32 @@ fn tag(header: &Header, place: usize, bytes: &[u8]) -> [u8; TAG_BYTES] {
     *hasher.finalize().as_bytes().first_chunk().expect("a hash is longer")
 }
 
-fn count_file(header: &Header, used: usize) -> Vec<u8> {
-    [USED.1, &(used as u64).to_le_bytes()[..], &tag(header, used, USED.1)].concat()
-}
-
 fn unavailable(path: &Path, error: io::Error) -> Error {
     Error::new(Fault::Unavailable, error).within(path.display())
 }
 
 impl Store {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, witnesses: &Path) -> Result<Self> {
+        if NewFolder::is_unfinished(&folder.join("..")) {
+            return Err(
+                Error::file(folder, "its deal was cut short").advise("run `quorate silent deal` again")
+            );
+        }
         let path = folder.join(SEED);
         let seed = Seed::decode(&files::read(&path, MOST_SEED_BYTES)?)
             .map_err(|error| error.within(path.display()))?;
-        Ok(Self { folder: folder.into(), seed })
+        files::protect(folder, &[SEED, TUPLES.0])?;
+        Ok(Self { folder: folder.into(), witnesses: witnesses.into(), seed })
     }
 
-    /// Stores every tuple, in place of any that are there. It changes nothing about which are used.
+    fn count(&self) -> Count<'_> {
+        Count { header: &self.seed.header, folder: &self.folder, witnesses: &self.witnesses }
+    }
+
+    /// Stores every tuple, in place of any that are there. It changes nothing about which are used, but from here
+    /// on the count is bound to this folder.
     pub fn expand(&self, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
+        self.used()?;
         let (header, entries) = (&self.seed.header, expand::expand(&self.seed, progress));
         let mut bytes = Zeroizing::new(TUPLES.1.to_vec());
         bytes.reserve(header.parameters.tuples * self.record_bytes());
@@ -106,9 +123,10 @@ impl Store {
             let tag = tag(header, tuple, &bytes[start..]);
             bytes.extend(tag);
         }
-        let (_turn, path) = (self.turn()?, self.folder.join(TUPLES.0));
-        files::remove_staged(&self.folder);
-        files::replace_durably(&path, &bytes, 0o600).map_err(|error| unavailable(&path, error))
+        let count = self.count();
+        let turn = count.turn()?;
+        turn.set(turn.used()?)?;
+        Ok(files::store(&self.folder.join(TUPLES.0), &bytes, PRIVATE)?)
     }
 
     pub fn tuples(&self, range: Range<usize>) -> Result<Vec<Secrets>> {
@@ -137,38 +155,24 @@ impl Store {
     }
 
     pub fn used(&self) -> Result<usize> {
-        let path = self.folder.join(USED.0);
-        let mut bytes = Vec::new();
-        match File::open(&path).and_then(|file| file.take(1 << 10).read_to_end(&mut bytes)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(unavailable(&path, error)),
-            _ => (),
-        }
-        let used = bytes
-            .get(USED.1.len()..)
-            .and_then(<[u8]>::first_chunk)
-            .map(|used| u64::from_le_bytes(*used) as usize);
-        used.filter(|&used| *bytes == count_file(&self.seed.header, used)).ok_or_else(|| {
-            damaged("the count of used tuples", "it is missing, or its checksum is wrong")
-                .advise("no tuple is safe without it, so deal again")
-                .within(path.display())
-        })
+        self.count().turn()?.used()
     }
 
     /// Marks `range` as used, unless another signer has taken any of it.
     pub fn spend(&self, range: Range<usize>) -> Result<()> {
-        let (_turn, path) = (self.turn()?, self.folder.join(USED.0));
-        if self.used()? != range.start {
+        let count = self.count();
+        let turn = count.turn()?;
+        if turn.used()? != range.start {
             return Err(Error::new(Fault::Unavailable, "another signer has just taken these tuples")
                 .advise("try again"));
         }
-        files::replace_durably(&path, &count_file(&self.seed.header, range.end), 0o600)
-            .map_err(|error| unavailable(&path, error))
+        turn.set(range.end)
     }
 
     /// Keeps this party from signing until its operator unlocks it, and gives the error to report.
     pub fn lock(&self, cause: Error) -> Error {
-        let (_turn, path) = (self.turn(), self.folder.join(LOCKED));
-        match files::replace_durably(&path, cause.to_string().as_bytes(), 0o600) {
+        let _turn = Lock::take(&self.folder, Intent::Change);
+        match files::store(&self.folder.join(LOCKED), cause.to_string().as_bytes(), PRIVATE) {
             Ok(()) => cause.advise("the key is now locked"),
             Err(error) => cause.advise(format!("the key could not be locked: {error}")),
         }
@@ -182,12 +186,6 @@ impl Store {
         let cause = String::from_utf8_lossy(&files::read(&path, 1 << 10)?).into_owned();
         Err(Error::new(Fault::Check, format!("the key is locked, because {cause}"))
             .advise("find out why, and then run `quorate silent unlock`"))
-    }
-
-    /// Waits until no other process writes to the folder.
-    fn turn(&self) -> Result<File> {
-        let turn = File::open(&self.folder).and_then(|folder| folder.lock().map(|()| folder));
-        turn.map_err(|error| unavailable(&self.folder, error))
     }
 
     fn record_bytes(&self) -> usize {

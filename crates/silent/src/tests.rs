@@ -136,10 +136,13 @@ fn the_ring_is_never_small_and_the_limits_are_named() {
     assert!(Parameters::new(16, Lpn::ALL[1], 1).is_err());
 }
 
+fn open(party: &Path) -> Result<Store> {
+    Store::open(party, &party.with_file_name("witnesses"))
+}
+
 fn stores(folder: &Path, parties: usize, tuples: usize) -> Vec<Store> {
     deal(folder, toy(parties, tuples)).unwrap();
-    let stores =
-        party_folders(folder).unwrap().iter().map(|folder| Store::open(folder).unwrap()).collect_vec();
+    let stores = party_folders(folder).unwrap().iter().map(|party| open(party).unwrap()).collect_vec();
     stores.iter().for_each(|store| store.expand(&|_| ()).unwrap());
     stores
 }
@@ -282,7 +285,7 @@ fn of_many_signers_on_one_folder_only_one_gets_each_tuple() {
     let folder = tempfile::tempdir().unwrap();
     stores(folder.path(), 2, 192);
     let take = || {
-        let store = Store::open(&folder.path().join("party-1")).unwrap();
+        let store = open(&folder.path().join("party-1")).unwrap();
         (0..20)
             .map(|_| store.used().unwrap())
             .filter(|&used| store.spend(used..used + 1).is_ok())
@@ -300,7 +303,7 @@ fn any_damage_to_a_file_is_found() {
     stores(folder.path(), 2, 4);
     let (party, other) = (folder.path().join("party-1"), folder.path().join("party-2"));
     let read = || {
-        Store::open(&party)
+        open(&party)
             .and_then(|store| store.used().and_then(|_| store.tuples(0..4)))
             .err()
             .map(|error| error.fault)

@@ -9,13 +9,13 @@ fn main() {
 }
 
 fn words(len: usize) -> Vec<u64> {
-    let mut stream = Prg::new(&[1; 16]);
+    let mut stream = Prg::new(&[1; 32]);
     (0..len).map(|_| u64::from_le_bytes(stream.array())).collect()
 }
 
 #[divan::bench(args = [64, 1 << 16])]
 fn stream(bencher: Bencher, len: usize) {
-    let (mut stream, mut bytes) = (Prg::new(&[1; 16]), vec![0; len]);
+    let (mut stream, mut bytes) = (Prg::new(&[1; 32]), vec![0; len]);
     bencher.counter(BytesCount::new(len)).bench_local(|| stream.fill(black_box(&mut bytes)));
 }
 
@@ -29,7 +29,7 @@ fn permutation(bencher: Bencher, len: usize) {
 /// A thousand gates on slots of so many bytes: one request, one garbled request, and a batch of 4,096.
 #[divan::bench(args = Level::available(), consts = [2, 32, 1024])]
 fn gates<const WIDTH: usize>(bencher: Bencher, level: Level) {
-    let (mut stream, mut slots) = (Prg::new(&[1; 16]), Slots::new(1000, WIDTH));
+    let (mut stream, mut slots) = (Prg::new(&[1; 32]), Slots::new(1000, WIDTH));
     let gate = |result| LocalGate { operands: [stream.below(1000), stream.below(1000)], result, and: false };
     let gates: Vec<_> = (0..1000).map(gate).collect();
     bencher.counter(BytesCount::new(1000 * WIDTH)).bench_local(|| slots.apply(black_box(&gates), level));

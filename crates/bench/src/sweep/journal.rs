@@ -5,8 +5,8 @@ use std::fs::OpenOptions;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use quorate_custody::formats::decode_text;
 use quorate_custody::{Error, Result};
+use quorate_files::decode_text;
 use serde::{Deserialize, Serialize};
 
 use super::{Cell, Outcome, Row};

@@ -7,7 +7,8 @@ use std::io::BufRead;
 
 use clap::{Args, Subcommand};
 use quorate_bench::sweep::{self, Cell, Journal, Outcome, papers, rounded, total_ms};
-use quorate_custody::{Error, Fault, Result, files};
+use quorate_custody::{Error, Fault, Result};
+use quorate_files::{self as files};
 
 use self::axes::Sweep;
 use crate::engine::own_path;

@@ -55,8 +55,8 @@ fn what_a_master_key_does_not_do_is_refused() {
 #[test]
 fn a_file_of_identities_gives_csv_in_which_text_stays_text() {
     let desk = Desk::with_key("lakey");
-    let identities = ["alice", "Alice", "alice ", "o'neil, \"bob\"", "=1+1", "'=1+1", "zo\u{eb}", "alice"];
-    let shown = ["alice", "Alice", "alice ", "o'neil, \"bob\"", "'=1+1", "''=1+1", "zo\u{eb}", "alice"];
+    let identities = ["alice", "Alice", "a lice", "o'neil, \"bob\"", "=1+1", "'=1+1", "zo\u{eb}", "alice"];
+    let shown = ["alice", "Alice", "a lice", "o'neil, \"bob\"", "'=1+1", "''=1+1", "zo\u{eb}", "alice"];
     let alone = identities.map(|id| {
         String::from_utf8(desk.command("pubkey --format hex --id").arg(id).output().unwrap().stdout).unwrap()
     });
@@ -70,11 +70,52 @@ fn a_file_of_identities_gives_csv_in_which_text_stays_text() {
             (0..8).map(|row| vec![shown[row].into(), alone[row].trim().into(), hex::encode(identities[row])]);
         assert_eq!(rows, expected.collect::<Vec<Vec<String>>>());
     }
-    desk.fails("pubkey --ids users", 0, "1 of the identities begin or end with white space");
-    desk.write("users", b"a\rb\n\xff\n");
-    assert!(
-        ["610d62", "ff"].iter().all(|exact| desk.ok("pubkey --ids users").contains(&format!(",{exact}\n")))
-    );
     desk.write("users", format!("alice\n\n{}\n", "x".repeat(1025)));
     desk.fails("pubkey --ids users", 2, "line 3");
+}
+
+#[test]
+fn a_slip_in_an_identity_is_refused_and_its_exact_bytes_still_reach_their_key() {
+    use std::os::unix::ffi::OsStrExt;
+    let desk = crate::keys::from_fixture("version-1");
+    for (identity, cause) in [
+        (&b"jos\xe9"[..], "not valid UTF-8"),
+        (b"b\0o\0b\0", "UTF-16 or UTF-32"),
+        ("\u{feff}bob".as_bytes(), "byte order mark"),
+        (b"bob\r\r", "carriage return"),
+        (b"bob ", "white space"),
+        (b"\tbob", "control character"),
+        ("bob\u{a0}".as_bytes(), "white space"),
+        ("b\u{200b}ob".as_bytes(), "U+200B"),
+        ("b\u{200d}ob".as_bytes(), "U+200D"),
+        ("bob\u{fe0f}".as_bytes(), "U+FE0F"),
+        ("bob\u{3164}".as_bytes(), "U+3164"),
+        ("jose\u{301}".as_bytes(), "NFC"),
+    ] {
+        desk.write("users", [b"alice\n\n", identity, b"\n"].concat());
+        desk.fails("pubkey --key lakey --ids users", 2, "users: line 3: the identity");
+        desk.fails("pubkey --key lakey --ids users", 2, cause);
+        if !identity.contains(&0) {
+            let output = desk
+                .command("pubkey --key lakey --id")
+                .arg(std::ffi::OsStr::from_bytes(identity))
+                .output()
+                .unwrap();
+            assert!(
+                output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains(cause)
+            );
+        }
+    }
+    desk.write("users", b"\xff\xfe\0\0b\0\0\0");
+    desk.fails("pubkey --key lakey --ids users", 2, "line 1");
+    desk.write("users", b"\xff\xfea\0\n\0bob\n");
+    desk.fails("pubkey --key lakey --ids users", 2, "another encoding");
+    desk.fails("pubkey --key lakey --id-hex=", 2, "not empty");
+    assert_eq!(desk.ok("pubkey --key lakey --id-hex 626f62"), desk.ok("pubkey --key lakey --id bob"));
+    // The key that the release derived for "jos", the byte E9 and a space.
+    assert_eq!(
+        desk.ok("pubkey --key lakey --id-hex 6a6f73e920 --format hex").trim(),
+        "027aff21414e755b6417e7f2a1490001c2f661d0b64c0cb159bac2fb0e722199be"
+    );
+    desk.ok("pubkey --key lakey --id \u{645}\u{6cc}\u{200c}\u{631}\u{648}\u{645}");
 }

@@ -115,3 +115,34 @@ fn a_file_that_is_no_such_key_is_refused_and_makes_none() {
     );
     assert!(desk.ok("status").contains("no keys"));
 }
+
+#[test]
+fn a_key_whose_public_half_does_not_belong_to_its_seed_is_refused() {
+    let desk = Desk::new();
+    desk.ok("init c");
+    let refuses = |file: &[u8], curve: &str| {
+        desk.write("import", file);
+        desk.fails(&format!("keygen --key bad --type {curve} --import import"), 2, "does not belong");
+    };
+    for (curve, len) in [("ed25519", 32), ("ed448", 57)] {
+        desk.outside(&format!("openssl genpkey -algorithm {curve} -out key.pem"));
+        let private = desk.outside("openssl pkey -in key.pem -outform der");
+        let public = desk.outside("openssl pkey -in key.pem -pubout -outform der");
+        // Version 2 of PKCS#8 adds the public key, under the tag [1].
+        let body = [&[2, 1, 1], &private[5..], &[0x81, len + 1, 0], &public[12..]].concat();
+        let header: &[u8] = if body.len() < 128 { &[0x30] } else { &[0x30, 0x81] };
+        let mut both = [header, &[body.len() as u8], &body].concat();
+        desk.import(&both, &format!("--type {curve}"));
+        both[24] ^= 4;
+        refuses(&both, curve);
+
+        desk.outside(&format!("openssl genpkey -algorithm {curve} -out other.pem"));
+        refuses(&[desk.read("key.pem"), desk.outside("openssl pkey -in other.pem -pubout")].concat(), curve);
+    }
+    desk.outside("ssh-keygen -q -t ed25519 -f key -N ''");
+    let block = pem::parse(desk.read("key")).unwrap();
+    let mut key = block.contents().to_vec();
+    key[170] ^= 4;
+    desk.write("import", pem::encode(&pem::Pem::new(block.tag(), key)));
+    desk.fails("keygen --key bad --type ed25519 --import import", 2, "import: ");
+}

@@ -1,5 +1,6 @@
 //! The binary, used as a user would, with OpenSSL and OpenSSH as the outside judges.
 
+mod backups;
 mod circuits;
 mod crashes;
 mod derived;
@@ -9,9 +10,11 @@ mod hosts;
 mod import;
 mod keys;
 mod prfs;
+mod races;
 mod renewal;
 mod run;
 mod scale;
+mod secrets;
 mod served;
 mod silent;
 mod sweep;
@@ -21,7 +24,7 @@ use std::process::Command;
 
 use assert_cmd::Command as Asserted;
 
-/// A folder to work in, whose committee is `c`.
+/// A folder to work in, whose committee is `c`. If it has a file `secret`, that opens sealed parties.
 struct Desk(tempfile::TempDir);
 
 impl Desk {
@@ -35,6 +38,34 @@ impl Desk {
         desk.ok("init c");
         desk.ok(&format!("keygen --key k --type {key_type}"));
         desk
+    }
+
+    /// Seals the party in `folder`.
+    fn seal(&self, folder: &str) {
+        self.write("secret", "correct horse");
+        self.ok(&format!("seal {folder}"));
+    }
+
+    fn copy(&self) -> Self {
+        let desk = Self::new();
+        self.outside(&format!("cp -a . {}", desk.path("").display()));
+        desk
+    }
+
+    /// The files under `folder` that hold a share in the clear, whatever their names.
+    fn plain_shares(&self, folder: &str) -> Vec<String> {
+        let files = String::from_utf8(self.outside(&format!("find {folder} -type f"))).unwrap();
+        files.lines().filter(|file| self.read(file).starts_with(b"QUORATE\0\x01")).map(String::from).collect()
+    }
+
+    /// No party of `committee` that is sealed has a share in the clear.
+    #[track_caller]
+    fn assert_seals_hold(&self, committee: &str) {
+        for party in (1..=3).map(|party| format!("{committee}/party-{party}")) {
+            if self.path(&party).join("seal.toml").exists() {
+                assert_eq!(self.plain_shares(&party), [""; 0]);
+            }
+        }
     }
 
     fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -58,7 +89,9 @@ impl Desk {
         command
             .env_remove("QUORATE_PASSPHRASE")
             .env_remove("QUORATE_SEAL_FILE")
-            .env("QUORATE_TIMEOUT", "120");
+            .env("QUORATE_TIMEOUT", "120")
+            .env("XDG_STATE_HOME", self.path("state"))
+            .envs(self.path("secret").exists().then_some(("QUORATE_SEAL_FILE", "secret")));
         command
     }
 

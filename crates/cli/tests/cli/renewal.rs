@@ -167,3 +167,17 @@ fn a_committee_of_version_2_opens_and_serves() {
     assert_eq!(desk.piped("sign -", b"stored"), desk.read("c/stored.sig"));
     assert!(desk.read("c/party-2/audit.log").starts_with(&audit));
 }
+
+#[test]
+fn a_master_key_without_a_digest_is_not_taken_on_the_word_of_one_holder() {
+    let desk = from_fixture("version-1");
+    desk.ok("init new");
+    desk.outside("mv c/party-1 away");
+    desk.fails("reshare --key lakey --to new", 3, "no digest yet");
+    desk.outside("mv away c/party-1");
+    let public_key = desk.ok("pubkey --key lakey --id alice");
+    desk.ok("reshare --key lakey --to new");
+    desk.outside("rm -r new/party-1");
+    desk.ok("reshare --committee new --to c");
+    assert_eq!(desk.ok("pubkey --key lakey --id alice"), public_key);
+}

@@ -140,6 +140,17 @@ fn what_is_wrong_with_an_installation_is_named_and_nothing_stays_behind() {
     driver.kill().and_then(|()| driver.wait()).unwrap();
     wait_until(|| all_ended() && desk.path("tmp").read_dir().unwrap().count() == 0);
 
+    desk.install(setup, &stays);
+    desk.write("home/unshare", "#!/bin/sh\nexit 1\n");
+    desk.outside("chmod +x home/unshare");
+    let mut command = desk.command("run lakey --backend scale");
+    command.env("PATH", format!("{}:/usr/bin:/bin", desk.path("home").display()));
+    let output = command.env("SCALE_HOME", "home").env("SCASM", "assembler").output().unwrap();
+    assert!(
+        output.status.code() == Some(2)
+            && String::from_utf8_lossy(&output.stderr).contains("no network namespace")
+    );
+
     desk.fails("run eddsa --backend scale --sec 64", 2, "--sec 40");
     desk.fails("run eddsa --backend scale --rtt 1ms", 2, "no emulated network");
 }

@@ -12,6 +12,10 @@ use crate::{Desk, mode, saved_forms};
 pub struct Daemon(Child);
 
 impl Daemon {
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn stop(mut self) {
         kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
         assert!(self.0.wait().unwrap().success());
@@ -26,7 +30,7 @@ impl Drop for Daemon {
 
 impl Desk {
     /// Starts a command that goes on, and waits until it has made `file`.
-    fn start(&self, line: &str, file: &str) -> Daemon {
+    pub fn start(&self, line: &str, file: &str) -> Daemon {
         let _ = std::fs::remove_file(self.path(file));
         let log = std::fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
         let daemon = Daemon(self.command(line).stdin(Stdio::null()).stderr(log).spawn().unwrap());
@@ -184,6 +188,71 @@ fn ssh_keygen_signs_through_the_agent() {
     verify.write_stdin("a release").assert().success();
     agent.stop();
     assert!(!desk.path("socket").exists());
+}
+
+#[test]
+fn the_agent_offers_only_the_keys_that_were_named_as_it_started_and_holds_up_no_change() {
+    let desk = Desk::with_key("ed25519");
+    let only = desk.start("agent --socket only", "only");
+    for key in ["ssh-a", "ssh-b", "firmware"] {
+        desk.ok(&format!("keygen --key {key} --type ed25519"));
+    }
+    desk.fails("agent --socket socket", 2, "--key: firmware, k, ssh-a, ssh-b");
+    desk.fails("agent --socket socket --key k other*", 2, "--key other*");
+    let _named = desk.start("agent --socket named --key ssh-* k", "named");
+    let offered = |socket: &str| {
+        let list =
+            String::from_utf8(desk.outside(&format!("env SSH_AUTH_SOCK={socket} ssh-add -L"))).unwrap();
+        list.lines().map(|line| line.rsplit(' ').next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!((offered("only"), offered("named").join(" ")), (vec!["k".to_owned()], "k ssh-a ssh-b".into()));
+
+    let signs = |key: &str| {
+        let mut test = std::process::Command::new("ssh-add");
+        test.args(["-T", key])
+            .env("SSH_AUTH_SOCK", "only")
+            .current_dir(desk.path(""))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
+    ["k", "firmware"]
+        .iter()
+        .for_each(|key| desk.write(key, desk.ok(&format!("pubkey --key {key} --format ssh"))));
+    desk.ok("refresh --key k");
+    assert!(signs("k") && !signs("firmware"));
+    desk.ok("delete --key k --yes");
+    desk.ok("keygen --key k --type ed25519");
+    assert!(!signs("k") && String::from_utf8_lossy(&desk.read("log")).contains("k is now another key"));
+    only.stop();
+}
+
+#[test]
+fn no_key_is_left_behind_in_silence_and_each_may_have_its_own_rule() {
+    let desk = Desk::with_key("ed448");
+    desk.ok("keygen --key other --type ed448");
+    desk.ok("init new");
+    let _parties = [desk.serve_all("c", 3), desk.serve_all("new", 3)];
+    desk.second_client();
+    let allow = |key: &str| {
+        (1..=3).for_each(|party| {
+            _ = desk.ok(&format!(
+                "allow c/party-{party} d/client/identity.toml --action refresh,reshare --key {key}"
+            ))
+        });
+    };
+    allow("k");
+    for line in ["refresh", "reshare --to new"] {
+        desk.fails(&format!("{line} --committee d"), 3, "its policy hides 1 of its keys");
+    }
+    desk.ok("refresh --committee d --key k");
+    allow("other");
+    desk.ok("refresh --committee d");
+    let status = desk.ok("status --committee d");
+    assert!(status.contains("k: ed448, epoch 3") && status.contains("other: ed448, epoch 2"), "{status}");
+    desk.fails("reshare --committee d --to new --key k", 0, "keep its parties and their backups");
+    desk.fails("reshare --committee d --to new", 0, "destroy the old parties' backups");
 }
 
 #[test]

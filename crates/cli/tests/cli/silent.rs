@@ -159,3 +159,63 @@ fn a_kill_at_any_change_to_a_file_never_lets_a_tuple_serve_twice() {
         assert!(marks.is_sorted() && marks[0] == 0 && marks.ends_with(&[1]), "{marks:?}");
     }
 }
+
+#[test]
+fn a_folder_that_was_restored_or_copied_signs_nothing() {
+    for restore in [
+        &["rm -r s", "tar -xpf backup.tar"][..],
+        &["tar -xpf backup.tar"],
+        &["cp copy/party-1/used s/party-1/used"],
+        &["rm -r s", "mv links s"],
+    ] {
+        for state in ["state", "nothing"] {
+            let desk = small();
+            desk.ok("silent expand s");
+            ["tar -cf backup.tar s", "cp -a s copy", "cp -al s links"]
+                .iter()
+                .for_each(|line| _ = desk.outside(line));
+            desk.fails("silent sign copy m", 4, "restored, copied or moved");
+            desk.ok("silent sign s m");
+            restore.iter().for_each(|line| _ = desk.outside(line));
+            // The binding alone notices, for a user who has no second count.
+            desk.outside(&format!("rm -rf {state}"));
+            for line in ["sign s m", "expand s", "status s"] {
+                desk.fails(&format!("silent {line}"), 4, "restored");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_second_count_notices_a_copy_that_was_never_bound_and_outranks_the_operators_word() {
+    let desk = small();
+    desk.outside("cp -a s released");
+    desk.ok("silent sign s m");
+    desk.fails("silent sign released m", 4, "counts 0 used tuples, but this party has used 1");
+    desk.fails("silent moved released/party-1", 4, "restored or copied");
+}
+
+#[test]
+fn a_folder_can_be_moved_before_its_expansion_and_afterwards_on_its_operators_word() {
+    let desk = Desk::new();
+    desk.write("m", "message");
+    desk.ok("silent deal dealt --lpn 8,5");
+    desk.outside("cp -r dealt s");
+    desk.ok("silent expand s");
+    let first = nonce(&desk.piped("silent sign s -", b"message"));
+    ["cp -r s/party-2 far", "rm -r s/party-2", "mv far s/party-2"]
+        .iter()
+        .for_each(|line| _ = desk.outside(line));
+    desk.fails("silent sign s m", 4, "quorate silent moved s/party-2");
+    desk.fails("silent moved s", 2, "one party's folder");
+    desk.ok("silent moved s/party-2");
+    assert_ne!(nonce(&desk.piped("silent sign s -", b"message")), first);
+}
+
+#[test]
+fn a_count_of_version_2_opens() {
+    let desk = small();
+    desk.write("s/party-1/used", include_bytes!("../fixtures/silent-used-2"));
+    desk.ok("silent moved s/party-1");
+    assert!(desk.ok("silent status s/party-1").contains("9 of 12 tuples left"));
+}

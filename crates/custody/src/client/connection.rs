@@ -32,6 +32,25 @@ impl Client {
         self.trustworthy().map(|()| names)
     }
 
+    /// The same, for a command that must leave no key behind. It is an error if a party hides any from this client.
+    pub fn all_names(&mut self) -> Result<BTreeSet<KeyName>> {
+        let answers = self.look(None);
+        self.trustworthy()?;
+        let mut names = BTreeSet::new();
+        for (party, answer) in
+            answers.into_iter().enumerate().filter_map(|(party, answer)| Some((party, answer.ok()?)))
+        {
+            if answer.hidden > 0 {
+                let cause = format!("its policy hides {} of its keys from this client", answer.hidden);
+                return Err(Error::new(Fault::Unavailable, cause)
+                    .within(self.parties.name(party))
+                    .advise("have its operator allow them, or name a key with --key"));
+            }
+            names.extend(answer.keys.into_iter().map(|key| key.name));
+        }
+        Ok(names)
+    }
+
     /// The key of this name, or else the only key, as every party that is up has it.
     pub fn key(&mut self, name: Option<KeyName>) -> Result<KeyInfo> {
         let name = name.map_or_else(|| self.names().and_then(only_key), Ok)?;
@@ -155,7 +174,13 @@ impl Client {
                 peers: peers.clone(),
                 timeout,
             };
-            self.parties.ask(&members, connect, &|_| ())?;
+            let advise = |error: Error| match error.fault {
+                Fault::Unavailable if !self.throwaway => {
+                    error.advise("if the parties no longer agree, see `quorate repair`")
+                }
+                _ => error,
+            };
+            self.parties.ask(&members, connect, &|_| ()).map_err(advise)?;
             self.session = Some(members.clone());
         }
         Ok(members)
@@ -184,7 +209,7 @@ impl Client {
     }
 
     /// Asks every party about one key or all, and notes who is there.
-    fn look(&mut self, name: Option<&KeyName>) -> Vec<Result<Answer>> {
+    pub(super) fn look(&mut self, name: Option<&KeyName>) -> Vec<Result<Answer>> {
         let mut answers = self.describe(name);
         let generations = BTreeSet::from_iter(
             answers.iter().flatten().map(|answer| answer.roster.as_ref().map(|roster| roster.generation)),

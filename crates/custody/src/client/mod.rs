@@ -3,6 +3,7 @@
 mod connection;
 mod parties;
 mod renewal;
+mod repair;
 mod throwaway;
 
 use std::path::PathBuf;
@@ -17,8 +18,9 @@ use quorate_programs::eddsa::{self, Scheme};
 use zeroize::Zeroizing;
 
 use self::parties::Parties;
+pub use self::repair::Repaired;
 use crate::wire::{Answer, Operation, Task};
-use crate::{Committee, Error, Fault, KeyInfo, KeyName, KeyType, Measure, Result};
+use crate::{Committee, Error, Fault, KeyInfo, KeyName, KeyType, Measure, Purpose, Result};
 
 type Secret = Zeroizing<Vec<u8>>;
 
@@ -74,16 +76,21 @@ pub struct Client {
 
 impl Client {
     /// Calls the parties of `committee`. If it is on this machine and none is being served, it starts them.
-    pub fn open(committee: Committee, settings: Settings) -> Result<Self> {
-        let (access, served) = (committee.access().clone(), committee.is_served());
-        let parties = match served {
-            true => Parties::call(&committee, settings.timeout)?,
-            false => Parties::start(
-                settings.program()?,
-                &access,
-                |party| Some(committee.party_folder(party)),
-                settings.timeout,
-            )?,
+    ///
+    /// It waits for any command on the same folder that is in the way of `purpose`, and keeps those out until it is
+    /// dropped. Served parties order their requests themselves, so a client that only uses them holds nobody up.
+    pub fn open(mut committee: Committee, purpose: Purpose, settings: Settings) -> Result<Self> {
+        let mut served = committee.is_served();
+        if !served || purpose != Purpose::Use {
+            committee = committee.lock(purpose.into())?;
+            served = committee.is_served();
+        }
+        let access = committee.access().clone();
+        let parties = if served {
+            Parties::call(&committee, settings.timeout)?
+        } else {
+            let folder = |party| Some(committee.party_folder(party));
+            Parties::start(settings.program()?, &access, folder, purpose, settings.timeout)?
         };
         Ok(Self {
             committee: Some(committee),
@@ -96,7 +103,7 @@ impl Client {
     /// Starts parties that have no folders, and whose keys end with them.
     pub fn throwaway(access: &Access, settings: Settings) -> Result<Self> {
         Self::new(
-            Parties::start(settings.program()?, access, |_| None, settings.timeout)?,
+            Parties::start(settings.program()?, access, |_| None, Purpose::Use, settings.timeout)?,
             access.clone(),
             settings,
         )
@@ -107,7 +114,7 @@ impl Client {
         if !committee.is_served() {
             return Self::throwaway(committee.access(), settings);
         }
-        Ok(Self { throwaway: true, ..Self::open(committee, settings)? })
+        Ok(Self { throwaway: true, ..Self::open(committee, Purpose::Use, settings)? })
     }
 
     fn new(parties: Parties, access: Access, settings: Settings) -> Result<Self> {
@@ -130,6 +137,16 @@ impl Client {
     /// The access structure.
     pub fn access(&self) -> &Access {
         &self.access
+    }
+
+    /// Whether it has called its parties. One that has started them keeps every change to the committee waiting.
+    pub fn is_served(&self) -> bool {
+        self.served
+    }
+
+    /// What became of each party that did not answer last time.
+    pub fn absences(&self) -> &[Error] {
+        &self.absences
     }
 
     /// Whether the parties are on hosts of their own, whose clocks may differ.
@@ -209,7 +226,7 @@ impl Client {
         let kind = if curve == Curve::Ed25519 { Kind::Bits(256) } else { Kind::Scalars(1) };
         let secret = self.secret(&answers, [0, 1], curve, kind)?;
         let public_key = match curve {
-            Curve::Ed25519 => eddsa::ed25519_public_key(&secret),
+            Curve::Ed25519 => eddsa::public_key_of_seed(curve, &secret),
             _ => with_curve!(curve, P => P::generator_times(Field::reduce(&secret)).encode()),
         };
         unanimous([public(&answers, [0, 0])?, public_key])?;

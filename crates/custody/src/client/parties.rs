@@ -16,7 +16,7 @@ use zeroize::Zeroizing;
 
 use crate::committee::party_name;
 use crate::wire::{self, Answer, Command, Greeting, Reply};
-use crate::{Card, Committee, Error, Fault, Result};
+use crate::{Card, Committee, Error, Fault, Purpose, Result};
 
 /// How long a served party has to answer a call, before it counts as away.
 const CALL: Duration = Duration::from_secs(5);
@@ -87,6 +87,7 @@ impl Parties {
         program: &Path,
         access: &Access,
         folder: impl Fn(usize) -> Option<PathBuf>,
+        purpose: Purpose,
         timeout: Duration,
     ) -> Result<Self> {
         let (mut processes, sender) = Self::new(access, timeout);
@@ -105,6 +106,7 @@ impl Parties {
 
             // A pipe to a stopped process blocks, so each has its own thread.
             let (commands, queue) = mpsc::channel::<Frame>();
+            let _ = commands.send(wire::frame(&purpose));
             std::thread::spawn(move || queue.iter().try_for_each(|frame| input.write_all(&frame)));
             let sender = sender.clone();
             std::thread::spawn(move || {

@@ -1,5 +1,7 @@
 //! The client's part in refreshing, resharing and deleting keys. It only says when: no share passes through it.
 
+use std::collections::BTreeSet;
+
 use super::{Client, unanimous};
 use crate::committee::Roster;
 use crate::wire::{Command, Task, Transfer};
@@ -8,20 +10,29 @@ use crate::{Error, KeyInfo, KeyName, Result};
 impl Client {
     /// Destroys every party's share of a key.
     pub fn delete(&mut self, name: &KeyName) -> Result<()> {
-        self.names()?.take(name).ok_or_else(|| crate::store::missing(name))?;
+        // The pending shares of a key generation that was cut short go too.
+        let states = self.look(Some(name)).into_iter().flatten().flat_map(|answer| answer.keys);
+        if !states.into_iter().any(|state| state.named || state.info.is_ok()) {
+            self.names()?;
+            return Err(crate::store::missing(name));
+        }
         self.run(|_| Task::Delete(name.clone())).map(drop)
     }
 
-    /// Renews the shares of every key and the parties' TLS keys, and writes `committee.toml` anew. Gives the keys.
-    pub fn refresh(&mut self) -> Result<Vec<KeyName>> {
-        let names = Vec::from_iter(self.names()?);
-        let prepared = self.run(|_| Task::Refresh(names.clone()))?;
+    /// Renews the shares of these keys and the parties' TLS keys, and writes `committee.toml` anew.
+    pub fn refresh(&mut self, names: &BTreeSet<KeyName>) -> Result<()> {
+        let prepared = self.run(|_| Task::Refresh(names.iter().cloned().collect()))?;
         let (current, next) = unanimous(prepared.into_iter().map(|answer| answer.rosters()))?
             .ok_or_else(super::disagreement)?;
+        self.commit(current, next)
+    }
+
+    /// Moves the parties on to the generation that they have all prepared.
+    pub(super) fn commit(&mut self, current: Roster, next: Roster) -> Result<()> {
         // From here on a party may show either certificate.
         self.update(Roster { other_certificates: next.certificates.clone(), ..current })?;
         self.run(|_| Task::Commit(next.fingerprint().into()))?;
-        self.update(Roster { other_certificates: Vec::new(), ..next }).map(|()| names)
+        self.update(Roster { other_certificates: Vec::new(), ..next })
     }
 
     /// Moves the key `name` to the committee of `new`. A qualified set of the old parties is enough.
@@ -43,6 +54,17 @@ impl Client {
         if old.id == new.roster()?.id {
             return Err(Error::input("both are the same committee; `quorate refresh` renews its shares"));
         }
+        let sealed = self
+            .parties
+            .ask(&givers, |_| Command::Describe(Some(name.clone())), &|_| ())?
+            .iter()
+            .any(|answer| answer.sealed);
+        // On this machine, a party that is away may be so because nobody has given the secret of its seal.
+        let sealed = sealed
+            || self.committee.as_ref().is_some_and(|committee| {
+                (0..self.access.parties())
+                    .any(|party| crate::Secret::is_needed(&committee.party_folder(party)))
+            });
         let addresses = [self.addresses(&givers)?, new.addresses(&receivers)?].concat();
         let transfer = Box::new(Transfer {
             ticket: crate::random(),
@@ -51,6 +73,7 @@ impl Client {
             new: new.roster()?,
             addresses,
             key,
+            sealed,
             shares: Vec::new(),
         });
         if self.served != new.served {

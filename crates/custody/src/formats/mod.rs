@@ -3,8 +3,6 @@
 mod private;
 mod public;
 
-use std::borrow::Cow;
-
 use pkcs8::{AlgorithmIdentifierRef, ObjectIdentifier};
 use quorate_algebra::Curve;
 use zeroize::Zeroizing;
@@ -20,21 +18,6 @@ const EDWARDS: [(Curve, ObjectIdentifier); 2] = [
     (Curve::Ed25519, ObjectIdentifier::new_unwrap("1.3.101.112")),
     (Curve::Ed448, ObjectIdentifier::new_unwrap("1.3.101.113")),
 ];
-
-/// A file's text: UTF-8, or UTF-16 after a byte order mark, which is dropped.
-pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
-}
-
-/// Bytes in hex of either case, with or without `0x`. White space and colons are passed over.
-pub fn decode_hex(text: &str) -> Option<Zeroizing<Vec<u8>>> {
-    let text = text.trim();
-    let mut digits =
-        Zeroizing::new(text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text).to_owned());
-    digits.retain(|letter| !letter.is_whitespace() && letter != ':');
-    let mut bytes = Zeroizing::new(vec![0; digits.len() / 2]);
-    hex::decode_to_slice(&*digits, &mut bytes).ok().map(|()| bytes)
-}
 
 fn edwards_curve(algorithm: ObjectIdentifier) -> Option<Curve> {
     EDWARDS.into_iter().find(|&(_, known)| known == algorithm).map(|(curve, _)| curve)

@@ -6,9 +6,11 @@ use pkcs8::der::{Decode, Encode};
 use pkcs8::pkcs5::pbes2::Kdf;
 use pkcs8::{EncodePrivateKey, EncryptedPrivateKeyInfoRef, LineEnding, PrivateKeyInfoRef, SecretDocument};
 use quorate_algebra::Curve;
+use quorate_files::{decode_hex, decode_text};
+use quorate_programs::eddsa::public_key_of_seed;
 use zeroize::Zeroizing;
 
-use super::{decode_hex, decode_text, edwards_algorithm, edwards_curve, pem_blocks};
+use super::{PublicKey, edwards_algorithm, edwards_curve, pem_blocks};
 use crate::{Error, Result};
 
 /// The seed of an EdDSA key.
@@ -19,13 +21,27 @@ pub struct Seed {
     pub bytes: Zeroizing<Vec<u8>>,
 }
 
+impl Seed {
+    /// A file whose two halves differ is damaged, and its seed would sign under another key than its owner's.
+    fn checked(self, public_key: Option<&[u8]>) -> Result<Self> {
+        if self
+            .curve
+            .zip(public_key)
+            .is_some_and(|(curve, key)| public_key_of_seed(curve, &self.bytes) != key)
+        {
+            return Err(Error::input("the public key in the file does not belong to its private key"));
+        }
+        Ok(self)
+    }
+}
+
 /// Reads PKCS#8 in PEM or DER, an OpenSSH private key, or hex. `passphrase` is asked only for an encrypted key.
 pub fn read_seed(file: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<u8>>>) -> Result<Seed> {
     if PrivateKeyInfoRef::from_der(file).is_ok() || EncryptedPrivateKeyInfoRef::from_der(file).is_ok() {
         return from_pkcs8(file, passphrase);
     }
     let text = Zeroizing::new(decode_text(file).into_owned());
-    match &pem_blocks(&text, "PRIVATE KEY")[..] {
+    let seed = match &pem_blocks(&text, "PRIVATE KEY")[..] {
         [(label, key)] if label == "OPENSSH PRIVATE KEY" => from_openssh(key, passphrase),
         [(label, key)] if label == "PRIVATE KEY" || label == "ENCRYPTED PRIVATE KEY" => {
             from_pkcs8(key, passphrase)
@@ -42,7 +58,11 @@ pub fn read_seed(file: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<
                 "expected a PKCS#8 key in PEM or DER, an OpenSSH private key, or a seed in hex",
             )),
         },
-    }
+    };
+    let public_blocks = pem_blocks(&text, "PUBLIC KEY");
+    public_blocks
+        .iter()
+        .try_fold(seed?, |seed, (_, der)| seed.checked(Some(PublicKey::from_der(der)?.bytes())))
 }
 
 fn from_pkcs8(der: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<u8>>>) -> Result<Seed> {
@@ -55,7 +75,8 @@ fn from_pkcs8(der: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<u8>>
         .map_err(|_| damaged())?;
     let curve = edwards_curve(key.algorithm.oid).ok_or_else(other_algorithm)?;
     let seed = <&OctetStringRef>::from_der(key.private_key.as_bytes()).map_err(|_| damaged())?;
-    Ok(Seed { curve: Some(curve), bytes: seed.as_bytes().to_vec().into() })
+    Seed { curve: Some(curve), bytes: seed.as_bytes().to_vec().into() }
+        .checked(key.public_key.map(|key| key.raw_bytes()))
 }
 
 /// Whether deriving the key from the passphrase is well defined, and takes seconds and a gibibyte at most.
@@ -79,8 +100,9 @@ fn from_openssh(bytes: &[u8], passphrase: impl FnOnce() -> Result<Zeroizing<Vec<
     if key.is_encrypted() {
         key = key.decrypt(&*passphrase()?).map_err(|_| wrong_passphrase())?;
     }
-    let seed: &[u8; 32] = key.key_data().ed25519().ok_or_else(other_algorithm)?.private.as_ref();
-    Ok(Seed { curve: Some(Curve::Ed25519), bytes: seed.to_vec().into() })
+    let pair = key.key_data().ed25519().ok_or_else(other_algorithm)?;
+    let seed: &[u8; 32] = pair.private.as_ref();
+    Seed { curve: Some(Curve::Ed25519), bytes: seed.to_vec().into() }.checked(Some(&pair.public.0))
 }
 
 /// PKCS#8 PEM of an EdDSA seed, or of a little-endian ECDSA scalar.

@@ -7,7 +7,9 @@ use quorate_algebra::{Curve, Point, with_curve};
 use quorate_programs::ecdsa::Signature;
 use ssh_key::public::{EcdsaPublicKey, Ed25519PublicKey, KeyData};
 
-use super::{decode_hex, decode_text, edwards_algorithm, edwards_curve, pem_blocks};
+use quorate_files::{decode_hex, decode_text};
+
+use super::{edwards_algorithm, edwards_curve, pem_blocks};
 use crate::{Error, Result};
 
 /// A point of a curve's group, other than the identity.
@@ -63,7 +65,7 @@ impl PublicKey {
         Self::new(edwards.unwrap_or(sec1_curve), &bytes)
     }
 
-    fn from_der(der: &[u8]) -> Result<Self> {
+    pub(super) fn from_der(der: &[u8]) -> Result<Self> {
         let info =
             SubjectPublicKeyInfoRef::from_der(der).map_err(|_| Error::input("the public key is damaged"))?;
         let curve = edwards_curve(info.algorithm.oid)

@@ -1,6 +1,7 @@
 //! What a party does, and the party that a client starts for itself and talks to over pipes.
 
 pub(crate) mod renewal;
+mod repair;
 mod runner;
 pub(crate) mod tasks;
 
@@ -20,7 +21,7 @@ use quorate_net::{Identity, Mesh, Peer};
 pub(crate) use self::runner::Runner;
 use crate::store::{Folder, Store};
 use crate::wire::{self, Answer, Command, Order, Reply, Task, Transfer};
-use crate::{Error, Fault, KeyName, Result, Secret, quorum};
+use crate::{Error, Fault, KeyName, Purpose, Result, Secret, quorum};
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(200);
 /// How long an old party, which has no session, waits for the others of a resharing.
@@ -33,6 +34,7 @@ pub fn serve_pipes(folder: Option<&Path>, seal: Option<&Path>) -> io::Result<()>
     let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let output = Mutex::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     let reply = |reply| output.lock().unwrap_or_else(PoisonError::into_inner).write_all(&wire::frame(&reply));
+    let purpose = wire::read(&mut input)?;
     let (progress, (sender, commands)) = (AtomicU64::new(0), mpsc::channel());
 
     std::thread::scope(|scope| {
@@ -41,7 +43,7 @@ pub fn serve_pipes(folder: Option<&Path>, seal: Option<&Path>) -> io::Result<()>
             std::process::exit(0);
         });
         let worker = scope.spawn(|| {
-            let mut party = Party::open(folder, seal);
+            let mut party = Party::open(folder, purpose, seal);
             for command in commands {
                 progress.store(0, Relaxed);
                 let report = |fraction: f64| progress.store(fraction.to_bits(), Relaxed);
@@ -65,10 +67,14 @@ pub(crate) fn describe(
     name: Option<KeyName>,
     visible: impl Fn(&KeyName) -> bool,
 ) -> Result<Answer> {
-    let (names, standing) = (name.map_or_else(|| folder.names(), |name| Ok(vec![name]))?, folder.standing());
-    let keys = names.into_iter().filter(visible).map(|name| folder.state(name)).collect();
+    let names = name.map_or_else(|| folder.names(), |name| Ok(vec![name]))?;
+    let (shown, hidden): (Vec<_>, Vec<_>) = names.into_iter().partition(visible);
+    let standing = folder.standing();
     Ok(Answer {
-        keys,
+        keys: shown.into_iter().map(|name| folder.state(name)).collect(),
+        hidden: hidden.len(),
+        sealed: folder.is_sealed(),
+        digests: if folder.purpose == Purpose::Repair { repair::digests(folder) } else { Vec::new() },
         roster: Some(standing.seat.roster.clone()),
         next: standing.next.clone(),
         ..Answer::default()
@@ -84,11 +90,11 @@ struct Party {
 }
 
 impl Party {
-    fn open(folder: Option<&Path>, seal: Option<&Path>) -> Result<Self> {
-        let open = |path| {
-            let secret = seal.filter(|_| Secret::is_needed(path)).map(Secret::read).transpose()?;
-            Folder::open(path, secret.as_ref()).map(|folder| Store::Folder(Arc::new(folder)))
-        };
+    fn open(folder: Option<&Path>, purpose: Purpose, seal: Option<&Path>) -> Result<Self> {
+        let unnamed =
+            || Error::input("its shares are sealed; name the passphrase or key file with QUORATE_SEAL_FILE");
+        let secret = || seal.map_or_else(|| Err(unnamed()), Secret::read);
+        let open = |path| Folder::open(path, purpose, &secret).map(|folder| Store::Folder(Arc::new(folder)));
         let store = folder
             .map_or(Ok(Store::Throwaway(BTreeMap::new())), open)
             .map_err(|error| Error::new(Fault::Unavailable, error))?;
@@ -162,11 +168,17 @@ impl Party {
         Ok(answers.remove(0))
     }
 
+    /// The folder, if its certificates can be relied on. Otherwise the client that started the parties introduces them.
+    fn pinned(&self) -> Option<&Folder> {
+        match &self.store {
+            Store::Folder(folder) if folder.purpose != Purpose::Repair => Some(folder),
+            _ => None,
+        }
+    }
+
     fn listen(&mut self) -> Result<Peer> {
-        let identity = match &self.store {
-            Store::Folder(folder) => folder.standing().identity.clone(),
-            Store::Throwaway(_) => Identity::generate()?,
-        };
+        let identity =
+            self.pinned().map_or_else(Identity::generate, |folder| Ok(folder.standing().identity.clone()))?;
         let bind = || {
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
                 .and_then(|listener| Ok((listener.local_addr()?, listener)))
@@ -186,7 +198,7 @@ impl Party {
             .position(|&member| member == me)
             .filter(|_| quorum.members.len() == peers.len());
         let place = place.ok_or_else(|| Error::input("the party is none of the members"))?;
-        if let Store::Folder(folder) = &self.store {
+        if let Some(folder) = self.pinned() {
             let standing = folder.standing();
             if (standing.seat.me, &standing.seat.roster.access) != (me, access) {
                 return Err(Error::new(Fault::Unavailable, "this folder belongs to another party")
@@ -211,7 +223,7 @@ impl Party {
             quorum,
             false,
         )?;
-        if let Store::Folder(folder) = &self.store {
+        if let Some(folder) = self.pinned() {
             renewal::reconcile(folder, &mut runner)?;
         }
         self.runner = Some(runner);

@@ -4,19 +4,20 @@
 use quorate_engine::{Handover, Resharing, Share};
 use quorate_net::{Identity, Mesh};
 
-use super::runner::{Runner, Terms};
-use super::tasks::{locking, public_values};
+use super::runner::{Routine, Runner, Terms};
+use super::tasks::{locking, split};
 use crate::committee::Roster;
 use crate::key::Key;
+use crate::policy::{Direction, Policy};
 use crate::store::Folder;
 use crate::wire::{Answer, Transfer};
-use crate::{Error, Fault, KeyInfo, KeyName, Result};
+use crate::{Error, Fault, KeyInfo, KeyName, KeyType, Result};
 
 /// Connects the parties of a transfer, given our place among them.
 pub(crate) type Connect<'a> = &'a dyn Fn(&Transfer, usize) -> Result<Mesh>;
 
 /// Stores new shares of the keys `names` and a new TLS key as the next generation, and gives its committee.
-pub(super) fn prepare(
+pub(super) fn refresh(
     folder: &Folder,
     runner: &mut Runner,
     names: &[KeyName],
@@ -28,33 +29,33 @@ pub(super) fn prepare(
         let old = folder.load(name)?;
         runner.agree(format!("refresh {} {:?}", current.fingerprint(), old.info).as_bytes())?;
         folder.keep(name)?;
-        let renewed = runner.refresh(&old).and_then(|shares| confirmed(runner, &old.info, shares, terms));
+        let everyone = runner.members().to_vec();
+        let renewed = runner
+            .refresh(old.info.key_type, &everyone, &old.shares)
+            .and_then(|shares| confirmed(runner, &old.info, shares, terms));
         keys.push(renewed.map_err(|error| locking(folder, name, error))?);
     }
-    let identity = Identity::generate()?;
-    let certificates = runner.exchange_text(&identity.certificate)?;
-    let next = Roster {
-        generation: current.generation + 1,
-        other_certificates: current.certificates.clone(),
-        certificates,
-        ..current
-    };
-    let next = next.checked().map_err(|error| Error::new(Fault::Unavailable, error))?;
-    runner.agree(next.fingerprint().as_bytes())?;
-    folder.prepare(&next, &identity, &keys).map(|()| next)
+    prepare(folder, runner, current.generation + 1, &keys)
 }
 
-pub(super) fn check_prepared(folder: &Folder, fingerprint: &[u8; 32]) -> Result<()> {
-    let prepared = folder.standing().next.as_ref().is_some_and(|next| next.fingerprint() == *fingerprint);
-    prepared.then_some(()).ok_or_else(|| Error::new(Fault::Unavailable, "no such refresh is prepared"))
+/// Stores `keys` and a new TLS key as that `generation`, and gives its committee.
+pub(super) fn prepare(folder: &Folder, runner: &mut Runner, generation: u64, keys: &[Key]) -> Result<Roster> {
+    let current = folder.standing().seat.roster.clone();
+    let identity = Identity::generate()?;
+    let certificates = runner.exchange_text(&identity.certificate)?;
+    let next =
+        Roster { generation, other_certificates: current.certificates.clone(), certificates, ..current };
+    let next = next.checked().map_err(|error| Error::new(Fault::Unavailable, error))?;
+    runner.agree(next.fingerprint().as_bytes())?;
+    folder.prepare(&next, &identity, keys).map(|()| next)
 }
 
 /// Moves on to the next generation, if every party has stored the one with this `fingerprint`.
 pub(super) fn commit(folder: &Folder, runner: &mut Runner, fingerprint: &[u8; 32]) -> Result<()> {
-    check_prepared(folder, fingerprint)?;
+    folder.standing().check_prepared(fingerprint)?;
     runner.agree(&[b"stored ", &fingerprint[..]].concat())?;
     runner.forget();
-    folder.decide()?;
+    folder.decide(fingerprint)?;
     reconcile(folder, runner)
 }
 
@@ -69,7 +70,7 @@ pub(crate) fn reconcile(folder: &Folder, runner: &mut Runner) -> Result<()> {
         && all.iter().any(|theirs| theirs.starts_with(&next))
         && all.iter().all(|theirs| theirs.chunks(next.len()).any(|stored| stored == next))
     {
-        folder.decide()?;
+        folder.decide(&next)?;
     }
     let ours = folder.standing().seat.roster.fingerprint();
     if let Some(place) = runner.exchange(ours.as_bytes())?.iter().position(|theirs| ours != theirs[..]) {
@@ -115,13 +116,28 @@ pub(super) fn adopt(folder: &Folder, runner: &mut Runner, transfer: Transfer, te
     folder.save(pending, &key, || runner.agree(format!("stored {:?}", key.info).as_bytes()))
 }
 
-/// The key of the next epoch, if its new `shares` give the public values of the `old` one.
-fn confirmed(runner: &mut Runner, old: &KeyInfo, shares: Vec<Share>, terms: Terms) -> Result<Key> {
+/// The key of the next epoch, if its new `shares` are of the same secrets as the `old` one.
+///
+/// A giver may have shifted a component that no other giver holds, so only whether the check value fits is opened.
+/// A master key without a digest gains it, since [`KeyInfo::check_givers`] has ruled out any shift.
+pub(super) fn confirmed(runner: &mut Runner, old: &KeyInfo, shares: Vec<Share>, terms: Terms) -> Result<Key> {
     let mut info = KeyInfo { epoch: old.epoch.saturating_add(1), ..old.clone() };
     let terms = Terms { key: &format!("new {info:?}"), secrets: &shares, ..terms };
-    let found = public_values(runner, info.key_type, terms)?;
-    [info.public_key, info.check_value] = found.try_into().expect("there are two public values");
-    if !info.continues(old) {
+    let mut run =
+        |routine, fields| runner.run(routine, terms, &[fields]).map(|outputs| split(outputs).0.concat());
+    let verdict = match old.key_type {
+        KeyType::Eddsa(key_type) => {
+            run(Routine::Confirm(key_type), vec![old.public_key.clone(), old.check_value.clone()])?
+        }
+        KeyType::Lakey(instance) => {
+            if old.lacks_digest() {
+                info.check_value.extend(run(Routine::MasterDigest(instance), Vec::new())?);
+                return Ok(Key { info, shares });
+            }
+            run(Routine::ConfirmMaster(instance), vec![old.master_digest().into()])?
+        }
+    };
+    if verdict != [1] {
         return Err(Error::new(Fault::Check, "a check failed: the new shares are of another key"));
     }
     Ok(Key { info, shares })
@@ -135,16 +151,27 @@ impl Transfer {
         let place = place.filter(|_| {
             self.is_sound() && self.old.fingerprint() == seat.roster.fingerprint() && key.info == self.key
         });
-        Ok((key, place.ok_or_else(mismatch)?))
+        let place = place.filter(|_| self.sealed || !folder.is_sealed()).ok_or_else(mismatch)?;
+        self.key.check_givers(&self.old.access, &self.givers)?;
+        Ok((key, place))
     }
 
     /// Our place, if we are one of the new parties.
     pub(crate) fn receiver(&self, folder: &Folder) -> Result<usize> {
         let seat = &folder.standing().seat;
         self.key.key_type.check_storable()?;
-        (self.is_sound() && self.new.fingerprint() == seat.roster.fingerprint())
-            .then(|| self.givers.len() + seat.me)
-            .ok_or_else(mismatch)
+        if !self.is_sound() || self.new.fingerprint() != seat.roster.fingerprint() {
+            return Err(mismatch());
+        }
+        self.key.check_givers(&self.old.access, &self.givers)?;
+        if self.sealed && !folder.is_sealed() {
+            let policy = Policy::read(&folder.path)?;
+            if !policy.approval(Direction::From, &self.old).is_some_and(|approval| approval.unsealed) {
+                return Err(Error::new(Fault::Unavailable, "the key is sealed, and this party would store it in the clear")
+                    .advise("its operator runs `quorate seal`, or else `quorate approve --from COMMITTEE_FILE --unsealed`"));
+            }
+        }
+        Ok(self.givers.len() + seat.me)
     }
 
     fn is_sound(&self) -> bool {
@@ -169,8 +196,15 @@ impl Transfer {
         mesh.renumber(&self.givers.iter().copied().chain(0..self.new.access.parties()).collect::<Vec<_>>());
         let mut handover = Handover::new(mesh, self.addresses.len());
         handover.agree(
-            format!("{} {} {:?} {:?}", self.old.fingerprint(), self.new.fingerprint(), self.givers, self.key)
-                .as_bytes(),
+            format!(
+                "{} {} {:?} {:?} {}",
+                self.old.fingerprint(),
+                self.new.fingerprint(),
+                self.givers,
+                self.key,
+                self.sealed
+            )
+            .as_bytes(),
         )?;
         Ok(handover)
     }

@@ -13,7 +13,7 @@ use quorate_programs::lakey::{self, Instance};
 use quorate_programs::prf::Prf;
 
 use crate::key::Key;
-use crate::{Error, Measure, Result};
+use crate::{Error, KeyType, Measure, Result};
 
 /// Plans take megabytes each, and files of many lengths have many shapes.
 const MOST_PLANS: usize = 12;
@@ -27,7 +27,8 @@ const TEXT_BYTES: usize = 1024;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Routine {
     Keygen { key_type: eddsa::KeyType, imported: bool },
-    PublicValues(eddsa::KeyType),
+    Confirm(eddsa::KeyType),
+    ConfirmMaster(Instance),
     Sign(Shape),
     MasterWords(Instance),
     MasterEntry(Instance),
@@ -45,7 +46,8 @@ impl Routine {
     pub fn graph(&self) -> Result<Graph> {
         Ok(match *self {
             Self::Keygen { key_type, imported } => eddsa::keygen(key_type, imported),
-            Self::PublicValues(key_type) => eddsa::public_values(key_type),
+            Self::Confirm(key_type) => eddsa::confirm(key_type),
+            Self::ConfirmMaster(instance) => lakey::confirm(instance),
             Self::Sign(shape) => eddsa::sign(shape),
             Self::MasterWords(instance) => lakey::random_words(instance),
             Self::MasterEntry(instance) => lakey::random_entry(instance),
@@ -194,8 +196,9 @@ impl Runner {
         self.session.clear_stock();
     }
 
-    pub fn refresh(&mut self, key: &Key) -> Result<Vec<Share>> {
-        Ok(self.session.refresh(key.info.key_type.curve(), &key.info.key_type.secrets(), &key.shares)?)
+    /// New shares for everyone, from the `shares` of the `givers`.
+    pub fn refresh(&mut self, key_type: KeyType, givers: &[usize], shares: &[Share]) -> Result<Vec<Share>> {
+        Ok(self.session.refresh(givers, key_type.curve(), &key_type.secrets(), shares)?)
     }
 
     pub fn exchange(&mut self, message: &[u8]) -> Result<Vec<Vec<u8>>> {

@@ -7,12 +7,12 @@ use quorate_programs::ecdsa;
 use quorate_programs::eddsa::{self, Scheme};
 use quorate_programs::lakey::{self, Instance};
 
-use super::renewal;
 use super::runner::{Routine, Runner, Terms};
+use super::{renewal, repair};
 use crate::key::Key;
 use crate::store::{Folder, Store, taken};
 use crate::wire::{Answer, Operation, Order, Task};
-use crate::{Error, Fault, KeyInfo, KeyName, KeyState, KeyType, Result};
+use crate::{Error, Fault, KeyInfo, KeyName, KeyState, KeyType, Purpose, Result};
 
 /// A server keeps so many throwaway keys.
 const MOST_THROWAWAYS: usize = 16;
@@ -33,6 +33,10 @@ pub(crate) fn vet(folder: &Folder, order: &Order) -> Result<Option<KeyInfo>> {
             }
             return Ok(Some(key));
         }
+        (_, false) if folder.purpose == Purpose::Use => {
+            return Err(Error::input("the party was started only to use its keys"));
+        }
+        (Task::Repair(_), false) if folder.purpose == Purpose::Repair => {}
         (Task::Keygen { name, .. }, false) if folder.has(name) => return Err(taken(name)),
         (Task::Keygen { key_type, seed, .. }, false) => {
             key_type.check_storable()?;
@@ -50,7 +54,7 @@ pub(crate) fn vet(folder: &Folder, order: &Order) -> Result<Option<KeyInfo>> {
             return Err(taken(&transfer.key.name));
         }
         (Task::Receive(transfer), false) => _ = transfer.receiver(folder)?,
-        (Task::Commit(fingerprint), false) => renewal::check_prepared(folder, fingerprint)?,
+        (Task::Commit(fingerprint), false) => folder.standing().check_prepared(fingerprint)?,
         (Task::Delete(_), false) => {}
         (
             Task::Keygen { .. }
@@ -71,7 +75,7 @@ pub(crate) fn still_fits(folder: &Folder, order: &Order) -> bool {
         Task::Use { key, .. } if !order.throwaway => folder.is_usable(key),
         Task::Keygen { name, .. } if !order.throwaway => !folder.has(name),
         Task::Receive(transfer) => !transfer.shares.is_empty() && !folder.has(&transfer.key.name),
-        Task::Commit(fingerprint) => renewal::check_prepared(folder, fingerprint).is_ok(),
+        Task::Commit(fingerprint) => folder.standing().check_prepared(fingerprint).is_ok(),
         _ => true,
     }
 }
@@ -172,8 +176,11 @@ fn run_alone(store: &mut Store, runner: &mut Runner, task: Task, terms: Terms) -
             folder.remove(&name)?;
         }
         (Task::Refresh(names), Store::Folder(folder)) => {
-            answer.next = Some(renewal::prepare(folder, runner, &names, terms)?);
+            answer.next = Some(renewal::refresh(folder, runner, &names, terms)?);
             answer.roster = Some(folder.standing().seat.roster.clone());
+        }
+        (Task::Repair(plan), Store::Folder(folder)) => {
+            answer.next = Some(repair::repair(folder, runner, &plan, terms)?)
         }
         (Task::Commit(fingerprint), Store::Folder(folder)) => renewal::commit(folder, runner, &fingerprint)?,
         (Task::Receive(transfer), Store::Folder(folder)) => renewal::adopt(folder, runner, *transfer, terms)?,
@@ -204,24 +211,6 @@ fn keygen(store: &mut Store, runner: &mut Runner, info: KeyInfo, terms: Terms) -
     Ok(key.info)
 }
 
-/// The public key and the check value that the secrets of `terms` give.
-pub(super) fn public_values(runner: &mut Runner, key_type: KeyType, terms: Terms) -> Result<Vec<Vec<u8>>> {
-    Ok(match key_type {
-        KeyType::Eddsa(key_type) => {
-            split(runner.run(Routine::PublicValues(key_type), terms, &[Vec::new()])?).0
-        }
-        KeyType::Lakey(instance) => {
-            let reserved = Routine::PublicKey { instance, curve: lakey::CHECK_CURVE, with_secret: false };
-            let mut check_value = split(runner.run(reserved, terms, &[vec![Vec::new()]])?).0;
-            if key_type.check_storable().is_ok() {
-                check_value
-                    .extend(split(runner.run(Routine::MasterDigest(instance), terms, &[Vec::new()])?).0);
-            }
-            vec![Vec::new(), check_value.concat()]
-        }
-    })
-}
-
 /// Fills in the public key and the check value, and makes the shares.
 fn generate(runner: &mut Runner, mut info: KeyInfo, terms: Terms) -> Result<Key> {
     let terms = Terms { key: &format!("{info:?}"), ..terms };
@@ -242,15 +231,20 @@ fn generate(runner: &mut Runner, mut info: KeyInfo, terms: Terms) -> Result<Key>
                 ));
             }
             shares.extend(run(Routine::MasterWords(instance), terms, &[Vec::new()])?.1);
-            info.check_value =
-                public_values(runner, info.key_type, Terms { secrets: &shares, ..terms })?.concat();
+            let terms = Terms { secrets: &shares, ..terms };
+            let reserved = Routine::PublicKey { instance, curve: lakey::CHECK_CURVE, with_secret: false };
+            info.check_value = run(reserved, terms, &[vec![Vec::new()]])?.0.concat();
+            if info.key_type.check_storable().is_ok() {
+                info.check_value
+                    .extend(run(Routine::MasterDigest(instance), terms, &[Vec::new()])?.0.concat());
+            }
             Ok(Key { info, shares })
         }
     }
 }
 
 /// The public outputs of a batch, and the secret ones.
-fn split(outputs: Vec<Vec<Output>>) -> (Vec<Vec<u8>>, Vec<Share>) {
+pub(super) fn split(outputs: Vec<Vec<Output>>) -> (Vec<Vec<u8>>, Vec<Share>) {
     let (mut public, mut shares) = (Vec::new(), Vec::new());
     for output in outputs.into_iter().flatten() {
         match output {

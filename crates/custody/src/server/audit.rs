@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::SystemTime;
@@ -21,11 +21,8 @@ pub(super) struct Audit {
 }
 
 impl Audit {
-    pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self {
-            file: File::options().read(true).append(true).create(true).mode(0o600).open(path)?,
-            turn: Mutex::default(),
-        })
+    pub fn open(path: &Path) -> crate::Result<Self> {
+        Ok(Self { file: quorate_files::open_private(path)?, turn: Mutex::default() })
     }
 
     /// Returns once the line is on disk. Of a request that was denied, only the first items are kept.

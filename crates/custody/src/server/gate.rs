@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
 
+use itertools::Itertools;
 use quorate_engine::{Conversion, Engine, Route, Verification};
 use quorate_net::{Network, Stream};
 
@@ -12,7 +13,6 @@ use super::audit::Audit;
 use super::lock;
 use crate::committee::Roster;
 use crate::policy::{Action, Direction, Policy, Rule};
-use crate::store::unavailable;
 use crate::wire::{Operation, Order, Task};
 use crate::{Error, Fault, Result};
 
@@ -62,11 +62,7 @@ pub(super) struct Demand<'a> {
 impl Gate {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join("audit.log");
-        Ok(Self {
-            folder: folder.into(),
-            audit: Audit::open(&path).map_err(|error| unavailable(&path, error))?,
-            accounts: Mutex::default(),
-        })
+        Ok(Self { folder: folder.into(), audit: Audit::open(&path)?, accounts: Mutex::default() })
     }
 
     /// The policy as it is now, and its rules for the caller.
@@ -125,7 +121,7 @@ impl Pass<'_> {
         vet: impl FnOnce() -> Result<T>,
     ) -> Result<(T, Option<Vec<String>>)> {
         let ((policy, rules), demand) = (self.gate.rules(caller)?, Demand::of(order));
-        let allowing = rules.iter().find(|rule| rule.allows(demand.action, &demand.keys, &demand.identities));
+        let allowing = demand.allowed_by(&rules);
         let rule = allowing.or(rules.first()).ok_or_else(|| refusal("the policy has no such client"))?;
         self.charge(if allowing.is_some() { demand.units } else { ROUNDS }, rule.rate)?;
         let direction = if matches!(order.task, Task::Give(_)) { Direction::To } else { Direction::From };
@@ -181,6 +177,15 @@ impl Drop for Pass<'_> {
 }
 
 impl<'a> Demand<'a> {
+    /// Each key and identity may have a rule of its own. If all have one, this gives the one with the lowest rate.
+    fn allowed_by<'r>(&self, rules: &'r [Rule]) -> Option<&'r Rule> {
+        let keys = self.keys.iter().map(|key| Some(key.as_str())).pad_using(1, |_| None);
+        let identities = self.identities.iter().copied().map(Some).pad_using(1, |_| None);
+        let allowing = |(key, identity)| rules.iter().find(|rule| rule.allows(self.action, key, identity));
+        let used: Option<Vec<_>> = keys.cartesian_product(identities).map(allowing).collect();
+        used?.into_iter().min_by_key(|rule| rule.rate)
+    }
+
     fn of(order: &'a Order) -> Self {
         let plain = |action, names: &[&crate::KeyName]| {
             let (keys, units) =
@@ -194,7 +199,7 @@ impl<'a> Demand<'a> {
                 let units = 2 * ROUNDS * (1 + names.len());
                 Self { units, ..plain(Action::Refresh, &names.iter().collect::<Vec<_>>()) }
             }
-            Task::Commit(_) => plain(Action::Refresh, &[]),
+            Task::Commit(_) | Task::Repair(_) => plain(Action::Refresh, &[]),
             Task::Give(transfer) => {
                 Self { committee: Some(&transfer.new), ..plain(Action::Reshare, &[&transfer.key.name]) }
             }

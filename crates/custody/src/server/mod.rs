@@ -18,29 +18,25 @@ mod queue;
 mod tests;
 mod worker;
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::committee::address_file;
+use crate::committee::{Seat, address_file};
 use crate::policy::Policy;
-use crate::store::Folder;
-use crate::{Error, Fault, Result, Secret, card, files};
+use crate::store::{Folder, locks};
+use crate::{AskSecret, Error, Fault, Purpose, Result, card};
 
 /// How to serve.
 pub struct Service {
-    /// Where to listen, in place of every interface at the port of the party's address.
+    /// Where to listen, in place of what the party's address gives.
     pub listen: Option<String>,
-    /// What opens sealed shares.
-    pub secret: Option<Secret>,
     /// How long a peer may be silent.
     pub timeout: Duration,
     /// Once this is set, the party finishes what it computes, and stops.
     pub stop: Arc<AtomicBool>,
-    /// Takes each line of the log, which never holds a secret or a message.
-    pub log: fn(&str),
 }
 
 struct Server {
@@ -55,25 +51,17 @@ struct Server {
 }
 
 /// Serves the party in `path` until it is told to stop.
-pub fn serve(path: &Path, mut service: Service) -> Result<()> {
-    let folder = Arc::new(Folder::open(path, service.secret.take().as_ref())?);
-    let _exclusive = folder.exclusive()?;
+pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
+    let folder = Arc::new(Folder::open(path, Purpose::Change, secret)?);
+    let _served = locks::serve(path)?;
     Policy::read(path)?;
     let (seat, neighbourhood) = (folder.standing().seat.clone(), path.join(".."));
-    let own = seat
-        .roster
-        .addresses
-        .get(seat.me)
-        .map(|address| (address.starts_with('['), card::port(address).unwrap_or(0)));
-    let address = service.listen.clone().unwrap_or_else(|| match own {
-        Some((ipv6, port)) => format!("{}:{port}", if ipv6 { "[::]" } else { "0.0.0.0" }),
-        None => "127.0.0.1:0".into(),
-    });
+    let address = service.listen.clone().unwrap_or_else(|| default_listening_address(&seat));
     let listen = || TcpListener::bind(&address).and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (address, listener) =
         listen().map_err(|error| Error::new(Fault::Unavailable, error).within(&address))?;
-    let announcement = own.is_none().then(|| address_file(&neighbourhood, seat.me));
-    announcement.iter().try_for_each(|path| files::replace(path, address.to_string().as_bytes()))?;
+    let announcement = seat.roster.addresses.is_empty().then(|| address_file(&neighbourhood, seat.me));
+    announcement.iter().try_for_each(|path| quorate_files::replace(path, address.to_string().as_bytes()))?;
 
     let (gate, queue, peers) = (gate::Gate::open(path)?, queue::Queue::default(), peers::Peers::default());
     let server =
@@ -88,9 +76,28 @@ pub fn serve(path: &Path, mut service: Service) -> Result<()> {
     Ok(())
 }
 
+/// Loopback for a party whose address is there, and otherwise every interface at the party's port.
+///
+/// Debian resolves a host's own name to loopback, though others reach it from outside. So any other name than
+/// `localhost` counts only if all the parties' addresses are on loopback.
+fn default_listening_address(seat: &Seat) -> String {
+    let addresses = &seat.roster.addresses;
+    let Some(own) = addresses.get(seat.me) else { return "127.0.0.1:0".into() };
+    let is_loopback = |address: &String| {
+        address.to_socket_addrs().is_ok_and(|mut all| all.all(|one| one.ip().to_canonical().is_loopback()))
+    };
+    let host = own.rsplit_once(':').map_or("", |(host, _)| host).trim_end_matches('.').to_lowercase();
+    let is_plain = own.parse::<SocketAddr>().is_ok() || host.ends_with("localhost");
+    if is_loopback(own) && (is_plain || addresses.iter().all(is_loopback)) {
+        return own.clone();
+    }
+    format!("{}:{}", if own.starts_with('[') { "[::]" } else { "0.0.0.0" }, card::port(own).unwrap_or(0))
+}
+
 impl Server {
+    /// No line holds a secret or a message.
     fn log(&self, line: impl AsRef<str>) {
-        (self.service.log)(&line.as_ref().replace(char::is_control, " "));
+        tracing::info!("{}", line.as_ref().replace(char::is_control, " "));
     }
 }
 

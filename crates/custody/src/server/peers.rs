@@ -221,7 +221,7 @@ impl Server {
         Mesh::over(me, streams, self.service.timeout).map_err(|error| (me, error.into()))
     }
 
-    fn contact<'a>(&self, standing: &'a crate::generation::Standing, party: usize) -> Contact<'a> {
+    fn contact<'a>(&self, standing: &'a crate::store::Standing, party: usize) -> Contact<'a> {
         (standing.seat.roster.address(party, &self.neighbourhood), standing.certificates_of(party))
     }
 

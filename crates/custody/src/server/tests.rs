@@ -28,7 +28,9 @@ impl Site {
         for party in 0..3 {
             let (path, stop) = (committee.party_folder(party), stop.clone());
             std::thread::spawn(move || {
-                serve(&path, Service { listen: None, secret: None, timeout: PATIENT, stop, log: |_| () })
+                serve(&path, Service { listen: None, timeout: PATIENT, stop }, &|| {
+                    unreachable!("it is not sealed")
+                })
             });
             while !address_file(folder.path(), party).exists() {
                 std::thread::sleep(Duration::from_millis(10));
@@ -45,7 +47,7 @@ impl Site {
         let (options, network) = Default::default();
         let settings =
             Settings { program: None, timeout: PATIENT, options, network, progress: Box::new(|_| ()) };
-        Client::open(Committee::open(self.folder.path()).unwrap(), settings).unwrap()
+        Client::open(Committee::open(self.folder.path()).unwrap(), Purpose::Use, settings).unwrap()
     }
 
     fn address(&self, party: usize) -> String {
@@ -164,6 +166,7 @@ fn a_transfer_that_stalls_holds_nobody_up() {
         new: new_roster,
         addresses: [&old, &new].iter().flat_map(|site| (0..3).map(|party| site.address(party))).collect(),
         key,
+        sealed: false,
         shares: Vec::new(),
     });
     let mut sides =

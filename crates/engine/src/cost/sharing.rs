@@ -32,7 +32,7 @@ impl Tally {
     }
 
     pub async fn toss(&self) {
-        self.open(16).await;
+        self.open(size_of::<quorate_simd::Seed>()).await;
     }
 
     pub async fn reshare(&self, bytes: usize) {
@@ -152,7 +152,7 @@ impl Model<'_> {
                 Verification::Proof => self.prove(Shape::new(ands, self.plan.choices.sec)).await,
                 Verification::Triples => {
                     self.work(self.parts() * work::TRIPLE_BYTE * ands as f64);
-                    tally.open_each([16, ands, ands]).await;
+                    tally.open_each([size_of::<quorate_simd::Seed>(), ands, ands]).await;
                     tally.open(self.folded()).await;
                 }
             }

@@ -253,7 +253,9 @@ fn wrong_dabits_are_caught_even_in_pairs() {
 fn a_signature_is_verified_before_it_is_returned() {
     let (case, access) = (cases::signature("ed25519"), threshold(3, 1));
     let mut bench = case.on(&access, QUICK);
-    bench.jobs.iter_mut().for_each(|job| job.2[0][0] = quorate_programs::eddsa::ed25519_public_key(&[1; 32]));
+    bench.jobs.iter_mut().for_each(|job| {
+        job.2[0][0] = quorate_programs::eddsa::public_key_of_seed(quorate_algebra::Curve::Ed25519, &[1; 32])
+    });
     assert_caught(&bench.run(&[], None), Check::Host(quorate_dsl::graph::HostFailed("verification")));
 }
 

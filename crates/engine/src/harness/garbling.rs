@@ -90,10 +90,10 @@ fn assert_caught_in_preprocessing(
 #[test]
 fn a_wrong_ot_is_caught() {
     let case = cases::adder();
-    let second_tree = Twist::Error { stride: 160, count: 2 };
+    let sum_of_tags = Twist::At(vec![256]);
     for (place, twist, check) in [
         ((Act::Message, "base OT", 8000), Twist::Replace(vec![0xff]), Check::Encoding),
-        ((Act::Message, "base OT", 6144), second_tree, Check::Trees),
+        ((Act::Message, "base OT", crate::hss::ot::Holder::BYTES), sum_of_tags, Check::Trees),
         ((Act::Choices, "authenticated bits", 1), Twist::ONE_ERROR, Check::Consistency),
         ((Act::Offset, "base OT", 1), Twist::ONE_ERROR, Check::Offsets),
         // The first tree has the offset's lowest bit, which is set.

@@ -32,16 +32,22 @@ fn reshare(
     dealt: &[Vec<Share>],
     deviation: Option<Deviation>,
 ) -> Vec<Result<Vec<Share>, Error>> {
-    let size = givers.len() + new.parties();
+    hand_over(Resharing { old, givers, new, curve: Curve::Ed25519, kinds: &KINDS }, dealt, deviation)
+}
+
+pub(super) fn hand_over(
+    resharing: Resharing,
+    dealt: &[Vec<Share>],
+    deviation: Option<Deviation>,
+) -> Vec<Result<Vec<Share>, Error>> {
+    let givers = resharing.givers;
+    let size = givers.len() + resharing.new.parties();
     let mut results = quorate_net::on_loopback(size, TIMEOUT, |mesh| {
         Probe::install(deviation.clone().filter(|_| mesh.me() == 0));
         let shares = givers
             .get(mesh.me())
             .map(|&giver| dealt.iter().map(|shares| shares[giver].clone()).collect_vec());
-        Handover::new(mesh, size).reshare(
-            Resharing { old, givers, new, curve: Curve::Ed25519, kinds: &KINDS },
-            &shares.unwrap_or_default(),
-        )
+        Handover::new(mesh, size).reshare(resharing, &shares.unwrap_or_default())
     });
     results.split_off(givers.len())
 }

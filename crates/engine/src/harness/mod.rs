@@ -16,6 +16,7 @@ mod masks;
 mod prfs;
 mod probe;
 mod proof;
+mod shifted;
 mod sweep;
 
 use std::time::Duration;

@@ -2,7 +2,7 @@
 
 use quorate_algebra::Ring;
 use quorate_circuits::bits;
-use quorate_simd::Block;
+use quorate_simd::{Block, Prg, Seed};
 
 use crate::rss::{Part, system_random};
 
@@ -11,9 +11,9 @@ pub(super) const ONES: Block = [u8::MAX; 16];
 
 /// `len` elements from the operating system, through AES where they are many.
 pub(super) fn private<R: Ring>(len: usize) -> Part<R> {
-    let mut seed = zeroize::Zeroizing::new(ZERO);
+    let mut seed = zeroize::Zeroizing::new(Seed::default());
     system_random(&mut *seed);
-    crate::rss::sample(&mut quorate_simd::Prg::new(&seed), len)
+    crate::rss::sample(&mut Prg::new(&seed), len)
 }
 
 /// `block`, with `bit` as its lowest.

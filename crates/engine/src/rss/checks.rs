@@ -8,7 +8,7 @@
 //! 3. [`Accepted`]: every peer has said the same. It allows any opening.
 
 use quorate_algebra::Field;
-use quorate_simd::Prg;
+use quorate_simd::{Prg, Seed};
 
 use super::Party;
 use super::arithmetic::Arithmetic;
@@ -125,9 +125,9 @@ impl Party {
     pub(crate) async fn toss(&self, _: &Consistent) -> Result<Prg> {
         #[cfg(test)]
         self.channel.probe.note(&self.channel, crate::harness::Act::Coin);
-        let mut key = [0; 16];
-        key.copy_from_slice(&self.open(self.random(16)).await?);
-        Ok(Prg::new(&key))
+        let mut seed = Seed::default();
+        seed.copy_from_slice(&self.open(self.random(size_of::<Seed>())).await?);
+        Ok(Prg::new(&seed))
     }
 
     pub(crate) async fn accept(&self, _: Verified) -> Accepted {

@@ -4,7 +4,7 @@
 //! each connection, and each job draws from streams of its own.
 
 use quorate_algebra::Ring;
-use quorate_simd::Prg;
+use quorate_simd::{Prg, Seed};
 use zeroize::Zeroizing;
 
 use super::Party;
@@ -58,7 +58,7 @@ impl Party {
     pub fn begin_job(&self, number: u64) {
         let streams = &mut *self.streams.borrow_mut();
         let stream = |key: &Key| {
-            let mut seed = Zeroizing::new([0; 16]);
+            let mut seed = Zeroizing::new(Seed::default());
             blake3::Hasher::new_keyed(key)
                 .update(b"job")
                 .update(&number.to_le_bytes())

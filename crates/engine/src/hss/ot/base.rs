@@ -9,12 +9,13 @@ use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoBasepointTable};
 use curve25519_dalek::traits::IsIdentity;
 use curve25519_dalek::{RistrettoPoint, Scalar};
 use quorate_circuits::bits;
-use quorate_simd::Block;
+use quorate_simd::{Block, Seed};
 use zeroize::Zeroizing;
 
+use super::Seeds;
 use super::tree::swap_if;
 use crate::error::{Check, Result};
-use crate::rss::{Part, system_random};
+use crate::rss::system_random;
 
 const COUNT: usize = 128;
 
@@ -37,7 +38,7 @@ pub(crate) struct Receiver {
 /// The receiver's choices, and the string that it got from each OT.
 pub(crate) struct Chosen {
     pub choices: Zeroizing<Block>,
-    pub strings: Part<Block>,
+    pub strings: Seeds,
 }
 
 impl Sender {
@@ -54,8 +55,8 @@ impl Sender {
     }
 
     /// Both strings of each OT in turn.
-    pub fn finish(self, message: &[u8]) -> Result<Part<Block>> {
-        let mut strings = Part::zeros(2 * COUNT);
+    pub fn finish(self, message: &[u8]) -> Result<Seeds> {
+        let mut strings = Seeds::new(vec![Seed::default(); 2 * COUNT]);
         for (index, points) in message.as_chunks::<32>().0.as_chunks::<2>().0.iter().enumerate() {
             for choice in 0..2 {
                 let key =
@@ -108,7 +109,7 @@ impl Receiver {
                 shared,
             )
         };
-        Ok(Chosen { strings: (0..COUNT).map(string).collect(), choices: self.choices.clone() })
+        Ok(Chosen { strings: Seeds::new((0..COUNT).map(string).collect()), choices: self.choices.clone() })
     }
 }
 
@@ -143,7 +144,7 @@ fn to_string(
     sent: &[u8],
     points: &[[u8; 32]; 2],
     shared: RistrettoPoint,
-) -> Block {
+) -> Seed {
     hash(
         "quorate base OT string 1",
         pair,

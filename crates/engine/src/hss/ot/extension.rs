@@ -10,7 +10,7 @@
 
 use quorate_algebra::Ring;
 use quorate_circuits::bits;
-use quorate_simd::{Block, Level, Prg, STRIP, transpose, vectorized};
+use quorate_simd::{Block, Level, Prg, STRIP, Seed, transpose, vectorized};
 use zeroize::Zeroizing;
 
 use super::base::Chosen;
@@ -52,7 +52,7 @@ impl Holder {
     pub const BYTES: usize = TREES * tree::BYTES;
 
     /// From both `strings` of each base OT, with the message for the verifier.
-    pub fn new(strings: &[Block]) -> (Self, Vec<u8>) {
+    pub fn new(strings: &[Seed]) -> (Self, Vec<u8>) {
         let (mut streams, mut message) = (Vec::with_capacity(TREES * LEAVES), Vec::new());
         for strings in strings.chunks(2 * DEPTH) {
             streams.extend(tree::grow(strings, &mut message).iter().map(Prg::new));

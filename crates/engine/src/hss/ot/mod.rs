@@ -12,3 +12,5 @@ mod tree;
 
 pub(crate) use self::base::{Receiver, Sender};
 pub(crate) use self::extension::{Holder, Keys, Macs, TREES, Verifier, row_bytes};
+
+type Seeds = zeroize::Zeroizing<Vec<quorate_simd::Seed>>;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use quorate_algebra::Ring;
 use quorate_circuits::bits;
-use quorate_simd::{Block, Prg};
+use quorate_simd::{Block, Prg, Seed};
 use quorate_testkit::bytes;
 
 use super::base::Chosen;
@@ -14,7 +14,7 @@ use crate::rss::Challenge;
 const OFFSET: Block = *b"\x35\x07an offset here";
 const PAIR: [usize; 2] = [0, 1];
 
-fn base_ots(offset: Block) -> (Vec<Block>, Chosen) {
+fn base_ots(offset: Block) -> (Vec<Seed>, Chosen) {
     let (sender, receiver) = (Sender::new(PAIR), Receiver::new(PAIR, offset));
     let sent = sender.message().to_vec();
     (sender.finish(receiver.message()).unwrap().to_vec(), receiver.finish(&sent).unwrap())
@@ -29,7 +29,7 @@ fn extend(
     let mut corrections = Vec::new();
     let macs = ends.0.extend(choices, |correction| corrections.extend(correction));
     cheat(&mut corrections);
-    let (keys, challenge) = (ends.1.extend(&corrections), Challenge::new(&mut Prg::new(&[9; 16]), 128));
+    let (keys, challenge) = (ends.1.extend(&corrections), Challenge::new(&mut Prg::new(&[9; 32]), 128));
     keys.verify(&challenge, &challenge.fold([choices]), macs.prove(&challenge).as_bytes())
         .then(|| [macs.into_rows(), keys.into_rows()].map(|rows| rows.columns(0, 8 * choices.len()).to_vec()))
 }
@@ -87,8 +87,8 @@ fn every_mac_is_its_key_plus_its_bit_times_the_offset() {
 
 #[test]
 fn a_wrong_tree_is_caught_wherever_the_verifier_uses_it() {
-    let used = (0..tree::DEPTH).map(|level| 32 * level + 16 * usize::from(bits::get(&OFFSET, level)));
-    for place in used.chain([32 * tree::DEPTH, 32 * tree::DEPTH + 32, Holder::BYTES - 1]) {
+    let used = (0..tree::DEPTH).map(|level| 64 * level + 32 * usize::from(bits::get(&OFFSET, level)));
+    for place in used.chain([64 * tree::DEPTH, 64 * tree::DEPTH + 32, Holder::BYTES - 1]) {
         assert_eq!(ends(OFFSET, |message| message[place] ^= 1).err(), Some(Check::Trees.into()), "{place}");
     }
 }
@@ -124,7 +124,7 @@ fn a_cheating_verifier_learns_nothing_of_the_choices() {
     }
     // Every row has random bits at its end, which move the folded choices over all their values.
     for sec in [40, 128] {
-        let (challenge, len) = (Challenge::new(&mut Prg::new(&[2; 16]), sec), row_bytes([1024], sec));
+        let (challenge, len) = (Challenge::new(&mut Prg::new(&[2; 32]), sec), row_bytes([1024], sec));
         let folded = |seed: usize| challenge.fold([&[0; 128][..], &bytes(seed, len - 128)]).to_vec();
         assert!(len - 128 >= 16 * folded(0).len() && (0..50).map(folded).all_unique());
     }

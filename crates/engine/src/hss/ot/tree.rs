@@ -3,29 +3,32 @@
 //! The holder grows a tree of seeds, and offers the sums of the left and of the right nodes of each level.
 //! The verifier learns the sums off its path, and so every leaf but one. Each leaf has a tag. The sum and
 //! a hash of all the tags bind the holder to one tree, whatever the verifier's path.
+//!
+//! Every node has 256 bits, since a shorter one would cap the strength of the streams that grow from it.
 
-use quorate_algebra::Ring;
-use quorate_simd::Block;
+use quorate_simd::Seed;
 use zeroize::Zeroizing;
 
+use super::Seeds;
 use crate::error::{Check, Result};
-use crate::hss::block::{ZERO, private};
-use crate::rss::Part;
+use crate::rss::system_random;
 
 pub(super) const DEPTH: usize = 4;
 pub(super) const LEAVES: usize = 1 << DEPTH;
 /// The two sums of each level, the sum of the tags, and their hash.
-pub(super) const BYTES: usize = 32 * DEPTH + 64;
+pub(super) const BYTES: usize = size_of::<Seed>() * (2 * DEPTH + 2);
 
 type Tag = [u8; 32];
 
 /// The seeds of a new tree, from both `strings` of each OT. It adds what the verifier needs to `message`.
-pub(super) fn grow(strings: &[Block], message: &mut Vec<u8>) -> Part<Block> {
-    let mut nodes = private::<Block>(LEAVES);
+pub(super) fn grow(strings: &[Seed], message: &mut Vec<u8>) -> Seeds {
+    let mut nodes = Seeds::new(vec![Seed::default(); LEAVES]);
+    system_random(&mut nodes[0]);
     for (level, strings) in strings.chunks(2).enumerate() {
         let (left, right) = nodes[..2 << level].split_at_mut(1 << level);
         left.iter_mut().zip(&mut *right).for_each(|(left, right)| [*left, *right] = children(left));
-        message.extend([sum(right).plus(strings[0]), sum(left).plus(strings[1])].as_flattened());
+        message.extend(right.iter().fold(strings[0], xor));
+        message.extend(left.iter().fold(strings[1], xor));
     }
     let tags = harvest(&mut nodes);
     message.extend(tags.iter().fold([0; 32], xor));
@@ -35,29 +38,29 @@ pub(super) fn grow(strings: &[Block], message: &mut Vec<u8>) -> Part<Block> {
 
 /// The holder's seed `x + path` in place `x`, from the `strings` that the bits of `path` chose. Place 0 has
 /// no meaning. No branch or index depends on `path`.
-pub(super) fn regrow(path: u8, strings: &[Block], message: &[u8]) -> Result<Part<Block>> {
+pub(super) fn regrow(path: u8, strings: &[Seed], message: &[u8]) -> Result<Seeds> {
     let (parts, _) = message.as_chunks::<32>();
-    let mut nodes = Part::<Block>::zeros(LEAVES);
+    let mut nodes = Seeds::new(vec![Seed::default(); LEAVES]);
     for (level, string) in strings.iter().enumerate() {
         let (near, far) = nodes[..2 << level].split_at_mut(1 << level);
         for (near, far) in near.iter_mut().zip(&mut *far).skip(1) {
             [*near, *far] = children(near);
             swap_if(path >> level & 1, near, far);
         }
-        let [mut ours, mut other] = halves(&parts[level]);
+        let [mut ours, mut other] = [parts[2 * level], parts[2 * level + 1]];
         swap_if(path >> level & 1, &mut ours, &mut other);
-        far[0] = sum(far).plus(ours).plus(*string);
+        far[0] = far[1..].iter().fold(xor(ours, string), xor);
     }
 
     let mut tags = harvest(&mut nodes);
-    tags[0] = tags[1..].iter().fold(parts[DEPTH], xor);
+    tags[0] = tags[1..].iter().fold(parts[2 * DEPTH], xor);
     for level in 0..DEPTH {
         for pairs in tags.chunks_mut(2 << level) {
             let (near, far) = pairs.split_at_mut(1 << level);
             swap_if(path >> level & 1, near.as_flattened_mut(), far.as_flattened_mut());
         }
     }
-    Check::Trees.require(blake3::hash(tags.as_flattened()) == parts[DEPTH + 1]).map(|()| nodes)
+    Check::Trees.require(blake3::hash(tags.as_flattened()) == parts[2 * DEPTH + 1]).map(|()| nodes)
 }
 
 /// Swaps `a` and `b` if `bit` is 1, in constant time.
@@ -66,23 +69,15 @@ pub(super) fn swap_if(bit: u8, a: &mut [u8], b: &mut [u8]) {
     a.iter_mut().zip(b).for_each(|(a, b)| subtle::ConditionallySelectable::conditional_swap(a, b, choice));
 }
 
-fn children(node: &Block) -> [Block; 2] {
-    halves(&Zeroizing::new(blake3::derive_key("quorate OT tree node 1", node)))
+fn children(node: &Seed) -> [Seed; 2] {
+    ["quorate OT tree left 1", "quorate OT tree right 1"].map(|side| blake3::derive_key(side, node))
 }
 
 /// Turns each leaf into its seed, and gives the tags.
-fn harvest(leaves: &mut [Block]) -> Zeroizing<Vec<Tag>> {
+fn harvest(leaves: &mut [Seed]) -> Zeroizing<Vec<Tag>> {
     let tags = Vec::from_iter(leaves.iter().map(|leaf| blake3::derive_key("quorate OT tree tag 1", leaf)));
-    leaves.iter_mut().for_each(|leaf| *leaf = children(leaf)[0]);
+    leaves.iter_mut().for_each(|leaf| *leaf = blake3::derive_key("quorate OT tree seed 1", leaf));
     tags.into()
-}
-
-fn halves(bytes: &[u8; 32]) -> [Block; 2] {
-    std::array::from_fn(|half| bytes.as_chunks().0[half])
-}
-
-fn sum(nodes: &[Block]) -> Block {
-    nodes.iter().fold(ZERO, |sum, &node| sum.plus(node))
 }
 
 fn xor(a: Tag, b: &Tag) -> Tag {

@@ -4,9 +4,9 @@ use quorate_engine::Share;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use super::seal::Seal;
 use crate::committee::Seat;
 use crate::key::Key;
-use crate::seal::Seal;
 use crate::{Error, Fault, KeyInfo, KeyName, Result};
 
 const MAGIC: &[u8; 8] = b"QUORATE\0";
@@ -22,11 +22,7 @@ struct Header {
     key: KeyInfo,
 }
 
-pub(crate) fn encode(seat: &Seat, seal: Option<&Seal>, key: &Key) -> Zeroizing<Vec<u8>> {
-    if let Some(seal) = seal {
-        let body = [MAGIC, &(SEALED as u32).to_le_bytes()[..], &seal.wrap(&encode(seat, None, key))].concat();
-        return [&body, &blake3::hash(&body).as_bytes()[..]].concat().into();
-    }
+pub(super) fn encode(seat: &Seat, key: &Key) -> Zeroizing<Vec<u8>> {
     let header = Header { committee: seat.roster.id.clone(), party: seat.me + 1, key: key.info.clone() };
     let header = serde_json::to_vec(&header).expect("a header is plain data");
     let components = || key.shares.iter().flat_map(|share| &share.components);
@@ -40,26 +36,45 @@ pub(crate) fn encode(seat: &Seat, seal: Option<&Seal>, key: &Key) -> Zeroizing<V
     bytes
 }
 
-/// Reads the share that `seat` holds of the key `name`.
-pub(crate) fn decode(seat: &Seat, seal: Option<&Seal>, name: &KeyName, bytes: &[u8]) -> Result<Key> {
-    let damaged = |cause: &str| {
-        Error::new(Fault::Check, format!("the share is damaged: {cause}")).advise("restore it from a backup")
-    };
-    let intact = bytes.split_last_chunk().filter(|&(body, checksum)| blake3::hash(body) == *checksum);
+pub(super) fn seal(seal: &Seal, plain: &[u8]) -> Zeroizing<Vec<u8>> {
+    let body = [MAGIC, &(SEALED as u32).to_le_bytes()[..], &seal.wrap(plain)].concat();
+    [&body, &blake3::hash(&body).as_bytes()[..]].concat().into()
+}
+
+/// Whether a file holds nothing in the clear. It may be damaged all the same.
+pub(super) fn is_sealed(file: &[u8]) -> bool {
+    file.is_empty() || file.strip_prefix(MAGIC).and_then(number).is_some_and(|(version, _)| version == SEALED)
+}
+
+/// The file as it is without its seal, if it has one.
+pub(super) fn unseal(seal: Option<&Seal>, file: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
+    if !is_sealed(file) {
+        return Ok(file.to_vec().into());
+    }
+    let (_, wrapped) = contents(file)?;
+    seal.and_then(|seal| seal.unwrap(wrapped))
+        .ok_or_else(|| damaged("this party's seal.toml does not open it"))
+}
+
+/// The version of a file whose checksum is right, and what follows that version.
+pub(super) fn contents(file: &[u8]) -> Result<(usize, &[u8])> {
+    let intact = file.split_last_chunk().filter(|&(body, checksum)| blake3::hash(body) == *checksum);
     let (body, _): (_, &[u8; 32]) = intact.ok_or_else(|| damaged("its checksum is wrong"))?;
-    let (version, body) =
-        body.strip_prefix(MAGIC).and_then(number).ok_or_else(|| damaged("it is no share"))?;
-    if version == SEALED {
-        let plain = seal
-            .and_then(|seal| seal.unwrap(body))
-            .ok_or_else(|| damaged("this party's seal.toml does not open it"))?;
-        return decode(seat, None, name, &plain);
-    } else if version != PLAIN {
+    body.strip_prefix(MAGIC).and_then(number).ok_or_else(|| damaged("it is no share"))
+}
+
+fn damaged(cause: &str) -> Error {
+    Error::new(Fault::Check, format!("the share is damaged: {cause}")).advise("restore it from a backup")
+}
+
+/// Reads the share that `seat` holds of the key `name`, from a file without a seal.
+pub(crate) fn decode(seat: &Seat, name: &KeyName, file: &[u8]) -> Result<Key> {
+    let (version, body) = contents(file)?;
+    if version != PLAIN {
         return Err(Error::input(format!(
             "the share has version {version} of the format; it needs a newer Quorate"
         )));
     }
-
     let parts = number(body).and_then(|(len, body)| body.split_at_checked(len));
     let parsed =
         parts.and_then(|(header, secrets)| Some((serde_json::from_slice::<Header>(header).ok()?, secrets)));
@@ -105,7 +120,7 @@ mod tests {
     #[test]
     fn a_share_is_written_as_it_was_in_version_1() {
         let (seat, name, bytes) = fixture();
-        assert_eq!(*encode(&seat, None, &decode(&seat, None, &name, &bytes).unwrap()), bytes);
+        assert_eq!(*encode(&seat, &decode(&seat, &name, &bytes).unwrap()), bytes);
     }
 
     #[test]
@@ -115,10 +130,7 @@ mod tests {
             let mut flipped = bytes.clone();
             flipped[at] ^= 1 << (at % 8);
             for broken in [&flipped[..], &bytes[..at]] {
-                assert_eq!(
-                    decode(&seat, None, &name, broken).err().map(|error| error.fault),
-                    Some(Fault::Check)
-                );
+                assert_eq!(decode(&seat, &name, broken).err().map(|error| error.fault), Some(Fault::Check));
             }
         }
     }
@@ -126,8 +138,8 @@ mod tests {
     #[test]
     fn the_share_of_another_party_or_key_is_refused() {
         let (seat, name, bytes) = fixture();
-        assert!(decode(&seat, None, &"other".parse().unwrap(), &bytes).is_err());
-        assert!(decode(&Seat { me: 0, ..seat }, None, &name, &bytes).is_err());
+        assert!(decode(&seat, &"other".parse().unwrap(), &bytes).is_err());
+        assert!(decode(&Seat { me: 0, ..seat }, &name, &bytes).is_err());
     }
 
     proptest! {
@@ -140,8 +152,8 @@ mod tests {
             let at = at % body.len();
             body[at] = byte;
             let edited = [&body[..], blake3::hash(&body).as_bytes()].concat();
-            if let Ok(key) = decode(&seat, None, &name, &edited) {
-                prop_assert_eq!(encode(&seat, None, &key).len(), edited.len());
+            if let Ok(key) = decode(&seat, &name, &edited) {
+                prop_assert_eq!(encode(&seat, &key).len(), edited.len());
             }
         }
     }

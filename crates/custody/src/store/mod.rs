@@ -1,0 +1,344 @@
+//! Where a party keeps its shares: in its folder, or in memory for a throwaway key.
+//!
+//! A new share is first written to `NAME.pending`, and gets its name `NAME.share` only once every party
+//! has said that it has its own. So where one party has the share, each of the others has it or a whole
+//! pending one, which is kept when it is first used. `NAME.lock` marks a key that is locked.
+
+mod backup;
+mod generation;
+pub(crate) mod key_file;
+pub(crate) mod locks;
+mod seal;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use quorate_files::{self as files, Intent, Lock};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+pub use self::backup::{Backup, Restored, backup, restore};
+pub(crate) use self::generation::Standing;
+pub(crate) use self::locks::Edit;
+use self::seal::Seal;
+pub use self::seal::{AskSecret, Secret, seal, unseal};
+use crate::committee::Seat;
+use crate::key::Key;
+use crate::{Error, Fault, KeyName, KeyState, Result};
+
+const MOST_BYTES: usize = 16 << 20;
+pub(crate) const KEYS: &str = "keys";
+
+/// What a committee's folders are opened for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// To sign, derive or look, beside any number of other such commands.
+    Use,
+    /// To make, renew, move or delete keys, which needs the folders alone.
+    Change,
+    /// To change the folders of parties that no longer agree on their committee.
+    Repair,
+}
+
+impl From<Purpose> for Intent {
+    fn from(purpose: Purpose) -> Self {
+        if purpose == Purpose::Use { Self::Use } else { Self::Change }
+    }
+}
+
+/// Where a share can be in a folder, from the most settled to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Place {
+    Named,
+    Pending,
+    /// In the next generation.
+    Prepared,
+}
+
+impl Place {
+    const ALL: [Self; 3] = [Self::Named, Self::Pending, Self::Prepared];
+
+    fn folder_and_extension(self, party: &Path) -> (PathBuf, &'static str) {
+        match self {
+            Self::Named => (party.join(KEYS), ".share"),
+            Self::Pending => (party.join(KEYS), ".pending"),
+            Self::Prepared => (party.join(generation::NEXT).join(KEYS), ".share"),
+        }
+    }
+
+    fn path(self, party: &Path, name: &KeyName) -> PathBuf {
+        let (folder, extension) = self.folder_and_extension(party);
+        folder.join(format!("{name}{extension}"))
+    }
+}
+
+/// Every file in a party's folder that holds a share.
+fn share_files(party: &Path) -> impl Iterator<Item = (KeyName, Place, PathBuf)> {
+    Place::ALL.into_iter().flat_map(move |place| {
+        let (folder, extension) = place.folder_and_extension(party);
+        let share = |entry: fs::DirEntry| {
+            let name = entry.file_name().to_str()?.strip_suffix(extension)?.parse().ok()?;
+            Some((name, place, entry.path()))
+        };
+        files::entries(&folder).filter_map(share).collect::<Vec<_>>()
+    })
+}
+
+fn lock_file(party: &Path, name: &KeyName) -> PathBuf {
+    party.join(KEYS).join(format!("{name}.lock"))
+}
+
+/// Why the key is locked, if it is.
+fn lock_of(party: &Path, name: &KeyName) -> Option<String> {
+    match fs::read_to_string(lock_file(party, name)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        cause => Some(cause.ok().filter(|cause| !cause.is_empty()).unwrap_or("a check failed".into())),
+    }
+}
+
+pub(crate) enum Store {
+    Folder(Arc<Folder>),
+    Throwaway(BTreeMap<KeyName, Key>),
+}
+
+pub(crate) struct Folder {
+    pub path: PathBuf,
+    pub purpose: Purpose,
+    standing: RwLock<Arc<Standing>>,
+    seal: Option<Seal>,
+    _entered: Lock,
+}
+
+/// The claim of one key generation to a name.
+pub(crate) struct Pending {
+    file: File,
+    path: PathBuf,
+}
+
+impl Store {
+    pub fn load(&self, name: &KeyName) -> Result<Key> {
+        match self {
+            Self::Folder(folder) => folder.load(name),
+            Self::Throwaway(keys) => keys.get(name).cloned().ok_or_else(|| missing(name)),
+        }
+    }
+}
+
+impl Folder {
+    /// Waits until no other command is in the way. A share in the clear in a sealed folder is sealed.
+    pub fn open(path: &Path, purpose: Purpose, secret: AskSecret) -> Result<Self> {
+        Seat::open(path)?;
+        let entered = locks::enter(path, purpose.into())?;
+        let description = seal::Description::read(path, &Edit::open(path)?)?;
+        let open = |description: seal::Description| description.open(&secret()?);
+        let seal = description.map(open).transpose().map_err(|error| error.within(path.display()))?;
+
+        let edit = Edit::begin(path)?;
+        seal.iter().try_for_each(|seal| seal.cover(path, &edit))?;
+        let standing = Arc::new(Standing::read(path, &edit)?).into();
+        Ok(Self { path: path.into(), purpose, standing, seal, _entered: entered })
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        self.seal.is_some()
+    }
+
+    pub fn standing(&self) -> Arc<Standing> {
+        self.standing.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn reload(&self, edit: &Edit) -> Result<Arc<Standing>> {
+        let standing = Arc::new(Standing::read(&self.path, edit)?);
+        *self.standing.write().unwrap_or_else(PoisonError::into_inner) = standing.clone();
+        Ok(standing)
+    }
+
+    /// The key, unless it is missing, damaged or locked.
+    pub fn load(&self, name: &KeyName) -> Result<Key> {
+        if let Some(cause) = lock_of(&self.path, name) {
+            let advice =
+                format!("find the cause, and then run `quorate unlock {} --key {name}`", self.path.display());
+            return Err(
+                Error::new(Fault::Check, format!("the key {name} is locked because {cause}")).advise(advice)
+            );
+        }
+        self.read(name)
+    }
+
+    /// Gives a pending share its name, now that every party has agreed to use the key.
+    pub fn keep(&self, name: &KeyName) -> Result<()> {
+        if self.has(name) { Ok(()) } else { self.promote(name, Place::Pending) }
+    }
+
+    /// Locks the key, durably, until its operator unlocks it.
+    pub fn lock(&self, name: &KeyName, cause: &str) -> Result<()> {
+        // The file's being there is the lock, so it holds even on a disk too full for the cause.
+        let path = lock_file(&self.path, name);
+        let mut file = files::open_private(&path)?;
+        let _ = file.set_len(0).and_then(|()| file.write_all(cause.as_bytes()));
+        let synced = file.sync_all().and_then(|()| files::sync_folder_of(&path));
+        Ok(synced.map_err(|error| files::Error::storage(&path, error))?)
+    }
+
+    /// Erases a key, and whatever a refresh has prepared of it.
+    pub fn remove(&self, name: &KeyName) -> Result<()> {
+        let _edit = Edit::begin(&self.path)?;
+        Place::ALL.iter().rev().try_for_each(|&place| files::remove(&self.file(name, place)))?;
+        Ok(files::remove(&lock_file(&self.path, name))?)
+    }
+
+    /// Removes the lock and the pending share of a key whose new shares have been confirmed.
+    pub fn clear(&self, name: &KeyName) -> Result<()> {
+        files::remove(&self.file(name, Place::Pending))?;
+        Ok(files::remove(&lock_file(&self.path, name))?)
+    }
+
+    pub fn names(&self) -> Result<Vec<KeyName>> {
+        let keys = self.path.join(KEYS);
+        keys.read_dir().map_err(|error| files::Error::storage(&keys, error))?;
+        Ok(names(&self.path).collect())
+    }
+
+    /// Every share that can be read, wherever it is and whether or not its key is locked.
+    pub fn shares(&self) -> impl Iterator<Item = (Place, Key)> {
+        share_files(&self.path).filter_map(|(name, place, _)| Some((place, self.read_at(&name, place).ok()?)))
+    }
+
+    pub fn state(&self, name: KeyName) -> KeyState {
+        KeyState {
+            info: self.read(&name).map(|key| key.info),
+            named: self.has(&name),
+            lock: lock_of(&self.path, &name),
+            name,
+        }
+    }
+
+    /// Claims a name that no key has.
+    pub fn claim(&self, name: &KeyName) -> Result<Pending> {
+        let path = self.file(name, Place::Pending);
+        let file = files::open_private(&path)?;
+        file.try_lock()
+            .map_err(|_| Error::new(Fault::Unavailable, format!("the key {name} is being made already")))?;
+        let pending = Pending { file, path };
+        if self.has(name) {
+            return Err(taken(name));
+        }
+        Ok(pending)
+    }
+
+    /// Stores `key`, and calls `everyone_has_it` between the two steps.
+    pub fn save(
+        &self,
+        pending: Pending,
+        key: &Key,
+        everyone_has_it: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let write = || {
+            pending.file.set_len(0)?;
+            (&pending.file).write_all(&self.encode(key))?;
+            pending.file.sync_all()?;
+            files::sync_folder_of(&pending.path)
+        };
+        write().map_err(|error| files::Error::storage(&pending.path, error))?;
+        everyone_has_it()?;
+        self.promote(&key.info.name, Place::Pending)
+    }
+
+    /// Gives the share at `place` the key's name, unless another signer just has.
+    pub fn promote(&self, name: &KeyName, place: Place) -> Result<()> {
+        let _edit = Edit::begin(&self.path)?;
+        let path = self.file(name, place);
+        if path.exists() || !self.has(name) {
+            files::rename(&path, &self.file(name, Place::Named))?;
+        }
+        Ok(())
+    }
+
+    fn encode(&self, key: &Key) -> Zeroizing<Vec<u8>> {
+        let plain = key_file::encode(&self.standing().seat, key);
+        self.seal.as_ref().map(|seal| key_file::seal(seal, &plain)).unwrap_or(plain)
+    }
+
+    pub fn is_usable(&self, name: &KeyName) -> bool {
+        (self.file(name, Place::Pending).exists() || self.has(name)) && lock_of(&self.path, name).is_none()
+    }
+
+    pub fn has(&self, name: &KeyName) -> bool {
+        self.file(name, Place::Named).exists()
+    }
+
+    fn read(&self, name: &KeyName) -> Result<Key> {
+        // Another signer may name the pending share meanwhile.
+        match (!self.has(name)).then(|| self.read_at(name, Place::Pending)) {
+            Some(Ok(pending)) => Ok(pending),
+            _ if self.has(name) => self.read_at(name, Place::Named),
+            _ => Err(missing(name)),
+        }
+    }
+
+    pub fn read_at(&self, name: &KeyName, place: Place) -> Result<Key> {
+        let path = self.file(name, place);
+        let file = files::read(&path, MOST_BYTES).map_err(|error| Error::new(Fault::Check, error))?;
+        // Somebody has copied it in since the folder was opened.
+        if let Some(seal) = self.seal.as_ref().filter(|_| !key_file::is_sealed(&file)) {
+            seal.cover(&self.path, &Edit::begin(&self.path)?)?;
+        }
+        key_file::unseal(self.seal.as_ref(), &file)
+            .and_then(|plain| key_file::decode(&self.standing().seat, name, &plain))
+            .map_err(|error| error.within(path.display()))
+    }
+
+    fn file(&self, name: &KeyName, place: Place) -> PathBuf {
+        place.path(&self.path, name)
+    }
+}
+
+fn names(party: &Path) -> impl Iterator<Item = KeyName> {
+    share_files(party).filter(|&(_, place, _)| place == Place::Named).map(|(name, ..)| name)
+}
+
+impl Drop for Pending {
+    /// A share that was written stays: the other parties may have gone on to keep theirs.
+    fn drop(&mut self) {
+        if self.file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+/// Unlocks a key in one party's folder, and gives the cause of the lock if there was one.
+/// Without a name, the folder must have only one key.
+pub fn unlock(folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Option<String>)> {
+    Seat::open(folder).map_err(|error| error.advise("give a party's folder, such as DIR/party-1"))?;
+    let _edit = Edit::open(folder)?;
+    let name = name.map_or_else(|| only_key(names(folder).collect()), Ok)?;
+    let cause = lock_of(folder, &name);
+    if cause.is_none() && !Place::ALL.iter().any(|place| place.path(folder, &name).exists()) {
+        return Err(missing(&name));
+    }
+    files::remove(&lock_file(folder, &name))?;
+    Ok((name, cause))
+}
+
+/// The key that is meant where none is named.
+pub(crate) fn only_key(names: std::collections::BTreeSet<KeyName>) -> Result<KeyName> {
+    match Vec::from_iter(names).as_slice() {
+        [only] => Ok(only.clone()),
+        [] => Err(Error::input("there is no key yet; make one with `quorate keygen`")),
+        names => {
+            let names: Vec<String> = names.iter().map(KeyName::to_string).collect();
+            Err(Error::input(format!("choose a key with --key: {}", names.join(", "))))
+        }
+    }
+}
+
+pub(crate) fn taken(name: &KeyName) -> Error {
+    Error::input(format!("there is a key {name} already")).advise("choose another name")
+}
+
+pub(crate) fn missing(name: &KeyName) -> Error {
+    Error::input(format!("there is no key {name}"))
+}
