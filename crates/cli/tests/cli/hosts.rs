@@ -15,7 +15,7 @@ fn the_manuals_commands_make_a_committee_sign_a_commit_and_replace_a_host() {
     let desk = Desk::new();
     let probe = format!("{NAMESPACES} ip link add switch type bridge");
     if !std::process::Command::new("sh").args(["-c", &probe]).output().unwrap().status.success() {
-        return eprintln!("skipped: no network namespace can be made");
+        return quorate_testkit::skip("no network namespace can be made");
     }
     let binaries = Path::new(env!("CARGO_BIN_EXE_quorate")).parent().unwrap().display();
     let mut script = format!(
@@ -67,4 +67,19 @@ fn an_identity_is_the_same_however_it_was_saved_and_needs_a_whole_address() {
     }
     desk.write("copy", text.replace("127.0.0.1:7440", ""));
     desk.fails(assemble, 2, "copy: an address is HOST:PORT");
+}
+
+/// Operators have stored these in their policies.
+#[test]
+fn a_committee_has_the_fingerprint_that_the_release_gave_it() {
+    let desk = Desk::new();
+    desk.ok("init c");
+    for (file, fingerprint) in [
+        ("version-1/committee.toml", "1481a896d1b2609621586052f1a1fc47c1235f1a819830884d93e5af21bc0026"),
+        ("version-2/committee.toml", "f3b2f9e7b05fec2e0846f6d74f265e01eba9f2192c54d10ccbebab20ccab2f58"),
+        ("committee-of-sets.toml", "a193473003d572f77ce79e4c08bf1615fe99eb1f1838500b9173d3ee6a427624"),
+    ] {
+        let path = format!("{}/tests/fixtures/{file}", env!("CARGO_MANIFEST_DIR"));
+        desk.fails(&format!("approve c/party-1 --to {path}"), 0, fingerprint);
+    }
 }

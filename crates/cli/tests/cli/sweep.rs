@@ -163,7 +163,7 @@ fn cells_run_over_ssh() {
     if !std::path::Path::new("/usr/sbin/sshd").exists()
         || (rustix::process::getuid().is_root() && !std::path::Path::new("/run/sshd").exists())
     {
-        return eprintln!("skipped: there is no sshd that can start");
+        return quorate_testkit::skip("there is no sshd that can start");
     }
     let desk = Desk::new();
     for key in ["host", "user"] {
