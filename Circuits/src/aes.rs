@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use itertools::Itertools;
 use num_bigint::BigUint;
 
 use crate::{Builder, Function, Wire};
@@ -18,9 +19,12 @@ type Byte = Vec<Wire>;
 
 /// From a key to its eleven round keys.
 pub fn key_schedule() -> Arc<Function> {
-    Function::new("aes-128 keys", &[BLOCK_BITS], (ROUNDS + 1) * BLOCK_BITS, |builder, inputs, _| {
-        expand(builder, &inputs[0])
-    })
+    Function::new(
+        "aes-128 keys",
+        &[BLOCK_BITS],
+        (ROUNDS + 1) * BLOCK_BITS,
+        |builder, inputs, _| expand(builder, &inputs[0]),
+    )
 }
 
 /// From the round keys and a block to its encryption.
@@ -35,10 +39,15 @@ pub fn rounds() -> Arc<Function> {
 
 /// From a key and a block to its encryption.
 pub fn cipher() -> Arc<Function> {
-    Function::new("aes-128", &[BLOCK_BITS; 2], BLOCK_BITS, |builder, inputs, _| {
-        let keys = expand(builder, &inputs[0]);
-        encrypt(builder, &keys, &inputs[1])
-    })
+    Function::new(
+        "aes-128",
+        &[BLOCK_BITS; 2],
+        BLOCK_BITS,
+        |builder, inputs, _| {
+            let keys = expand(builder, &inputs[0]);
+            encrypt(builder, &keys, &inputs[1])
+        },
+    )
 }
 
 fn bytes(block: &[Wire]) -> Vec<Byte> {
@@ -50,14 +59,16 @@ fn block(bytes: &[Byte]) -> Vec<Wire> {
 }
 
 fn constant(value: u8, len: usize) -> Vec<Wire> {
-    (0..len).map(|bit| Wire::constant(value >> bit & 1 == 1)).collect()
+    (0..len)
+        .map(|bit| Wire::constant(value >> bit & 1 == 1))
+        .collect()
 }
 
 fn expand(builder: &mut Builder, key: &[Wire]) -> Vec<Wire> {
-    let (mut keys, mut round_constant) = (bytes(key), constant(1, 8));
+    let mut keys = bytes(key);
+    let mut round_constant = constant(1, 8);
     for _ in 0..ROUNDS {
-        let mut word: Vec<_> =
-            [3, 2, 1, 4].iter().map(|back| substitute(builder, &keys[keys.len() - back])).collect();
+        let mut word = [3, 2, 1, 4].map(|back| substitute(builder, &keys[keys.len() - back]));
         word[0] = builder.xor_words(&word[0], &round_constant);
         round_constant = double(builder, &round_constant);
         for place in 0..16 {
@@ -72,9 +83,14 @@ fn encrypt(builder: &mut Builder, keys: &[Wire], plain: &[Wire]) -> Vec<Wire> {
     let mut state = builder.xor_words(plain, &keys[..BLOCK_BITS]);
     for (round, key) in keys.chunks(BLOCK_BITS).enumerate().skip(1) {
         let before = bytes(&state);
-        let mut after: Vec<_> = (0..16).map(|place| substitute(builder, &before[5 * place % 16])).collect();
+        let mut after = (0..16)
+            .map(|place| substitute(builder, &before[5 * place % 16]))
+            .collect_vec();
         if round < ROUNDS {
-            after = after.chunks(4).flat_map(|column| mix(builder, column)).collect();
+            after = after
+                .chunks(4)
+                .flat_map(|column| mix(builder, column))
+                .collect();
         }
         state = builder.xor_words(&block(&after), key);
     }
@@ -82,18 +98,22 @@ fn encrypt(builder: &mut Builder, keys: &[Wire], plain: &[Wire]) -> Vec<Wire> {
 }
 
 fn mix(builder: &mut Builder, column: &[Byte]) -> Vec<Byte> {
-    let pairs: Vec<_> = (0..4).map(|row| builder.xor_words(&column[row], &column[(row + 1) % 4])).collect();
-    let row = |row: usize| {
-        let (doubled, others) =
-            (double(builder, &pairs[row]), builder.xor_words(&column[(row + 1) % 4], &pairs[(row + 2) % 4]));
-        builder.xor_words(&doubled, &others)
-    };
-    (0..4).map(row).collect()
+    let pairs = [0, 1, 2, 3].map(|row| builder.xor_words(&column[row], &column[(row + 1) % 4]));
+    (0..4)
+        .map(|row| {
+            let doubled = double(builder, &pairs[row]);
+            let others = builder.xor_words(&column[(row + 1) % 4], &pairs[(row + 2) % 4]);
+            builder.xor_words(&doubled, &others)
+        })
+        .collect()
 }
 
 /// A product with `x`, modulo `x^8 + x^4 + x^3 + x + 1`.
 fn double(builder: &mut Builder, byte: &[Wire]) -> Byte {
-    let overflow: Vec<_> = constant(0x1b, 8).into_iter().map(|bit| builder.and(bit, byte[7])).collect();
+    let overflow = constant(0x1b, 8)
+        .into_iter()
+        .map(|bit| builder.and(bit, byte[7]))
+        .collect_vec();
     builder.xor_words(&[&[Wire::ZERO], &byte[..7]].concat(), &overflow)
 }
 
@@ -117,48 +137,79 @@ fn times(builder: &mut Builder, a: &[Wire], b: &[Wire]) -> Vec<Wire> {
     }
     let half = a.len() / 2;
     let [a_sum, b_sum] = [a, b].map(|x| builder.xor_words(&x[..half], &x[half..]));
-    let (low, high) = (times(builder, &a[..half], &b[..half]), times(builder, &a[half..], &b[half..]));
-    let (both, wrapped) = (times(builder, &a_sum, &b_sum), times(builder, &high, &constant(nu(half), half)));
-    [builder.xor_words(&low, &wrapped), builder.xor_words(&low, &both)].concat()
+    let low = times(builder, &a[..half], &b[..half]);
+    let high = times(builder, &a[half..], &b[half..]);
+    let both = times(builder, &a_sum, &b_sum);
+    let wrapped = times(builder, &high, &constant(nu(half), half));
+    [
+        builder.xor_words(&low, &wrapped),
+        builder.xor_words(&low, &both),
+    ]
+    .concat()
 }
 
 /// An inverse in the tower: the conjugate, over the norm. Zero gives zero.
 fn invert(builder: &mut Builder, x: &[Wire]) -> Vec<Wire> {
-    let (half, (low, high)) = (x.len() / 2, x.split_at(x.len() / 2));
+    let half = x.len() / 2;
+    let (low, high) = x.split_at(half);
     let sum = builder.xor_words(low, high);
     // In F4 the norm of all but zero is 1.
     if half == 1 {
         return [&sum, high].concat();
     }
     let scaled_square = matrix(half, |x| product(nu(half), product(x, x, half), half));
-    let terms = [times(builder, low, &sum), builder.multiply(&scaled_square, high, 2)];
-    let norm = builder.xor_words(&terms[0], &terms[1]);
+    let cross = times(builder, low, &sum);
+    let square = builder.multiply(&scaled_square, high, 2);
+    let norm = builder.xor_words(&cross, &square);
     let inverse = invert(builder, &norm);
-    [times(builder, &inverse, &sum), times(builder, &inverse, high)].concat()
+    [
+        times(builder, &inverse, &sum),
+        times(builder, &inverse, high),
+    ]
+    .concat()
 }
 
 /// [`times`], on numbers of `len` bits.
 fn product(a: u8, b: u8, len: usize) -> u8 {
     let wires = times(&mut Builder::new(&[]), &constant(a, len), &constant(b, len));
-    wires.iter().rev().fold(0, |number, &wire| number << 1 | u8::from(wire == Wire::ONE))
+    wires
+        .iter()
+        .rfold(0, |number, &wire| number << 1 | u8::from(wire == Wire::ONE))
 }
 
 /// The rows of a `linear` map on `len` bits.
 fn matrix(len: usize, linear: impl Fn(u8) -> u8) -> Vec<BigUint> {
-    let images: Vec<_> = (0..len).map(|column| linear(1 << column)).collect();
+    let images = (0..len).map(|column| linear(1 << column)).collect_vec();
     (0..len)
-        .map(|row| images.iter().rev().fold(0, |bits, image| bits << 1 | image >> row & 1).into())
+        .map(|row| {
+            images
+                .iter()
+                .rfold(0, |bits, image| bits << 1 | image >> row & 1)
+                .into()
+        })
         .collect()
 }
 
 /// The way into the tower, which takes `x` to a root of AES's polynomial; and the way back, with the S-box's linear map.
 fn bases() -> [Vec<BigUint>; 2] {
     let evaluate = |polynomial: u16, at: u8| {
-        (0..9).rev().fold(0, |sum, degree| product(sum, at, 8) ^ (polynomial >> degree & 1) as u8)
+        (0..9).rfold(0, |sum, degree| {
+            product(sum, at, 8) ^ (polynomial >> degree & 1) as u8
+        })
     };
-    let root = (0..=u8::MAX).find(|&at| evaluate(0x11b, at) == 0).expect("the tower is a field");
-    let images: Vec<_> = (0..256).map(|byte| evaluate(byte, root)).collect();
-    let back = |element| images.iter().position(|&image| image == element).expect("the map is onto") as u8;
+    let root = (0..=u8::MAX)
+        .find(|&at| evaluate(0x11b, at) == 0)
+        .expect("the tower is a field");
+    let images = (0..256).map(|byte| evaluate(byte, root)).collect_vec();
+    let back = |element| {
+        images
+            .iter()
+            .position(|&image| image == element)
+            .expect("the map is onto") as u8
+    };
     let smear = |byte: u8| (0..5).fold(0, |sum, turn| sum ^ byte.rotate_left(turn));
-    [matrix(8, |byte| images[usize::from(byte)]), matrix(8, |element| smear(back(element)))]
+    [
+        matrix(8, |byte| images[usize::from(byte)]),
+        matrix(8, |element| smear(back(element))),
+    ]
 }

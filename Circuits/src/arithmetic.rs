@@ -1,6 +1,7 @@
 //! Arithmetic on unsigned integers. A result is as wide as the widest operand, so it wraps around;
 //! [`widen`] an operand to keep the carries.
 
+use itertools::Itertools;
 use num_bigint::BigUint;
 
 use crate::{Builder, Goal, Wire};
@@ -27,12 +28,16 @@ impl From<Goal> for Adder {
 
 /// `word` cut or filled with zeros to `width` wires.
 pub fn widen(word: &[Wire], width: usize) -> Vec<Wire> {
-    word.iter().copied().chain(std::iter::repeat(Wire::ZERO)).take(width).collect()
+    let mut word = word.to_vec();
+    word.resize(width, Wire::ZERO);
+    word
 }
 
 /// The low `width` bits of `value`, as constant wires.
 pub fn constant(value: &BigUint, width: usize) -> Vec<Wire> {
-    (0..width as u64).map(|bit| Wire::constant(value.bit(bit))).collect()
+    (0..width as u64)
+        .map(|bit| Wire::constant(value.bit(bit)))
+        .collect()
 }
 
 /// Whether a run of columns makes a carry of its own, and whether it passes one on. Never both.
@@ -46,7 +51,8 @@ impl Builder {
     /// `a + b + carry`.
     pub fn add(&mut self, a: &[Wire], b: &[Wire], carry: Wire, adder: Adder) -> Vec<Wire> {
         let width = a.len().max(b.len());
-        let (a, b) = (widen(a, width), widen(b, width));
+        let a = widen(a, width);
+        let b = widen(b, width);
         let differs = self.xor_words(&a, &b);
         let mut carries = vec![carry];
         if adder == Adder::Ripple {
@@ -56,9 +62,15 @@ impl Builder {
         } else {
             // The incoming carry has a column of its own, which needs no AND. That saves a layer:
             // the 63 carries of a 64-bit sum come at depth 6.
-            let mut runs = vec![Run { generates: carry, propagates: Wire::ZERO }];
+            let mut runs = vec![Run {
+                generates: carry,
+                propagates: Wire::ZERO,
+            }];
             for column in 0..width.saturating_sub(1) {
-                runs.push(Run { generates: self.and(a[column], b[column]), propagates: differs[column] });
+                runs.push(Run {
+                    generates: self.and(a[column], b[column]),
+                    propagates: differs[column],
+                });
             }
             self.prefixes(&mut runs, adder);
             carries = runs.iter().map(|run| run.generates).collect();
@@ -83,15 +95,24 @@ impl Builder {
     /// Carry-save adders take the three operands that are ready first until two are left, so a late
     /// operand passes through few of them. Operands that may be public should come first.
     pub fn sum(&mut self, operands: &[&[Wire]], carry: Wire, adder: Adder) -> Vec<Wire> {
-        let width = operands.iter().map(|operand| operand.len()).max().unwrap_or(0);
-        let mut pool: Vec<_> = operands.iter().map(|operand| widen(operand, width)).collect();
+        let width = operands
+            .iter()
+            .map(|operand| operand.len())
+            .max()
+            .unwrap_or(0);
+        let mut pool = operands
+            .iter()
+            .map(|operand| widen(operand, width))
+            .collect_vec();
         pool.resize(pool.len().max(2), widen(&[], width));
         while pool.len() > 2 {
             pool.sort_by_cached_key(|word| word.iter().map(|&wire| self.depth(wire)).max());
             let [a, b, c] = [(); 3].map(|()| pool.remove(0));
             let differs = self.xor_words(&a, &b);
             let mut carries = vec![Wire::ZERO];
-            carries.extend((0..width).map(|column| self.select(differs[column], c[column], a[column])));
+            for column in 0..width {
+                carries.push(self.select(differs[column], c[column], a[column]));
+            }
             pool.extend([self.xor_words(&differs, &c), widen(&carries, width)]);
         }
         self.add(&pool[0], &pool[1], carry, adder)
@@ -105,7 +126,8 @@ impl Builder {
             let window = widen(&rest[shift..=shift + width], width + 2);
             let difference = self.subtract(&window, &constant(modulus, width), adder);
             for column in 0..width {
-                rest[shift + column] = self.select(difference[width + 1], window[column], difference[column]);
+                rest[shift + column] =
+                    self.select(difference[width + 1], window[column], difference[column]);
             }
         }
         widen(&rest, width)
@@ -121,13 +143,22 @@ impl Builder {
             let (low, high) = runs.split_at_mut(len.next_power_of_two() / 2);
             self.prefixes(low, adder);
             self.prefixes(high, adder);
-            high.iter_mut().for_each(|run| *run = self.join(low[low.len() - 1], *run));
+            for run in high {
+                *run = self.join(low[low.len() - 1], *run);
+            }
         } else {
-            let mut pairs: Vec<_> = runs.chunks_exact(2).map(|pair| self.join(pair[0], pair[1])).collect();
+            let mut pairs = runs
+                .chunks_exact(2)
+                .map(|pair| self.join(pair[0], pair[1]))
+                .collect_vec();
             self.prefixes(&mut pairs, adder);
             for index in 1..len {
                 let before = pairs[(index - 1) / 2];
-                runs[index] = if index % 2 == 1 { before } else { self.join(before, runs[index]) };
+                runs[index] = if index % 2 == 1 {
+                    before
+                } else {
+                    self.join(before, runs[index])
+                };
             }
         }
     }

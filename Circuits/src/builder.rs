@@ -14,7 +14,11 @@ impl Builder {
     /// Starts a circuit with inputs of the given widths.
     pub fn new(input_widths: &[usize]) -> Self {
         let depths = vec![0; Wire::FIRST_INPUT + input_widths.iter().sum::<usize>()];
-        Self { input_widths: input_widths.to_vec(), gates: Vec::new(), depths }
+        Self {
+            input_widths: input_widths.to_vec(),
+            gates: Vec::new(),
+            depths,
+        }
     }
 
     /// Makes room for so many more gates, so that a large circuit is not moved as it grows.
@@ -26,7 +30,9 @@ impl Builder {
     /// The wires of input `index`.
     pub fn input(&self, index: usize) -> Vec<Wire> {
         let start = Wire::FIRST_INPUT + self.input_widths[..index].iter().sum::<usize>();
-        (start..start + self.input_widths[index]).map(|wire| Wire(wire as u32)).collect()
+        (start..start + self.input_widths[index])
+            .map(|wire| Wire(wire as u32))
+            .collect()
     }
 
     /// The most AND gates on any path to `wire`.
@@ -96,15 +102,27 @@ impl Builder {
 
     /// Copies `circuit` into this one with `inputs` as its input wires, and returns its output wires.
     pub fn call(&mut self, circuit: &Circuit, inputs: &[Wire]) -> Vec<Wire> {
-        assert_eq!(Wire::FIRST_INPUT + inputs.len(), circuit.first_gate(), "one wire for each input");
+        assert_eq!(
+            Wire::FIRST_INPUT + inputs.len(),
+            circuit.first_gate(),
+            "one wire for each input"
+        );
         let mut wires = [&[Wire::ZERO, Wire::ONE], inputs].concat();
         wires.reserve(circuit.gates.len());
         self.reserve(circuit.gates.len());
         for gate in &circuit.gates {
             let [a, b] = gate.operands().map(|wire| wires[wire.index()]);
-            wires.push(if gate.is_and() { self.and(a, b) } else { self.xor(a, b) });
+            wires.push(if gate.is_and() {
+                self.and(a, b)
+            } else {
+                self.xor(a, b)
+            });
         }
-        circuit.outputs.iter().map(|wire| wires[wire.index()]).collect()
+        circuit
+            .outputs
+            .iter()
+            .map(|wire| wires[wire.index()])
+            .collect()
     }
 
     /// Ends the circuit, and keeps only the gates that `outputs` depend on.
@@ -112,10 +130,14 @@ impl Builder {
         let mut circuit = self.finish_verbatim(outputs);
         let first = circuit.first_gate();
         let mut live = vec![false; first + circuit.gates.len()];
-        circuit.outputs.iter().for_each(|wire| live[wire.index()] = true);
+        for wire in &circuit.outputs {
+            live[wire.index()] = true;
+        }
         for (index, gate) in circuit.gates.iter().enumerate().rev() {
             if live[first + index] {
-                gate.operands().iter().for_each(|wire| live[wire.index()] = true);
+                for wire in gate.operands() {
+                    live[wire.index()] = true;
+                }
             }
         }
 
@@ -124,12 +146,18 @@ impl Builder {
         for index in (0..circuit.gates.len()).filter(|index| live[first + index]) {
             let gate = circuit.gates[index];
             let [a, b] = gate.operands().map(|wire| renamed[wire.index()]);
-            circuit.gates[kept] = if gate.is_and() { Gate::And(a, b) } else { Gate::Xor(a, b) };
+            circuit.gates[kept] = if gate.is_and() {
+                Gate::And(a, b)
+            } else {
+                Gate::Xor(a, b)
+            };
             renamed[first + index] = Wire((first + kept) as u32);
             kept += 1;
         }
         circuit.gates.truncate(kept);
-        circuit.outputs.iter_mut().for_each(|wire| *wire = renamed[wire.index()]);
+        for wire in &mut circuit.outputs {
+            *wire = renamed[wire.index()];
+        }
         circuit
     }
 
@@ -138,7 +166,8 @@ impl Builder {
     pub(crate) fn push(&mut self, gate: Gate) -> Wire {
         let [a, b] = gate.operands();
         self.gates.push(gate);
-        self.depths.push(self.depth(a).max(self.depth(b)) + u32::from(gate.is_and()));
+        self.depths
+            .push(self.depth(a).max(self.depth(b)) + u32::from(gate.is_and()));
         Wire(self.depths.len() as u32 - 1)
     }
 

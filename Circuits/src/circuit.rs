@@ -3,7 +3,7 @@
 use crate::bits;
 
 /// A wire. The two constants come first, then the inputs, then one wire for each gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wire(pub(crate) u32);
 
 impl Wire {
@@ -112,7 +112,9 @@ impl Circuit {
     pub fn evaluate(&self, input: &[u8]) -> Vec<u8> {
         let mut values = Vec::with_capacity(self.first_gate() + self.gates.len());
         values.extend([0, 1]);
-        values.extend((0..self.first_gate() - Wire::FIRST_INPUT).map(|index| bits::get(input, index)));
+        values.extend(
+            (0..self.first_gate() - Wire::FIRST_INPUT).map(|index| bits::get(input, index)),
+        );
         for gate in &self.gates {
             let [a, b] = gate.operands().map(|wire| values[wire.index()]);
             values.push(if gate.is_and() { a & b } else { a ^ b });
@@ -122,12 +124,17 @@ impl Circuit {
 
     /// The same, with each input and each output packed on its own.
     pub fn evaluate_each(&self, inputs: &[Vec<u8>]) -> Vec<Vec<u8>> {
-        let wires = inputs
-            .iter()
-            .zip(&self.input_widths)
-            .flat_map(|(input, &width)| (0..width).map(|i| bits::get(input, i)));
-        let output = self.evaluate(&bits::pack(wires.collect::<Vec<_>>().into_iter()));
+        let wires = Vec::from_iter(
+            inputs
+                .iter()
+                .zip(&self.input_widths)
+                .flat_map(|(input, &width)| (0..width).map(|i| bits::get(input, i))),
+        );
+        let output = self.evaluate(&bits::pack(wires.into_iter()));
         let mut wires = (0..self.outputs.len()).map(|index| bits::get(&output, index));
-        self.output_widths.iter().map(|&width| bits::pack(wires.by_ref().take(width))).collect()
+        self.output_widths
+            .iter()
+            .map(|&width| bits::pack(wires.by_ref().take(width)))
+            .collect()
     }
 }

@@ -2,14 +2,29 @@
 
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
+
 use crate::{Builder, Circuit, Wire};
 
 /// What a circuit is made small in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+    strum::EnumMessage,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum Goal {
-    /// The fewest AND gates: the least traffic.
+    /// The fewest AND gates: the least traffic
     Size,
-    /// The fewest layers of AND gates: the fewest rounds.
+    /// The fewest layers of AND gates: the fewest rounds
     Depth,
 }
 
@@ -33,14 +48,20 @@ impl Function {
     ) -> Arc<Self> {
         let widths = input_widths.to_vec();
         Self::built_by(
-            &format!("{name} {widths:?} -> {outputs}"),
+            format!("{name} {widths:?} -> {outputs}"),
             widths.iter().sum(),
             outputs,
             move |goal| {
                 let mut builder = Builder::new(&widths);
-                let inputs: Vec<_> = (0..widths.len()).map(|index| builder.input(index)).collect();
+                let inputs = (0..widths.len())
+                    .map(|index| builder.input(index))
+                    .collect_vec();
                 let output = body(&mut builder, &inputs, goal);
-                assert_eq!(output.len(), outputs, "the body gives as many wires as the function declares");
+                assert_eq!(
+                    output.len(),
+                    outputs,
+                    "the body gives as many wires as the function declares"
+                );
                 builder.finish(&[output])
             },
         )
@@ -49,14 +70,16 @@ impl Function {
     /// A function that has this one circuit for both goals. A hash of the circuit follows its name.
     pub fn fixed(name: &str, circuit: Circuit) -> Arc<Self> {
         let inputs = circuit.input_widths.iter().sum();
-        let gates = circuit
-            .gates
-            .iter()
-            .flat_map(|gate| [Wire::constant(gate.is_and()), gate.operands()[0], gate.operands()[1]]);
-        let wires: Vec<u8> =
-            gates.chain(circuit.outputs.iter().copied()).flat_map(|wire| wire.0.to_le_bytes()).collect();
+        let gates = circuit.gates.iter().flat_map(|gate| {
+            let [a, b] = gate.operands();
+            [Wire::constant(gate.is_and()), a, b]
+        });
+        let wires = gates
+            .chain(circuit.outputs.iter().copied())
+            .flat_map(|wire| wire.0.to_le_bytes())
+            .collect_vec();
         Self::built_by(
-            &format!("{name} {}", blake3::hash(&wires)),
+            format!("{name} {}", blake3::hash(&wires)),
             inputs,
             circuit.outputs.len(),
             move |_| circuit.clone(),
@@ -64,13 +87,18 @@ impl Function {
     }
 
     fn built_by(
-        name: &str,
+        name: String,
         inputs: usize,
         outputs: usize,
         build: impl Fn(Goal) -> Circuit + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let (name, build) = (name.to_owned(), Box::new(build));
-        Arc::new(Self { name, inputs, outputs, build, circuits: Default::default() })
+        Arc::new(Self {
+            name,
+            inputs,
+            outputs,
+            build: Box::new(build),
+            circuits: Default::default(),
+        })
     }
 
     /// The function's name, with what else tells it from another: its widths, or a hash.
@@ -91,5 +119,12 @@ impl Function {
     /// The circuit that suits `goal`.
     pub fn circuit(&self, goal: Goal) -> &Circuit {
         self.circuits[goal as usize].get_or_init(|| (self.build)(goal))
+    }
+}
+
+/// Parties agree on a function by its name.
+impl serde::Serialize for Function {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.name.serialize(serializer)
     }
 }

@@ -15,16 +15,21 @@ type Lanes = Vec<Vec<Wire>>;
 /// The permutation.
 pub fn permutation() -> Arc<Function> {
     static FUNCTION: LazyLock<Arc<Function>> = LazyLock::new(|| {
-        Function::new("keccak-f", &[STATE_BITS], STATE_BITS, |builder, inputs, _| {
-            let mut lanes: Lanes = inputs[0].chunks(64).map(<[Wire]>::to_vec).collect();
-            let mut register = 1;
-            for _ in 0..24 {
-                let mixed = theta(builder, &lanes);
-                lanes = chi(builder, &rho_pi(&mixed));
-                iota(builder, &mut lanes[0], &mut register);
-            }
-            lanes.concat()
-        })
+        Function::new(
+            "keccak-f",
+            &[STATE_BITS],
+            STATE_BITS,
+            |builder, inputs, _| {
+                let mut lanes: Lanes = inputs[0].chunks(64).map(Vec::from).collect();
+                let mut register = 1;
+                for _ in 0..24 {
+                    let mixed = theta(builder, &lanes);
+                    lanes = chi(builder, &rho_pi(&mixed));
+                    iota(builder, &mut lanes[0], &mut register);
+                }
+                lanes.concat()
+            },
+        )
     });
     FUNCTION.clone()
 }
@@ -37,17 +42,24 @@ fn rotate(lane: &[Wire], left: usize) -> Vec<Wire> {
 
 fn theta(builder: &mut Builder, lanes: &Lanes) -> Lanes {
     let parities: Lanes = (0..5)
-        .map(|x| (1..5).fold(lanes[x].clone(), |sum, y| builder.xor_words(&sum, &lanes[x + 5 * y])))
+        .map(|x| {
+            (1..5).fold(lanes[x].clone(), |sum, y| {
+                builder.xor_words(&sum, &lanes[x + 5 * y])
+            })
+        })
         .collect();
     let effects: Lanes = (0..5)
         .map(|x| builder.xor_words(&parities[(x + 4) % 5], &rotate(&parities[(x + 1) % 5], 1)))
         .collect();
-    (0..25).map(|index| builder.xor_words(&lanes[index], &effects[index % 5])).collect()
+    (0..25)
+        .map(|index| builder.xor_words(&lanes[index], &effects[index % 5]))
+        .collect()
 }
 
 fn rho_pi(lanes: &Lanes) -> Lanes {
     let mut moved = lanes.clone();
-    let (mut x, mut y) = (1, 0);
+    let mut x = 1;
+    let mut y = 0;
     for step in 1..=24 {
         let lane = rotate(&lanes[x + 5 * y], step * (step + 1) / 2);
         (x, y) = (y, (2 * x + 3 * y) % 5);
@@ -58,12 +70,15 @@ fn rho_pi(lanes: &Lanes) -> Lanes {
 
 fn chi(builder: &mut Builder, lanes: &Lanes) -> Lanes {
     let mut bit = |index: usize, z: usize| {
-        let [this, next, last] = [0, 1, 2].map(|ahead| lanes[index / 5 * 5 + (index + ahead) % 5][z]);
+        let [this, next, last] =
+            [0, 1, 2].map(|ahead| lanes[index / 5 * 5 + (index + ahead) % 5][z]);
         let clear = builder.not(next);
         let product = builder.and(clear, last);
         builder.xor(this, product)
     };
-    (0..25).map(|index| (0..64).map(|z| bit(index, z)).collect()).collect()
+    (0..25)
+        .map(|index| (0..64).map(|z| bit(index, z)).collect())
+        .collect()
 }
 
 /// Adds the round constant, whose seven bits are the next outputs of a feedback shift register.

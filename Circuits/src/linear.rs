@@ -7,7 +7,12 @@ use crate::{Builder, Wire};
 impl Builder {
     /// The product of `rows` and `vector`. All the sums of each `group` of columns are made first, and a row adds
     /// up one from each group: for more than one column, that is the four Russians' method.
-    pub(crate) fn multiply(&mut self, rows: &[BigUint], vector: &[Wire], group: usize) -> Vec<Wire> {
+    pub(crate) fn multiply(
+        &mut self,
+        rows: &[BigUint],
+        vector: &[Wire],
+        group: usize,
+    ) -> Vec<Wire> {
         let mut product = vec![Wire::ZERO; rows.len()];
         for (start, wires) in (0..).step_by(group).zip(vector.chunks(group)) {
             let mut sums = vec![Wire::ZERO];
@@ -15,8 +20,9 @@ impl Builder {
                 (0..sums.len()).for_each(|lower| sums.push(self.xor(sums[lower], wire)));
             }
             for (sum, row) in product.iter_mut().zip(rows) {
-                let subset: usize =
-                    (0..wires.len()).map(|bit| usize::from(row.bit(start + bit as u64)) << bit).sum();
+                let subset: usize = (0..wires.len())
+                    .map(|bit| usize::from(row.bit(start + bit as u64)) << bit)
+                    .sum();
                 *sum = self.xor(*sum, sums[subset]);
             }
         }

@@ -3,9 +3,10 @@
 
 use std::sync::{Arc, LazyLock};
 
+use itertools::{Itertools, izip};
 use num_bigint::BigUint;
 
-use crate::{Builder, Function, Wire, bits};
+use crate::{Builder, Function, Wire, arithmetic, bits};
 
 /// An instance.
 pub struct LowMc {
@@ -20,7 +21,7 @@ pub struct LowMc {
 type Matrix = Vec<BigUint>;
 
 /// How a matrix becomes XOR gates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// One for each of its ones.
     Plain = 1,
@@ -39,10 +40,21 @@ impl LowMc {
     /// Any instance.
     pub fn new(block_bits: usize, key_bits: usize, sboxes: usize, rounds: usize) -> Arc<Self> {
         let mut grain = Grain::new();
-        let layers = (0..rounds).map(|_| grain.matrix(block_bits, block_bits)).collect();
+        let layers = (0..rounds)
+            .map(|_| grain.matrix(block_bits, block_bits))
+            .collect();
         let constants = (0..rounds).map(|_| grain.row(block_bits)).collect();
-        let key_matrices = (0..=rounds).map(|_| grain.matrix(block_bits, key_bits)).collect();
-        Arc::new(Self { block_bits, key_bits, sboxes, layers, constants, key_matrices })
+        let key_matrices = (0..=rounds)
+            .map(|_| grain.matrix(block_bits, key_bits))
+            .collect();
+        Arc::new(Self {
+            block_bits,
+            key_bits,
+            sboxes,
+            layers,
+            constants,
+            key_matrices,
+        })
     }
 
     /// From a key to its round keys.
@@ -58,40 +70,56 @@ impl LowMc {
 
     /// From the round keys and a block to its encryption.
     pub fn rounds(self: &Arc<Self>, method: Method) -> Arc<Function> {
-        let (this, widths) = (self.clone(), [self.schedule_bits(), self.block_bits]);
-        Function::new(&self.name("rounds", method), &widths, self.block_bits, move |builder, inputs, _| {
-            this.encrypt(builder, &inputs[0], &inputs[1], method)
-        })
+        let this = self.clone();
+        let widths = [self.schedule_bits(), self.block_bits];
+        Function::new(
+            &self.name("rounds", method),
+            &widths,
+            self.block_bits,
+            move |builder, inputs, _| this.encrypt(builder, &inputs[0], &inputs[1], method),
+        )
     }
 
     /// From a key and a block to its encryption.
     pub fn cipher(self: &Arc<Self>, method: Method) -> Arc<Function> {
-        let (this, widths) = (self.clone(), [self.key_bits, self.block_bits]);
-        Function::new(&self.name("cipher", method), &widths, self.block_bits, move |builder, inputs, _| {
-            let keys = this.expand(builder, &inputs[0], method);
-            this.encrypt(builder, &keys, &inputs[1], method)
-        })
+        let this = self.clone();
+        let widths = [self.key_bits, self.block_bits];
+        Function::new(
+            &self.name("cipher", method),
+            &widths,
+            self.block_bits,
+            move |builder, inputs, _| {
+                let keys = this.expand(builder, &inputs[0], method);
+                this.encrypt(builder, &keys, &inputs[1], method)
+            },
+        )
     }
 
     /// The encryption of each block under `key`, all packed, with no circuit. It does not take constant time.
     pub fn in_clear(&self, key: &[u8]) -> impl Fn(&[u8]) -> Vec<u8> + use<'_> {
         const SBOX: [u8; 8] = [0, 1, 3, 6, 7, 4, 5, 2];
         let multiply = |matrix: &Matrix, vector: &BigUint| {
-            let parity = |row: &BigUint| {
+            BigUint::from_bytes_le(&bits::pack(matrix.iter().map(|row| {
                 let terms = row.iter_u64_digits().zip(vector.iter_u64_digits());
                 terms.fold(0, |sum, (a, b)| sum ^ a & b).count_ones() as u8 & 1
-            };
-            BigUint::from_bytes_le(&bits::pack(matrix.iter().map(parity)))
+            })))
         };
         let key = BigUint::from_bytes_le(key);
-        let keys: Vec<_> = self.key_matrices.iter().map(|matrix| multiply(matrix, &key)).collect();
+        let keys = self
+            .key_matrices
+            .iter()
+            .map(|matrix| multiply(matrix, &key))
+            .collect_vec();
         move |block| {
             let mut state = BigUint::from_bytes_le(block) ^ &keys[0];
-            for ((layer, constant), key) in self.layers.iter().zip(&self.constants).zip(&keys[1..]) {
+            for (layer, constant, key) in izip!(&self.layers, &self.constants, &keys[1..]) {
                 for first in (0..3 * self.sboxes as u64).step_by(3) {
-                    let image =
-                        SBOX[(0..3).map(|bit| usize::from(state.bit(first + bit)) << bit).sum::<usize>()];
-                    (0..3).for_each(|bit| state.set_bit(first + bit, image >> bit & 1 == 1));
+                    let image = SBOX[(0..3)
+                        .map(|bit| usize::from(state.bit(first + bit)) << bit)
+                        .sum::<usize>()];
+                    for bit in 0..3 {
+                        state.set_bit(first + bit, image >> bit & 1 == 1);
+                    }
                 }
                 state = multiply(layer, &state) ^ constant ^ key;
             }
@@ -100,7 +128,12 @@ impl LowMc {
     }
 
     fn name(&self, part: &str, method: Method) -> String {
-        format!("lowmc {part} {} {} {} {method:?}", self.key_bits, self.sboxes, self.layers.len())
+        format!(
+            "lowmc {part} {} {} {} {method:?}",
+            self.key_bits,
+            self.sboxes,
+            self.layers.len()
+        )
     }
 
     fn schedule_bits(&self) -> usize {
@@ -108,29 +141,37 @@ impl LowMc {
     }
 
     fn expand(&self, builder: &mut Builder, key: &[Wire], method: Method) -> Vec<Wire> {
-        self.key_matrices.iter().flat_map(|matrix| builder.multiply(matrix, key, method as usize)).collect()
+        self.key_matrices
+            .iter()
+            .flat_map(|matrix| builder.multiply(matrix, key, method as usize))
+            .collect()
     }
 
-    fn encrypt(&self, builder: &mut Builder, keys: &[Wire], plain: &[Wire], method: Method) -> Vec<Wire> {
+    fn encrypt(
+        &self,
+        builder: &mut Builder,
+        keys: &[Wire],
+        plain: &[Wire],
+        method: Method,
+    ) -> Vec<Wire> {
         let (first, keys) = keys.split_at(self.block_bits);
         let mut state = builder.xor_words(plain, first);
-        for ((layer, constant), key) in
-            self.layers.iter().zip(&self.constants).zip(keys.chunks(self.block_bits))
+        for (layer, constant, key) in
+            izip!(&self.layers, &self.constants, keys.chunks(self.block_bits))
         {
             for [c, b, a] in state[..3 * self.sboxes].as_chunks_mut().0 {
-                let products = [builder.and(*b, *c), builder.and(*a, *c), builder.and(*a, *b)];
+                let bc = builder.and(*b, *c);
+                let ac = builder.and(*a, *c);
+                let ab = builder.and(*a, *b);
                 let two = builder.xor(*a, *b);
                 let three = builder.xor(two, *c);
-                (*a, *b, *c) = (
-                    builder.xor(*a, products[0]),
-                    builder.xor(two, products[1]),
-                    builder.xor(three, products[2]),
-                );
+                *a = builder.xor(*a, bc);
+                *b = builder.xor(two, ac);
+                *c = builder.xor(three, ab);
             }
-            let constant: Vec<_> =
-                (0..self.block_bits).map(|bit| Wire::constant(constant.bit(bit as u64))).collect();
-            let (mixed, key) =
-                (builder.multiply(layer, &state, method as usize), builder.xor_words(key, &constant));
+            let constant = arithmetic::constant(constant, self.block_bits);
+            let mixed = builder.multiply(layer, &state, method as usize);
+            let key = builder.xor_words(key, &constant);
             state = builder.xor_words(&mixed, &key);
         }
         state
@@ -141,33 +182,43 @@ impl LowMc {
 struct Grain {
     register: u128,
     /// Outputs that have not been taken, and their number.
-    ready: (u32, u32),
+    ready: u32,
+    count: u32,
 }
 
 impl Grain {
     fn new() -> Self {
-        let mut grain = Self { register: (1 << 80) - 1, ready: (0, 0) };
-        (0..160 / 16).for_each(|_| _ = grain.sixteen_steps());
+        let mut grain = Self {
+            register: (1 << 80) - 1,
+            ready: 0,
+            count: 0,
+        };
+        for _ in 0..160 / 16 {
+            grain.sixteen_steps();
+        }
         grain
     }
 
     fn sixteen_steps(&mut self) -> u16 {
-        let new = [0, 13, 23, 38, 51, 62].iter().fold(0, |sum, tap| sum ^ (self.register >> tap) as u16);
+        let new = [0, 13, 23, 38, 51, 62]
+            .iter()
+            .fold(0, |sum, tap| sum ^ (self.register >> tap) as u16);
         self.register = self.register >> 16 | u128::from(new) << 64;
         new
     }
 
     /// Of each pair of steps, the second is an output if the first is set.
     fn bit(&mut self) -> u8 {
-        while self.ready.1 == 0 {
+        while self.count == 0 {
             let steps = u32::from(self.sixteen_steps());
             for pair in (0..8).map(|pair| steps >> (2 * pair)) {
-                self.ready =
-                    (self.ready.0 | (pair & pair >> 1 & 1) << self.ready.1, self.ready.1 + (pair & 1));
+                self.ready |= (pair & pair >> 1 & 1) << self.count;
+                self.count += pair & 1;
             }
         }
-        let bit = self.ready.0 as u8 & 1;
-        self.ready = (self.ready.0 >> 1, self.ready.1 - 1);
+        let bit = self.ready as u8 & 1;
+        self.ready >>= 1;
+        self.count -= 1;
         bit
     }
 
@@ -181,14 +232,14 @@ impl Grain {
             let matrix: Matrix = (0..rows).map(|_| self.row(columns)).collect();
             // Each pivot is kept under its number of bits.
             let mut pivots: Vec<Option<BigUint>> = vec![None; columns + 1];
-            for mut row in matrix.iter().cloned() {
-                while let Some(pivot) = pivots[row.bits() as usize].as_ref().filter(|_| row.bits() > 0) {
+            for mut row in matrix.clone() {
+                while let Some(pivot) = &pivots[row.bits() as usize] {
                     row ^= pivot;
                 }
                 let place = row.bits() as usize;
-                pivots[place] = Some(row);
+                pivots[place] = (place > 0).then_some(row);
             }
-            if pivots[1..].iter().flatten().count() == rows.min(columns) {
+            if pivots.iter().flatten().count() == rows.min(columns) {
                 return matrix;
             }
         }

@@ -12,9 +12,17 @@ fn compute(
     body: impl Fn(&mut Builder, &[&[Wire]]) -> Vec<Wire>,
 ) -> BigUint {
     let mut builder = Builder::new(&vec![width; values.len()]);
-    let inputs: Vec<_> = (0..values.len()).map(|index| builder.input(index)).collect();
-    let output = body(&mut builder, &inputs.iter().map(Vec::as_slice).collect::<Vec<_>>());
-    let packed = values.iter().rev().fold(BigUint::from(1u8), |all, value| (all << width) + value);
+    let inputs: Vec<_> = (0..values.len())
+        .map(|index| builder.input(index))
+        .collect();
+    let output = body(
+        &mut builder,
+        &inputs.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+    );
+    let packed = values
+        .iter()
+        .rev()
+        .fold(BigUint::from(1u8), |all, value| (all << width) + value);
     BigUint::from_bytes_le(&builder.finish(&[output]).evaluate(&packed.to_bytes_le()))
 }
 
@@ -31,7 +39,9 @@ proptest! {
     ) {
         let wrap = BigUint::from(1u8) << width;
         let values: Vec<_> = values.into_iter().map(|value| BigUint::from(value) % &wrap).collect();
-        let (a, b, modulus) = (&values[0], &values[1], BigUint::from(modulus));
+let a = &values[0];
+let b = &values[1];
+let modulus = BigUint::from(modulus);
         let sum = compute(width, &values, |builder, x| builder.sum(x, Wire::constant(carry), adder));
         prop_assert_eq!(sum, (values.iter().sum::<BigUint>() + u8::from(carry)) % &wrap);
         let difference = compute(width, &values, |builder, x| builder.subtract(x[0], x[1], adder));
@@ -48,8 +58,12 @@ fn constants_fold_and_dead_gates_go() {
     let mut builder = Builder::new(&[8]);
     let input = builder.input(0);
     builder.add(&input, &input[1..], Wire::ZERO, Adder::Ripple);
-    let sum =
-        builder.add(&constant(&200u8.into(), 8), &constant(&100u8.into(), 8), Wire::ONE, Adder::Sklansky);
+    let sum = builder.add(
+        &constant(&200u8.into(), 8),
+        &constant(&100u8.into(), 8),
+        Wire::ONE,
+        Adder::Sklansky,
+    );
     let kept = builder.and(input[0], input[1]);
     let circuit = builder.finish(&[sum, vec![kept]]);
     assert_eq!(circuit.gates().len(), 1);

@@ -19,8 +19,9 @@ fn both_forms_of_sha512_compress_as_the_sha2_crate_does() {
             std::array::from_fn(|i| u64::from_be_bytes(chaining[8 * i..][..8].try_into().unwrap()));
         sha2::block_api::compress512(&mut state, &[block.try_into().unwrap()]);
         for goal in [Goal::Size, Goal::Depth] {
-            let output =
-                sha512::compression().circuit(goal).evaluate(&[reversed(block), reversed(chaining)].concat());
+            let output = sha512::compression()
+                .circuit(goal)
+                .evaluate(&[reversed(block), reversed(chaining)].concat());
             assert_eq!(reversed(&output), state.map(u64::to_be_bytes).concat());
         }
     }
@@ -30,7 +31,10 @@ fn both_forms_of_sha512_compress_as_the_sha2_crate_does() {
 fn sha512_is_small_in_one_form_and_shallow_in_the_other() {
     let function = sha512::compression();
     let [small, shallow] = [Goal::Size, Goal::Depth].map(|goal| function.circuit(goal));
-    println!("{:?}", [small, shallow].map(|c| (c.gates().len(), c.and_gates(), c.and_depth())));
+    println!(
+        "{:?}",
+        [small, shallow].map(|c| (c.gates().len(), c.and_gates(), c.and_depth()))
+    );
     assert!(small.and_gates() <= 57_947, "{} ANDs", small.and_gates());
     assert!(shallow.and_depth() <= 660, "depth {}", shallow.and_depth());
 }
@@ -45,7 +49,10 @@ fn keccak_absorbs_as_the_shake_crate_does() {
     let mut padded = [&message[..], &[0x1f], &[0; 70], &[0x80]].concat();
     let mut state = vec![0; 200];
     for block in padded.chunks_mut(136) {
-        state.iter_mut().zip(block).for_each(|(byte, input)| *byte ^= *input);
+        state
+            .iter_mut()
+            .zip(block)
+            .for_each(|(byte, input)| *byte ^= *input);
         state = circuit.evaluate(&state);
     }
     let mut expected = [0; 136];
@@ -60,11 +67,20 @@ fn the_exports_are_current() {
         ("sha512-depth", sha512::compression(), Goal::Depth),
         ("keccak-f", keccak::permutation(), Goal::Size),
     ] {
-        let file =
-            std::fs::File::open(format!("{}/bristol/{name}.txt.gz", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        let (mut stored, mut current) = (Vec::new(), Vec::new());
-        flate2::read::GzDecoder::new(file).read_to_end(&mut stored).unwrap();
+        let file = std::fs::File::open(format!(
+            "{}/bristol/{name}.txt.gz",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap();
+        let mut stored = Vec::new();
+        let mut current = Vec::new();
+        flate2::read::GzDecoder::new(file)
+            .read_to_end(&mut stored)
+            .unwrap();
         bristol::write(function.circuit(goal), &mut current).unwrap();
-        assert!(stored == current, "{name} is out of date: run scripts/export-circuits");
+        assert!(
+            stored == current,
+            "{name} is out of date: run scripts/export-circuits"
+        );
     }
 }

@@ -7,11 +7,11 @@
 use std::io::{self, Read};
 
 use num_bigint::BigUint;
-use quorate_algebra::{Curve, Field, Point, with_curve};
-use quorate_dsl::{Bytes, Scalar};
+use quorate_algebra::{Curve, Field, with_curve};
+use quorate_dsl::{Bytes, Point, Scalar};
 use sha2::{Digest, Sha256};
 
-use crate::hash::Hasher;
+use crate::hash::feed;
 
 /// The longest message. The parties hash it themselves, so each is sent all of it.
 pub const MAX_MESSAGE: usize = 64 << 20;
@@ -31,57 +31,92 @@ pub struct Signature {
 impl Signature {
     /// From the 65 bytes that [`sign`] gives: `r`, `s` and the recovery id.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (&[r, s], &[recovery_id]) = bytes.as_chunks() else { return None };
+        let (&[r, s], &[recovery_id]) = bytes.as_chunks() else {
+            return None;
+        };
         Some(Self { r, s, recovery_id })
     }
 
     /// Whether the signature is valid on a file, which is streamed, whether `s` is low or not.
-    pub fn verify_file(&self, curve: Curve, public_key: &[u8], file: impl Read) -> io::Result<bool> {
-        Ok(self.verify(curve, public_key, &Hasher::Sha256(Sha256::new()).stream(file)?))
+    pub fn verify_file(
+        &self,
+        curve: Curve,
+        public_key: &[u8],
+        file: impl Read,
+    ) -> io::Result<bool> {
+        Ok(self.verify(curve, public_key, &feed(Sha256::new(), file)?.finalize()))
     }
 
     fn verify(&self, curve: Curve, public_key: &[u8], digest: &[u8]) -> bool {
-        with_curve!(curve, P => self.holds::<P>(public_key, digest)) == Some(true)
+        with_curve!(curve, P => self.holds::<P>(public_key, digest)).flatten() == Some(true)
     }
 
-    fn holds<P: Point>(&self, public_key: &[u8], digest: &[u8]) -> Option<bool> {
-        let nonzero =
-            |bytes: &[u8]| P::Scalar::from_integer(&reversed(bytes)).filter(|&x| x != P::Scalar::ZERO);
-        let (r, inverse) = (nonzero(&self.r)?, nonzero(&self.s)?.invert());
-        let point =
-            P::decode(public_key)?.combine(P::Scalar::reduce(&reversed(digest)) * inverse, r * inverse);
+    fn holds<P: quorate_algebra::Point>(&self, public_key: &[u8], digest: &[u8]) -> Option<bool> {
+        let nonzero = |bytes: &[u8]| {
+            P::Scalar::from_integer(&reversed(bytes)).filter(|&x| x != P::Scalar::ZERO)
+        };
+        let r = nonzero(&self.r)?;
+        let inverse = nonzero(&self.s)?.invert();
+        let point = P::decode(public_key)?
+            .combine(P::Scalar::reduce(&reversed(digest)) * inverse, r * inverse);
         Some(P::Scalar::reduce(&reversed(&point.encode()[1..])) == r)
     }
 }
 
 /// The signature of `message` under `key`, as the bytes of a [`Signature`].
-pub fn sign<'p>(key: Scalar<'p>, public_key: Bytes<'p>, message: Bytes<'p>) -> Bytes<'p> {
-    let (program, curve) = (key.program(), key.program().curve());
+pub fn sign<'p>(key: Scalar<'p>, public_key: Point<'p>, message: Bytes<'p>) -> Bytes<'p> {
+    let program = key.program();
+    let curve = program.curve();
+    let big_endian = |bytes| {
+        program
+            .host("big-endian", [bytes], |[bytes]| Some(reversed(bytes)))
+            .to_public()
+    };
+
     let nonce = program.random_scalar();
-    let commitment = program.span("commitment", || nonce.reveal_times_generator());
-    let digest = program.host("digest", [message], 32, |[message]| Some(Sha256::digest(message).to_vec()));
+    let commitment = program
+        .span("commitment", || nonce.reveal_times_generator())
+        .encoding();
+    let digest = program.host("digest", [message], |[message]| {
+        Some(Sha256::digest(message).0)
+    });
     let response = program.span("response", || {
-        let number =
-            |bytes| program.host("big-endian", [bytes], 32, |[bytes]| Some(reversed(bytes))).to_public();
-        (nonce.invert() * (number(digest) + number(commitment.slice(1..33)) * key)).reveal().to_bytes()
+        let abscissa = big_endian(commitment.slice(1..commitment.len()));
+        (nonce.invert() * (big_endian(digest) + abscissa * key))
+            .reveal()
+            .to_bytes()
     });
     program.span("verification", || {
-        let args = [public_key, digest, commitment, response];
-        program.host("verification", args, 65, move |[public_key, digest, commitment, response]| {
-            let bytes = normalize(curve, commitment, response);
-            Signature::from_bytes(&bytes)?.verify(curve, public_key, digest).then_some(bytes)
-        })
+        program.host(
+            "verification",
+            [public_key.encoding(), digest, commitment, response],
+            move |[public_key, digest, commitment, response]| {
+                let bytes = normalize(curve, commitment, response);
+                Signature::from_bytes(&bytes)?
+                    .verify(curve, public_key, digest)
+                    .then_some(bytes)
+            },
+        )
     })
 }
 
 /// Takes the lower of `s` and `-s`. Negating it negates the nonce point.
 fn normalize(curve: Curve, commitment: &[u8], response: &[u8]) -> Vec<u8> {
-    let (order, x, s) =
-        (curve.order(), BigUint::from_bytes_be(&commitment[1..]), BigUint::from_bytes_le(response));
+    let order = curve.order();
+    let x = BigUint::from_bytes_be(&commitment[1..]);
+    let s = BigUint::from_bytes_le(response);
     let high = s > &order >> 1;
     let recovery_id = (commitment[0] & 1) ^ u8::from(high) | u8::from(x >= order) << 1;
-    let big_endian = |value: BigUint| [vec![0; 32 - value.to_bytes_be().len()], value.to_bytes_be()].concat();
-    [big_endian(x % &order), big_endian(if high { order - s } else { s }), vec![recovery_id]].concat()
+    let big_endian = |value: BigUint| {
+        let bytes = value.to_bytes_be();
+        [vec![0; 32 - bytes.len()], bytes].concat()
+    };
+    [
+        big_endian(x % &order),
+        big_endian(if high { order - s } else { s }),
+        vec![recovery_id],
+    ]
+    .concat()
 }
 
 fn reversed(bytes: &[u8]) -> Vec<u8> {

@@ -1,5 +1,5 @@
-//! The protocols. Each is a function in the DSL that every back end runs, beside a plain reference
-//! that computes the same result from a whole key.
+//! The protocols. Each is a function in the DSL that every back end runs, beside a plain reference that computes the
+//! same result from a whole key. A [`Description`] offers a protocol on the command line.
 
 pub mod circuit;
 pub mod ecdsa;
@@ -8,3 +8,37 @@ mod hash;
 pub mod lakey;
 pub mod prf;
 pub mod rescue;
+
+use quorate_dsl::Description;
+
+pub use hash::sha512;
+
+/// The programs that a command line offers. A sweep that names none runs the first.
+#[derive(Clone, Default, derive_more::Deref)]
+pub struct Registry(Vec<Description>);
+
+impl Registry {
+    /// Quorate's own programs.
+    pub fn standard() -> Self {
+        let mut programs = vec![
+            eddsa::EDDSA,
+            eddsa::RESCUE_EDDSA,
+            lakey::LAKEY,
+            circuit::CIRCUIT,
+        ];
+        programs.extend(prf::PRFS);
+        Self(programs)
+    }
+
+    /// The same with one more program, which replaces any of its name.
+    pub fn with(mut self, program: Description) -> Self {
+        self.0.retain(|other| other.name != program.name);
+        self.0.push(program);
+        self
+    }
+}
+
+/// Shows a little-endian output as an integer in hex.
+fn show_integer(_place: usize, value: &[u8]) -> String {
+    quorate_circuits::bits::to_hex(value, 8 * value.len())
+}

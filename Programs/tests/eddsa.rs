@@ -11,8 +11,13 @@ fn sign(scheme: &str, seed: &[u8], context: &[u8], file: &[u8]) -> (Vec<u8>, Vec
     let key = clear::run(&eddsa::keygen(scheme.key_type(), true), &[seed], &[b""; 0]).unwrap();
     let message = scheme.read_message(file).unwrap();
     let graph = eddsa::sign(scheme.shape(context, &message).unwrap());
-    let signature = clear::run(&graph, &key[2..], &[&key[0], context, &message]).unwrap().remove(0);
-    assert_eq!(signature, eddsa::sign_in_clear(scheme, &key[2..], context, &message));
+    let signature = clear::run(&graph, &key[2..], &[&key[0], context, &message])
+        .unwrap()
+        .remove(0);
+    assert_eq!(
+        signature,
+        eddsa::sign_in_clear(scheme, &key[2..], context, &message)
+    );
     assert!(eddsa::verify_file(scheme, &key[0], context, file, &signature).unwrap());
     (key[0].clone(), signature)
 }
@@ -20,16 +25,26 @@ fn sign(scheme: &str, seed: &[u8], context: &[u8], file: &[u8]) -> (Vec<u8>, Vec
 /// Lengths at which `fixed` more bytes come to just before, at and after each of `edges` in the first blocks.
 fn around(edges: &[usize], block: usize, fixed: usize) -> Vec<usize> {
     let totals = (0..3).flat_map(|blocks| {
-        edges.iter().flat_map(move |edge| [0, 1, 2].map(|step| blocks * block + edge + step - 1))
+        edges
+            .iter()
+            .flat_map(move |edge| [0, 1, 2].map(|step| blocks * block + edge + step - 1))
     });
-    totals.filter_map(|total| total.checked_sub(fixed)).chain([0, 1]).collect()
+    totals
+        .filter_map(|total| total.checked_sub(fixed))
+        .chain([0, 1])
+        .collect()
 }
 
 #[test]
 fn outside_vectors() {
     for vector in quorate_testkit::eddsa_vectors() {
         assert_eq!(
-            sign(&vector.scheme, &vector.secret, &vector.context, &vector.message),
+            sign(
+                &vector.scheme,
+                &vector.secret,
+                &vector.context,
+                &vector.message
+            ),
             (vector.public, vector.signature)
         );
     }
@@ -38,18 +53,22 @@ fn outside_vectors() {
 #[test]
 fn ed25519_agrees_with_dalek_at_every_padding_boundary() {
     for len in around(&[111, 128], 128, 32).into_iter().chain([1000]) {
-        let (seed, message) = (bytes(len, 32), bytes("message", len));
+        let seed = bytes(len, 32);
+        let message = bytes("message", len);
         let key = SigningKey::from_bytes(seed[..].try_into().unwrap());
         assert_eq!(
             sign("ed25519", &seed, &[], &message),
-            (key.verifying_key().to_bytes().into(), key.sign(&message).to_bytes().into())
+            (
+                key.verifying_key().to_bytes().into(),
+                key.sign(&message).to_bytes().into()
+            )
         );
         assert_eq!(
             sign("ed25519-paper", &seed, &[], &message).1,
             key.sign(&Sha512::digest(&message)).to_bytes()
         );
         assert_eq!(
-            eddsa::public_key_of_seed(quorate_algebra::Curve::Ed25519, &seed),
+            eddsa::public_key_of_seed(KeyType::Ed25519, &seed),
             key.verifying_key().to_bytes()
         );
     }
@@ -58,10 +77,17 @@ fn ed25519_agrees_with_dalek_at_every_padding_boundary() {
 #[test]
 fn ed25519ph_agrees_with_dalek_for_every_length_of_context() {
     for len in 0..=255 {
-        let (seed, context) = (bytes(len, 32), bytes("context", len));
+        let seed = bytes(len, 32);
+        let context = bytes("context", len);
         let key = SigningKey::from_bytes(seed[..].try_into().unwrap());
-        let expected = key.sign_prehashed(Sha512::new_with_prefix(b"file"), Some(&context)).unwrap();
-        assert_eq!(sign("ed25519ph", &seed, &context, b"file").1, expected.to_bytes(), "a context of {len}");
+        let expected = key
+            .sign_prehashed(Sha512::new_with_prefix(b"file"), Some(&context))
+            .unwrap();
+        assert_eq!(
+            sign("ed25519ph", &seed, &context, b"file").1,
+            expected.to_bytes(),
+            "a context of {len}"
+        );
     }
 }
 
@@ -71,20 +97,29 @@ fn ed25519ctx_agrees_with_the_formulas_at_every_padding_boundary() {
     use curve25519_dalek::{EdwardsPoint, Scalar};
     for context_len in [1, 62, 63, 93, 94, 190, 191, 221, 222, 255] {
         for len in around(&[111, 128], 128, 66 + context_len) {
-            let (seed, context, message) =
-                (bytes((context_len, len), 32), bytes("context", context_len), bytes("message", len));
+            let seed = bytes((context_len, len), 32);
+            let context = bytes("context", context_len);
+            let message = bytes("message", len);
             let key = ed25519_dalek::hazmat::ExpandedSecretKey::from(&seed[..].try_into().unwrap());
-            let domain =
-                [&b"SigEd25519 no Ed25519 collisions\0"[..], &[context_len as u8], &context].concat();
+            let domain = [
+                &b"SigEd25519 no Ed25519 collisions\0"[..],
+                &[context_len as u8],
+                &context,
+            ]
+            .concat();
             let hash = |rest: &[&[u8]]| {
                 Scalar::from_bytes_mod_order_wide(
                     &Sha512::digest([domain.clone(), rest.concat()].concat()).into(),
                 )
             };
             let nonce = hash(&[&key.hash_prefix, &message]);
-            let [r, a] = [nonce, key.scalar].map(|scalar| EdwardsPoint::mul_base(&scalar).compress().0);
+            let [r, a] =
+                [nonce, key.scalar].map(|scalar| EdwardsPoint::mul_base(&scalar).compress().0);
             let s = nonce + hash(&[&r, &a, &message]) * key.scalar;
-            assert_eq!(sign("ed25519ctx", &seed, &context, &message).1, [r, s.to_bytes()].concat());
+            assert_eq!(
+                sign("ed25519ctx", &seed, &context, &message).1,
+                [r, s.to_bytes()].concat()
+            );
         }
     }
 }
@@ -92,7 +127,8 @@ fn ed25519ctx_agrees_with_the_formulas_at_every_padding_boundary() {
 #[test]
 fn ed448_agrees_with_goldilocks_at_every_padding_boundary() {
     for context_len in [0, 69, 70, 125, 126, 205, 206, 255] {
-        let (seed, context) = (bytes(context_len, 57), bytes("context", context_len));
+        let seed = bytes(context_len, 57);
+        let context = bytes("context", context_len);
         let key = ed448_goldilocks::SigningKey::try_from(&seed[..]).unwrap();
         for len in around(&[135], 136, 67 + context_len) {
             let message = bytes("message", len);
@@ -122,15 +158,30 @@ fn a_changed_or_malleated_signature_is_not_valid() {
             + scheme.key_type().curve().order())
         .to_bytes_le();
         larger.resize(half, 0);
-        wrong.extend([[&signature[..half], &larger].concat(), signature[1..].to_vec(), Vec::new()]);
-        assert!(wrong.iter().all(|signature| !eddsa::verify(scheme, &public_key, &[], b"file", signature)));
+        wrong.extend([
+            [&signature[..half], &larger].concat(),
+            signature[1..].to_vec(),
+            Vec::new(),
+        ]);
+        assert!(wrong.iter().all(|signature| !eddsa::verify(
+            scheme,
+            &public_key,
+            &[],
+            b"file",
+            signature
+        )));
     }
 }
 
 #[test]
 fn limits_and_contexts_are_refused_with_the_way_out() {
     let refusal = |scheme: &str, context, len| {
-        scheme.parse::<Scheme>().unwrap().shape(&vec![0; context], &vec![0; len]).unwrap_err().to_string()
+        scheme
+            .parse::<Scheme>()
+            .unwrap()
+            .shape(&vec![0; context], &vec![0; len])
+            .unwrap_err()
+            .to_string()
     };
     assert!(refusal("ed25519", 0, MAX_PURE_MESSAGE + 1).contains("ed25519ph"));
     assert!(refusal("ed25519", 1, 0).contains("ed25519ctx"));
@@ -141,8 +192,14 @@ fn limits_and_contexts_are_refused_with_the_way_out() {
 
 #[test]
 fn the_graph_does_not_grow_with_the_message() {
-    for scheme in Scheme::all().filter(|scheme| !scheme.prehashes() && scheme.check_context(&[]).is_ok()) {
-        let nodes = |len| eddsa::sign(scheme.shape(&[], &vec![0; len]).unwrap()).nodes.len();
+    for scheme in
+        Scheme::all().filter(|scheme| !scheme.prehashes() && scheme.check_context(&[]).is_ok())
+    {
+        let nodes = |len| {
+            eddsa::sign(scheme.shape(&[], &vec![0; len]).unwrap())
+                .nodes
+                .len()
+        };
         assert_eq!(nodes(10_000), nodes(MAX_PURE_MESSAGE));
     }
 }

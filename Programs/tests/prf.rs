@@ -14,13 +14,27 @@ fn prf(program: &str, variant: &str) -> Prf {
 
 #[test]
 fn every_program_equals_its_reference_at_every_length() {
-    let extended = Prf::all().flat_map(|prf| [1, 3].map(|length| prf.extended(length))).flatten();
-    assert_eq!(extended.clone().count(), 2 * 4);
+    let extended = Prf::all()
+        .flat_map(|prf| [1, 3].map(|length| prf.extended(length)))
+        .flatten()
+        .collect::<Vec<_>>();
+    assert_eq!(extended.len(), 2 * 4);
     for prf in Prf::all().chain(extended) {
-        let (key, graph) = (clear::run(&prf.keygen(), NO_FIELDS, NO_FIELDS).unwrap(), prf.graph());
-        assert!(graph.outputs.iter().map(|&output| graph.nodes[output].kind).eq(prf.outputs()));
+        let workload = prf.workload();
+        let graph = &workload.graph;
+        let draw = |(step, batch): &(Graph, usize)| {
+            let runs = (0..*batch).map(|_| clear::run(step, NO_FIELDS, NO_FIELDS).unwrap());
+            runs.reduce(|all, more| {
+                all.into_iter()
+                    .zip(more)
+                    .map(|(all, more)| [all, more].concat())
+                    .collect()
+            })
+            .unwrap()
+        };
+        let key: Vec<_> = workload.keygen.iter().flat_map(draw).collect();
         for input in (0..6).map(|number| prf.sample_input(number)) {
-            let outputs = clear::run(&graph, &[&key[..], &input].concat(), NO_FIELDS).unwrap();
+            let outputs = clear::run(graph, &[&key[..], &input].concat(), NO_FIELDS).unwrap();
             assert_eq!(outputs, prf.evaluate_in_clear(&key, &input), "{prf:?}");
         }
     }
@@ -67,12 +81,16 @@ fn outside_programs_give_the_same_values() {
     ] {
         let prf = prf(program, variant);
         let numbers = |first: usize, count: usize| {
-            (first..first + count).map(|x| x.to_le_bytes().into()).collect::<Vec<Vec<u8>>>()
+            (first..first + count)
+                .map(|x| x.to_le_bytes().into())
+                .collect::<Vec<Vec<u8>>>()
         };
         let [key, input] = prf.secrets().map(|kinds| kinds.len());
         let outputs = prf.evaluate_in_clear(&numbers(1, key), &numbers(5, input));
-        let shown: Vec<_> =
-            outputs.iter().map(|output| format!("{:x}", BigUint::from_bytes_le(output))).collect();
+        let shown: Vec<_> = outputs
+            .iter()
+            .map(|output| format!("{:x}", BigUint::from_bytes_le(output)))
+            .collect();
         assert_eq!(shown.join(" "), expected, "{program}");
     }
 }
@@ -84,30 +102,47 @@ fn naor_reingold_is_the_hash_of_the_p256_crates_point_and_takes_only_bits() {
 
     let scalar = |small: u8| [&[small][..], &[0; 31]].concat();
     let key: Vec<_> = (2..131).map(scalar).collect();
-    let mut input: Vec<_> = (0..128).map(|place| scalar([0, 3, 127].contains(&place).into())).collect();
+    let mut input: Vec<_> = (0..128)
+        .map(|place| scalar([0, 3, 127].contains(&place).into()))
+        .collect();
     let point = p256::ProjectivePoint::GENERATOR * p256::Scalar::from(2u64 * 3 * 6 * 130);
     for prf in ["log", "const"].map(|variant| prf("naor-reingold", variant)) {
         let run = |input: &[Vec<u8>]| clear::run(&prf.graph(), &[&key, input].concat(), NO_FIELDS);
         input[9] = scalar(0);
-        assert_eq!(run(&input).unwrap(), [sha2::Sha256::digest(point.to_bytes()).to_vec()]);
+        assert_eq!(
+            run(&input).unwrap(),
+            [sha2::Sha256::digest(point.to_bytes()).to_vec()]
+        );
         input[9] = scalar(2);
-        assert!(run(&input).unwrap_err().to_string().contains("inputs are bits"));
+        assert!(
+            run(&input)
+                .unwrap_err()
+                .to_string()
+                .contains("inputs are bits")
+        );
     }
 }
 
 /// The products, ANDs and masked openings that wait for the input, and the rounds that they take, without the check of the input.
 fn online_cost(graph: &Graph) -> [usize; 2] {
-    let (mut rounds, mut products): (Vec<Option<usize>>, _) = (Vec::new(), 0);
+    let mut rounds: Vec<Option<usize>> = Vec::new();
+    let mut products = 0;
     for node in &graph.nodes {
         let before = match node.op {
             Op::Secret { early: false, .. } => Some(0),
-            _ => node.args.iter().filter_map(|&arg| rounds[arg]).max().filter(|_| node.span != "input check"),
+            _ => node
+                .args
+                .iter()
+                .filter_map(|&arg| rounds[arg])
+                .max()
+                .filter(|_| node.span != "input check"),
         };
         let [work, depth] = match &node.op {
             _ if before.is_none() => [0, 0],
-            Op::Circuit(function, _) => {
-                [function.circuit(Goal::Size).and_gates(), function.circuit(Goal::Size).and_depth()]
-            }
+            Op::Circuit(function, _) => [
+                function.circuit(Goal::Size).and_gates(),
+                function.circuit(Goal::Size).and_depth(),
+            ],
             Op::Mul | Op::Reveal { .. } => [1, 1],
             Op::RevealPoint => [0, 1],
             _ => [0, 0],
@@ -120,15 +155,25 @@ fn online_cost(graph: &Graph) -> [usize; 2] {
 
 #[test]
 fn no_protocol_takes_more_online_multiplications_or_rounds_than_its_paper() {
-    let rows = |text: &'static str| text.lines().skip(3).map(|line| line.split(',').collect::<Vec<_>>());
+    let rows = |text: &'static str| {
+        text.lines()
+            .skip(3)
+            .map(|line| line.split(',').collect::<Vec<_>>())
+    };
     for row in rows(include_str!("../../Data/papers/grassi.csv")) {
         let [products, rounds] = online_cost(&prf(row[1], row[2]).graph());
         // The paper's products in AES are of whole bytes, and ours are of bits.
         let most = row[3].parse::<usize>().unwrap() * if row[1] == "aes" { 8 } else { 1 };
-        assert!(products <= most && rounds <= row[4].parse().unwrap(), "{row:?}: {products}, {rounds}");
+        assert!(
+            products <= most && rounds <= row[4].parse().unwrap(),
+            "{row:?}: {products}, {rounds}"
+        );
     }
     for row in rows(include_str!("../../Data/papers/lakey-others.csv")) {
-        assert!(online_cost(&prf(row[1], row[2]).graph())[1] <= row[6].parse().unwrap(), "{row:?}");
+        assert!(
+            online_cost(&prf(row[1], row[2]).graph())[1] <= row[6].parse().unwrap(),
+            "{row:?}"
+        );
     }
     assert_eq!(online_cost(&prf("mimc", "basic").graph()), [146, 146]);
     assert_eq!(online_cost(&prf("legendre", "field").graph()), [129, 2]);

@@ -3,6 +3,8 @@
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(parsed) = quorate_circuits::bristol::read(text) {
-        parsed.circuit.evaluate(&vec![0xa5; parsed.circuit.first_gate().div_ceil(8)]);
+        parsed
+            .circuit
+            .evaluate(&vec![0xa5; parsed.circuit.first_gate().div_ceil(8)]);
     }
 });

@@ -1,5 +1,7 @@
 //! Reads Bristol Fashion and the older Bristol format, gate for gate. Every refusal names its line.
 
+use itertools::Itertools;
+
 use crate::{Builder, Circuit, Gate, Wire};
 
 /// The most wires that a file may declare.
@@ -28,24 +30,38 @@ pub struct Parsed {
 
 /// Reads a circuit in either format.
 pub fn read(text: &str) -> Result<Parsed, Error> {
-    let numbered = text.trim_start_matches('\u{feff}').split_inclusive('\n').flat_map(|line| {
-        line.trim_end_matches(['\r', '\n']).split('\r') // A lone CR ends a line too.
-    });
-    let mut lines =
-        (1..).zip(numbered).filter(|(_, text)| !text.trim().is_empty()).map(Line::from).peekable();
+    let numbered = text
+        .trim_start_matches('\u{feff}')
+        .split_inclusive('\n')
+        .flat_map(|line| {
+            line.trim_end_matches(['\r', '\n']).split('\r') // A lone CR ends a line too.
+        });
+    let mut lines = (1..)
+        .zip(numbered)
+        .filter(|(_, text)| !text.trim().is_empty())
+        .map(Line::from)
+        .peekable();
 
-    let counts = lines.next().ok_or_else(|| Line::from((1, "")).fault("the file is empty"))?;
+    let counts = lines
+        .next()
+        .ok_or_else(|| Line::from((1, "")).fault("the file is empty"))?;
     let [gates, wires] = counts.numbers()?[..] else {
         return Err(counts.fault("the header needs two numbers: gates and wires"));
     };
     if gates.max(wires) > MAX_WIRES {
         return Err(counts.fault(format!("a circuit has at most {MAX_WIRES} gates and wires")));
     }
-    let ports = lines.next().ok_or_else(|| counts.fault("the file ends before it lists the inputs"))?;
+    let ports = lines
+        .next()
+        .ok_or_else(|| counts.fault("the file ends before it lists the inputs"))?;
     let (inputs, outputs, mut last) = match lines.next_if(|line| line.numbers().is_ok()) {
         Some(line) => (ports.widths("input")?, line.widths("output")?, line),
         None => match ports.numbers()?[..] {
-            [a, b, output] => ([a, b].into_iter().filter(|&width| width > 0).collect(), vec![output], ports),
+            [a, b, output] => (
+                [a, b].into_iter().filter(|&width| width > 0).collect(),
+                vec![output],
+                ports,
+            ),
             _ => return Err(ports.fault("expected a line of output widths after this one")),
         },
     };
@@ -53,11 +69,19 @@ pub fn read(text: &str) -> Result<Parsed, Error> {
     let output_wires = last.total(&outputs, "output", wires)?;
     let outputs_line = last;
 
-    let mut netlist = Netlist { builder: Builder::new(&inputs), wires: vec![None; wires] };
-    (0..input_wires).for_each(|wire| netlist.wires[wire] = Some(Wire((Wire::FIRST_INPUT + wire) as u32)));
+    let mut netlist = Netlist {
+        builder: Builder::new(&inputs),
+        wires: vec![None; wires],
+    };
+    for wire in 0..input_wires {
+        netlist.wires[wire] = Some(Wire((Wire::FIRST_INPUT + wire) as u32));
+    }
     for done in 0..gates {
-        let ended = || last.fault(format!("the file ends here, after {done} of its {gates} gates"));
-        last = lines.next().ok_or_else(ended)?;
+        last = lines.next().ok_or_else(|| {
+            last.fault(format!(
+                "the file ends here, after {done} of its {gates} gates"
+            ))
+        })?;
         netlist.gate(last.text).map_err(|cause| last.fault(cause))?;
     }
     if let Some(line) = lines.next() {
@@ -68,63 +92,76 @@ pub fn read(text: &str) -> Result<Parsed, Error> {
         netlist.wires[number]
             .ok_or_else(|| outputs_line.fault(format!("output wire {number} is never written")))
     });
-    let outputs: Vec<Vec<Wire>> =
-        outputs.iter().map(|&width| output.by_ref().take(width).collect()).collect::<Result<_, _>>()?;
-    Ok(Parsed { circuit: netlist.builder.finish_verbatim(&outputs), gates })
+    let outputs: Vec<_> = outputs
+        .iter()
+        .map(|&width| output.by_ref().take(width).collect())
+        .try_collect()?;
+    Ok(Parsed {
+        circuit: netlist.builder.finish_verbatim(&outputs),
+        gates,
+    })
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::From)]
 struct Line<'a> {
     number: usize,
     text: &'a str,
 }
 
-impl<'a> From<(usize, &'a str)> for Line<'a> {
-    fn from((number, text): (usize, &'a str)) -> Self {
-        Self { number, text }
-    }
-}
-
 impl Line<'_> {
     fn fault(self, cause: impl Into<String>) -> Error {
-        Error { line: self.number, cause: cause.into() }
+        Error {
+            line: self.number,
+            cause: cause.into(),
+        }
     }
 
     fn numbers(self) -> Result<Vec<usize>, Error> {
-        self.text.split_whitespace().map(number).collect::<Result<_, _>>().map_err(|cause| self.fault(cause))
+        self.text
+            .split_whitespace()
+            .map(number)
+            .try_collect()
+            .map_err(|cause| self.fault(cause))
     }
 
     /// A count, followed by that many widths.
     fn widths(self, port: &str) -> Result<Vec<usize>, Error> {
         match self.numbers()?.split_first() {
             Some((&count, widths)) if count == widths.len() => Ok(widths.to_vec()),
-            _ => Err(self.fault(format!("expected the number of {port}s and then the width of each"))),
+            _ => Err(self.fault(format!(
+                "expected the number of {port}s and then the width of each"
+            ))),
         }
     }
 
     fn total(self, widths: &[usize], port: &str, wires: usize) -> Result<usize, Error> {
-        let total = widths.iter().fold(0, |total: usize, &width| total.saturating_add(width));
-        if total == 0 || widths.contains(&0) {
-            Err(self.fault(format!("a circuit needs an {port}, and each {port} needs a wire")))
+        let total = widths.iter().copied().fold(0, usize::saturating_add);
+        let cause = if total == 0 || widths.contains(&0) {
+            format!("a circuit needs an {port}, and each {port} needs a wire")
         } else if total > wires {
-            Err(self.fault(format!("the {port}s take {total} wires, but the circuit has only {wires}")))
+            format!("the {port}s take {total} wires, but the circuit has only {wires}")
         } else if total > MAX_PORT_WIRES {
-            Err(self.fault(format!("a circuit has at most {MAX_PORT_WIRES} {port} wires")))
+            format!("a circuit has at most {MAX_PORT_WIRES} {port} wires")
         } else {
-            Ok(total)
-        }
+            return Ok(total);
+        };
+        Err(self.fault(cause))
     }
 }
 
 fn number(token: &str) -> Result<usize, String> {
     token.parse().map_err(|_| {
         let digits = token.bytes().all(|byte| byte.is_ascii_digit());
-        format!("{} is {}", quoted(token), if digits { "too large" } else { "not a number" })
+        format!(
+            "{} is {}",
+            quoted(token),
+            if digits { "too large" } else { "not a number" }
+        )
     })
 }
 
 fn quoted(token: &str) -> String {
-    format!("{:?}", token.chars().take(24).collect::<String>())
+    format!("{:?}", token.chars().take(24).join(""))
 }
 
 /// The gates so far, and the wire that each of the file's wire numbers stands for.
@@ -140,12 +177,16 @@ impl Netlist {
         if number(name).is_ok() {
             return Err("the gate has no name: the line is cut short".into());
         }
-        let numbers = tokens.map(number).collect::<Result<Vec<_>, _>>()?;
+        let numbers: Vec<_> = tokens.map(number).try_collect()?;
         let (reads, writes) = match numbers[..] {
             [reads, writes, ref rest @ ..] if reads.checked_add(writes) == Some(rest.len()) => {
                 rest.split_at(reads)
             }
-            _ => return Err("expected the counts of inputs and outputs, that many wires, and a gate".into()),
+            _ => {
+                return Err(
+                    "expected the counts of inputs and outputs, that many wires, and a gate".into(),
+                );
+            }
         };
         let results = match (name.to_ascii_uppercase().as_str(), reads) {
             ("XOR", &[a, b]) => vec![self.builder.push(Gate::Xor(self.read(a)?, self.read(b)?))],
@@ -156,8 +197,11 @@ impl Netlist {
             ("EQ", &[_]) => return Err("EQ takes the constant 0 or 1".into()),
             ("MAND", _) if !reads.is_empty() && reads.len() % 2 == 0 => {
                 let (left, right) = reads.split_at(reads.len() / 2);
-                let and = |(&a, &b)| Ok(self.builder.push(Gate::And(self.read(a)?, self.read(b)?)));
-                left.iter().zip(right).map(and).collect::<Result<_, String>>()?
+                let mut products = Vec::new();
+                for (&a, &b) in left.iter().zip(right) {
+                    products.push(self.builder.push(Gate::And(self.read(a)?, self.read(b)?)));
+                }
+                products
             }
             (known @ ("XOR" | "AND" | "INV" | "NOT" | "EQW" | "EQ" | "MAND"), _) => {
                 return Err(format!("{known} does not take {} inputs", reads.len()));
@@ -170,23 +214,32 @@ impl Netlist {
             }
         };
         if results.len() != writes.len() {
-            return Err(format!("this {name} writes {} wires, not {}", results.len(), writes.len()));
+            return Err(format!(
+                "this {name} writes {} wires, not {}",
+                results.len(),
+                writes.len()
+            ));
         }
-        writes.iter().zip(results).try_for_each(|(&number, wire)| match self.slot(number)? {
-            Some(_) => Err(format!("wire {number} is written twice")),
-            None => {
-                self.wires[number] = Some(wire);
-                Ok(())
+        for (&number, wire) in writes.iter().zip(results) {
+            if self.slot(number)?.is_some() {
+                return Err(format!("wire {number} is written twice"));
             }
-        })
+            self.wires[number] = Some(wire);
+        }
+        Ok(())
     }
 
     fn slot(&self, number: usize) -> Result<Option<Wire>, String> {
-        let missing = || format!("there is no wire {number}: the header promises {}", self.wires.len());
-        self.wires.get(number).copied().ok_or_else(missing)
+        self.wires.get(number).copied().ok_or_else(|| {
+            format!(
+                "there is no wire {number}: the header promises {}",
+                self.wires.len()
+            )
+        })
     }
 
     fn read(&self, number: usize) -> Result<Wire, String> {
-        self.slot(number)?.ok_or_else(|| format!("wire {number} is read before it is written"))
+        self.slot(number)?
+            .ok_or_else(|| format!("wire {number} is read before it is written"))
     }
 }

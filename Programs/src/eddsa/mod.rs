@@ -3,11 +3,15 @@
 //! The nonce is hashed jointly from the secret prefix, so a signature is byte for byte a single
 //! signer's. A Rescue key differs only in how it is expanded and how it gives the nonce.
 
+mod description;
 mod reference;
 mod scheme;
 
-use quorate_dsl::{Bits, Bytes, Graph, Program, Scalar};
+use quorate_dsl::{Bits, Bytes, Graph, Point, Program, Scalar, Value};
 
+pub use self::description::{
+    EDDSA, RESCUE_EDDSA, SAMPLE_MESSAGE, SCHEME_PARAMETERS, read_scheme, varied,
+};
 pub use self::reference::{public_key_of_seed, sign_in_clear, verify, verify_file};
 pub use self::scheme::{KeyType, MAX_CONTEXT, MAX_PURE_MESSAGE, Scheme, SchemeError, Shape};
 use crate::rescue::Sponge;
@@ -30,16 +34,25 @@ impl<'p> Key<'p> {
     pub fn expand(key_type: KeyType, seed: &Bits<'p>) -> Self {
         let digest = key_type.hash().of_secret(&[], seed);
         let (cofactor_bits, top) = key_type.clamping();
-        let scalar =
-            digest.slice(0..top + 1).with(0..cofactor_bits, false).with(top..top + 1, true).to_scalar();
-        Self::Standard { scalar, prefix: digest.slice(seed.len()..digest.len()) }
+        let scalar = digest
+            .slice(0..top + 1)
+            .with(0..cofactor_bits, false)
+            .with(top..top + 1, true)
+            .to_scalar();
+        Self::Standard {
+            scalar,
+            prefix: digest.slice(seed.len()..digest.len()),
+        }
     }
 
     fn stored(program: &'p Program, key_type: KeyType) -> Self {
         if key_type.is_rescue() {
             return Self::Rescue(Sponge::stored(program));
         }
-        Self::Standard { scalar: program.key_scalar(), prefix: program.key_bits(8 * key_type.seed_len()) }
+        Self::Standard {
+            scalar: program.key_scalar().named("key"),
+            prefix: program.key_bits(8 * key_type.seed_len()).named("key"),
+        }
     }
 
     pub fn scalar(&self) -> Scalar<'p> {
@@ -49,8 +62,10 @@ impl<'p> Key<'p> {
         }
     }
 
-    fn reveal_public_key(&self) -> Bytes<'p> {
-        self.scalar().program().span("public key", || self.scalar().reveal_times_generator())
+    pub fn reveal_public_key(&self) -> Point<'p> {
+        self.scalar()
+            .program()
+            .span("public key", || self.scalar().reveal_times_generator())
     }
 
     /// Only a fresh key's check value is opened. See [`confirm`].
@@ -64,45 +79,73 @@ impl<'p> Key<'p> {
     /// One byte: 1 if the key's check value is `stored`, and 0 if not.
     fn has_check_value(&self, key_type: KeyType, stored: Bytes<'p>) -> Bytes<'p> {
         stored.program().span("check value", || match self {
-            Self::Standard { prefix, .. } => {
-                check_value(key_type, prefix).equals(&stored.slice(0..32).bits()).reveal()
-            }
+            Self::Standard { prefix, .. } => check_value(key_type, prefix)
+                .equals(&stored.slice(0..32).bits())
+                .reveal(),
             Self::Rescue(sponge) => (sponge.check_value() - stored.to_public()).reveal_is_zero(),
         })
     }
 
     /// The signature of `message`, which is a digest already if the scheme prehashes.
-    pub fn sign(&self, shape: Shape, [public_key, context, message]: [Bytes<'p>; 3]) -> Bytes<'p> {
-        let (program, scheme) = (message.program(), shape.scheme);
+    pub fn sign(
+        &self,
+        shape: Shape,
+        public_key: Bytes<'p>,
+        context: Bytes<'p>,
+        message: Bytes<'p>,
+    ) -> Bytes<'p> {
+        let program = message.program();
+        let scheme = shape.scheme;
         program.bind(scheme);
-        let nonce = program.span("nonce", || match self {
-            Self::Standard { prefix, .. } => {
-                let domain = program.host("domain", [context], shape.domain_len, move |[context]| {
-                    Some(scheme.domain(context))
-                });
-                scheme.key_type().hash().around(domain, prefix, message, shape.blocks).to_scalar()
-            }
-            Self::Rescue(sponge) => sponge.nonce(scheme.prehashes(), context, message, shape.blocks),
-        });
-        let commitment = program.span("commitment", || nonce.reveal_times_generator());
+
+        let nonce = program.span("nonce", || self.nonce(shape, context, message));
+        let commitment = program
+            .span("commitment", || nonce.reveal_times_generator())
+            .encoding();
         let response = program.span("response", || {
-            let hashed = [context, commitment, public_key, message];
-            let challenge =
-                program.host("challenge", hashed, None, move |hashed| Some(scheme.challenge(hashed)));
-            (nonce + challenge.to_public() * self.scalar()).reveal().to_bytes()
+            let challenge = program.host(
+                "challenge",
+                [context, commitment, public_key, message],
+                move |hashed| Some(scheme.challenge(hashed)),
+            );
+            (nonce + challenge.to_public() * self.scalar())
+                .reveal()
+                .to_bytes()
         });
-        program.span("verification", || {
-            let args = [public_key, context, message, commitment, response];
+        let signature = program.span("verification", || {
             program.host(
                 "verification",
-                args,
-                None,
+                [public_key, context, message, commitment, response],
                 move |[public_key, context, message, commitment, response]| {
                     let signature = scheme.key_type().signature(commitment, response);
                     verify(scheme, public_key, context, message, &signature).then_some(signature)
                 },
             )
-        })
+        });
+        signature.named("signature")
+    }
+
+    fn nonce(&self, shape: Shape, context: Bytes<'p>, message: Bytes<'p>) -> Scalar<'p> {
+        let Shape {
+            scheme,
+            domain_len,
+            blocks,
+        } = shape;
+        match self {
+            Self::Standard { prefix, .. } => {
+                let domain = context
+                    .program()
+                    .host("domain", [context], move |[context]| {
+                        Some(scheme.domain(context))
+                    });
+                scheme
+                    .key_type()
+                    .hash()
+                    .around(domain.sized(domain_len), prefix, message, blocks)
+                    .to_scalar()
+            }
+            Self::Rescue(sponge) => sponge.nonce(scheme.prehashes(), context, message, blocks),
+        }
     }
 }
 
@@ -123,14 +166,18 @@ pub fn keygen(key_type: KeyType, imported: bool) -> Graph {
             (true, false) => Key::Rescue(Sponge::keyed(program.random_scalar())),
             (true, true) => Key::Rescue(Sponge::keyed(program.key_bits(len).to_scalar())),
         });
-        program.output(&key.reveal_public_key());
-        program.output(&key.reveal_check_value(key_type));
+        program.output(&key.reveal_public_key().named("public key"));
+        program.output(&key.reveal_check_value(key_type).named("check value"));
         match &key {
             Key::Standard { scalar, prefix } => {
                 program.output(scalar);
                 program.output(prefix);
             }
-            Key::Rescue(sponge) => sponge.state.iter().for_each(|element| program.output(element)),
+            Key::Rescue(sponge) => {
+                for element in &sponge.state {
+                    program.output(element);
+                }
+            }
         }
     })
 }
@@ -144,24 +191,33 @@ pub fn keygen(key_type: KeyType, imported: bool) -> Graph {
 pub fn confirm(key_type: KeyType) -> Graph {
     Program::record(key_type.curve(), |program| {
         let key = Key::stored(program, key_type);
-        let stored_public_key = program.field();
-        let stored_check_value = program.field();
+        let public_key = program.field().named("public key");
+        let check_value = program.field().named("check value");
 
-        let args =
-            [key.reveal_public_key(), stored_public_key, key.has_check_value(key_type, stored_check_value)];
-        program.output(&program.host("confirmation", args, 1, |[found, stored, fits]| {
-            Some(vec![(found == stored && fits == [1]).into()])
-        }));
+        let args = [
+            key.reveal_public_key().encoding(),
+            public_key,
+            key.has_check_value(key_type, check_value),
+        ];
+        program.output(
+            &program.host("confirmation", args, |[found, stored, fits]| {
+                Some([(found == stored && fits == [1]).into()])
+            }),
+        );
     })
 }
 
-/// Signing. Secret inputs: those from [`keygen`]. Fields: the public key, the context and the message.
-/// Output: the signature.
+/// Signing, with the secrets from [`keygen`].
 ///
 /// The public key must come from the party's own store: two challenges for one nonce give the key away.
 pub fn sign(shape: Shape) -> Graph {
     let key_type = shape.scheme.key_type();
     Program::record(key_type.curve(), |program| {
-        program.output(&Key::stored(program, key_type).sign(shape, [(); 3].map(|()| program.field())));
+        let key = Key::stored(program, key_type);
+        let public_key = program.field().named("public key");
+        let context = program.field().named("context");
+        let message = program.field().named("message");
+
+        program.output(&key.sign(shape, public_key, context, message));
     })
 }

@@ -3,24 +3,47 @@
 //! All of this is frozen. In particular the number of rows does not follow the statistical security of
 //! a run, or derived keys would.
 
+use derive_more::Display;
 use quorate_algebra::Curve;
 use quorate_dsl::graph::Kind;
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use shake::digest::{ExtendableOutput, Update};
+
+use self::Construction::{AlmostProved, FarFromProved, Optimized, Regular};
 
 /// The longest identity, in bytes.
 pub const MAX_IDENTITY: usize = 1024;
 /// The bits that are reduced to a 256-bit scalar: the paper's, for a bias below 2^-40.
 const SCALAR_BITS: usize = 256 + 40;
 
+/// Why a key cannot be derived.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error("an identity is not empty")]
+    EmptyIdentity,
+    #[error("the identity has {0} bytes; the limit is {MAX_IDENTITY}")]
+    LongIdentity(usize),
+    #[error("the instances are {}", Instance::ALL.map(Instance::name).join(", "))]
+    UnknownInstance,
+}
+
 /// Refuses an identity that is empty, which is reserved, or too long.
-pub fn check_identity(identity: &[u8]) -> Result<(), String> {
+pub fn check_identity(identity: &[u8]) -> Result<(), Error> {
     match identity.len() {
-        0 => Err("an identity is not empty".into()),
-        len if len > MAX_IDENTITY => {
-            Err(format!("the identity has {len} bytes; the limit is {MAX_IDENTITY}"))
-        }
+        0 => Err(Error::EmptyIdentity),
+        len if len > MAX_IDENTITY => Err(Error::LongIdentity(len)),
         _ => Ok(()),
+    }
+}
+
+/// The name of a curve in the hash of an identity, and the bits that a key on it is made from.
+fn derivation(curve: Curve) -> (&'static str, usize) {
+    match curve {
+        Curve::Secp256k1 => ("secp256k1", SCALAR_BITS),
+        Curve::P256 => ("p256", SCALAR_BITS),
+        Curve::Ed25519 => ("ed25519", 256),
+        Curve::Ed448 | Curve::Field127 => panic!("no key is derived on {curve}"),
     }
 }
 
@@ -37,10 +60,11 @@ pub(super) enum Construction {
 }
 
 /// A construction with its moduli `q = 2^q_bits` and `p = 2^p_bits`, and its dimension.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Display, SerializeDisplay, DeserializeFromStr,
+)]
+#[display("{}", self.name())]
 pub struct Instance {
-    #[serde(skip)]
     name: &'static str,
     pub(super) construction: Construction,
     pub(super) q_bits: usize,
@@ -50,25 +74,36 @@ pub struct Instance {
 
 impl Instance {
     /// The paper's REG12, which master keys use by default.
-    pub const REG12: Self = Self::new("reg12", Construction::Regular, 12, 512);
+    pub const REG12: Self = Self::new("reg12", Regular, 12, 512);
     /// REG32 at a dimension that makes it as hard as REG12.
-    pub const REG32_1280: Self = Self::new("reg32-1280", Construction::Regular, 32, 1280);
+    pub const REG32_1280: Self = Self::new("reg32-1280", Regular, 32, 1280);
 
     /// The paper's eight instances in the order of its Table 2, and then [`Instance::REG32_1280`].
     pub const ALL: [Self; 9] = [
         Self::REG12,
-        Self::new("reg32", Construction::Regular, 32, 512),
-        Self::new("opt12", Construction::Optimized, 12, 512),
-        Self::new("opt32", Construction::Optimized, 32, 512),
-        Self::new("asec12", Construction::AlmostProved, 12, 512),
-        Self::new("asec32", Construction::AlmostProved, 32, 512),
-        Self::new("fsec12", Construction::FarFromProved, 12, 512),
-        Self::new("fsec32", Construction::FarFromProved, 32, 512),
+        Self::new("reg32", Regular, 32, 512),
+        Self::new("opt12", Optimized, 12, 512),
+        Self::new("opt32", Optimized, 32, 512),
+        Self::new("asec12", AlmostProved, 12, 512),
+        Self::new("asec32", AlmostProved, 32, 512),
+        Self::new("fsec12", FarFromProved, 12, 512),
+        Self::new("fsec32", FarFromProved, 32, 512),
         Self::REG32_1280,
     ];
 
-    const fn new(name: &'static str, construction: Construction, q_bits: usize, dimension: usize) -> Self {
-        Self { name, construction, q_bits, p_bits: if q_bits == 12 { 8 } else { 24 }, dimension }
+    const fn new(
+        name: &'static str,
+        construction: Construction,
+        q_bits: usize,
+        dimension: usize,
+    ) -> Self {
+        Self {
+            name,
+            construction,
+            q_bits,
+            p_bits: if q_bits == 12 { 8 } else { 24 },
+            dimension,
+        }
     }
 
     /// The instance's name.
@@ -79,27 +114,34 @@ impl Instance {
     /// Why the instance is for measurement only, or `None` if a stored key may use it.
     pub fn weakness(self) -> Option<&'static str> {
         match self.construction {
-            Construction::FarFromProved => {
+            FarFromProved => {
                 Some("it is weak: all but linear, so lattice reduction should break it")
             }
             _ if (self.q_bits, self.dimension) == (32, 512) => {
                 Some("it is weak: about 51 bits at dimension 512")
             }
-            Construction::AlmostProved => Some("it rests on an assumption that nobody has studied"),
-            Construction::Optimized => Some("its proof needs a far larger modulus"),
-            Construction::Regular => None,
+            AlmostProved => Some("it rests on an assumption that nobody has studied"),
+            Optimized => Some("its proof needs a far larger modulus"),
+            Regular => None,
         }
     }
 
     /// Whether the instance derives keys on `curve`. Only the regular construction gives the uniform bits of a seed.
     pub fn derives(self, curve: Curve) -> bool {
-        matches!(curve, Curve::Secp256k1 | Curve::P256)
-            || (curve == Curve::Ed25519 && self.construction == Construction::Regular)
+        match curve {
+            Curve::Secp256k1 | Curve::P256 => true,
+            Curve::Ed25519 => self.construction == Regular,
+            Curve::Ed448 | Curve::Field127 => false,
+        }
     }
 
     /// The secrets that make up a master key: the entries of the integer rows, if any, and then the words.
     pub fn secrets(self) -> Vec<Kind> {
-        let rows = if self.construction == Construction::Regular { 1 } else { self.rows(Curve::Secp256k1) };
+        let rows = if self.construction == Regular {
+            1
+        } else {
+            self.rows(Curve::Secp256k1)
+        };
         let integer_rows = self.integer_rows();
         let kinds = [
             Kind::Scalars(integer_rows * self.dimension),
@@ -110,15 +152,15 @@ impl Instance {
 
     /// The inner products in one derivation: enough for a scalar, or for an Ed25519 seed.
     pub(super) fn rows(self, curve: Curve) -> usize {
-        if curve == Curve::Ed25519 { 256 } else { SCALAR_BITS }.div_ceil(self.p_bits)
+        derivation(curve).1.div_ceil(self.p_bits)
     }
 
     /// How many of the first rows are taken over the integers.
     pub(super) fn integer_rows(self) -> usize {
         match self.construction {
-            Construction::Regular | Construction::Optimized => 0,
-            Construction::AlmostProved => 1,
-            Construction::FarFromProved => self.rows(Curve::Secp256k1) - 1,
+            Regular | Optimized => 0,
+            AlmostProved => 1,
+            FarFromProved => self.rows(Curve::Secp256k1) - 1,
         }
     }
 
@@ -129,12 +171,20 @@ impl Instance {
 
     /// The place of a row in the output. Where rows overlap, the low bits of each lie under the one before.
     pub(super) fn shift(self, row: usize) -> usize {
-        let overlap = if self.construction == Construction::Regular { 0 } else { self.dropped_bits() };
+        let overlap = if self.construction == Regular {
+            0
+        } else {
+            self.dropped_bits()
+        };
         (row * self.p_bits).saturating_sub(overlap)
     }
 
     pub(super) fn hash_len(self, curve: Curve) -> usize {
-        let rows = if self.construction == Construction::Regular { self.rows(curve) } else { 1 };
+        let rows = if self.construction == Regular {
+            self.rows(curve)
+        } else {
+            1
+        };
         rows * self.dimension * self.q_bits.div_ceil(8)
     }
 
@@ -146,38 +196,23 @@ impl Instance {
     /// The same, as the bytes that they are cut from. The tag binds the instance and the curve, so that one identity's keys
     /// on two curves are unrelated.
     pub(super) fn hash(self, curve: Curve, identity: &[u8]) -> Vec<u8> {
-        let curve_name = match curve {
-            Curve::Secp256k1 => "secp256k1",
-            Curve::P256 => "p256",
-            Curve::Ed25519 => "ed25519",
-            Curve::Ed448 | Curve::Field127 => panic!("no key is derived on {curve:?}"),
-        };
+        let (curve_name, _) = derivation(curve);
         let tag = format!("Quorate LaKey 1 {} {curve_name}\0", self.name);
-        let mut weights = vec![0; self.hash_len(curve)];
-        shake::Shake128::default().chain(tag).chain(identity).finalize_xof_into(&mut weights);
-        weights
+        shake::Shake128::default()
+            .chain(tag)
+            .chain(identity)
+            .finalize_boxed(self.hash_len(curve))
+            .into()
     }
 }
 
 impl std::str::FromStr for Instance {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        let unknown = || format!("the instances are {}", Self::ALL.map(Self::name).join(", "));
-        Self::ALL.into_iter().find(|instance| instance.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)
-    }
-}
-
-impl TryFrom<String> for Instance {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
-    }
-}
-
-impl From<Instance> for String {
-    fn from(instance: Instance) -> Self {
-        instance.name.into()
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::ALL
+            .into_iter()
+            .find(|instance| instance.name.eq_ignore_ascii_case(name))
+            .ok_or(Error::UnknownInstance)
     }
 }

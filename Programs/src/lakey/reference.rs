@@ -2,7 +2,7 @@
 
 use num_bigint::BigUint;
 use quorate_algebra::Curve;
-use quorate_dsl::graph::{Kind, weights};
+use quorate_dsl::graph::weights;
 
 use super::Instance;
 use super::instance::Construction;
@@ -16,29 +16,41 @@ pub fn derive_in_clear(
     identity: &[u8],
 ) -> Vec<u8> {
     // Every entry of the key is below 2^32, whether it is kept as a scalar or as a word.
-    let entries = |(kind, secret): (Kind, &[u8])| {
-        let entries = secret.chunks(secret.len() / kind.count());
-        entries
-            .flat_map(|entry| weights(&entry[..instance.q_bits.div_ceil(8)], instance.q_bits))
-            .collect::<Vec<_>>()
-    };
-    let key: Vec<u32> =
-        instance.secrets().into_iter().zip(secrets.iter().map(AsRef::as_ref)).flat_map(entries).collect();
+    let mut key = Vec::new();
+    for (kind, secret) in instance.secrets().iter().zip(secrets) {
+        let secret = secret.as_ref();
+        for entry in secret.chunks(secret.len() / kind.count()) {
+            key.extend(weights(
+                &entry[..instance.q_bits.div_ceil(8)],
+                instance.q_bits,
+            ));
+        }
+    }
     let hash = instance.weights_of(curve, identity);
 
-    let pairs = key.chunks(instance.dimension).cycle().zip(hash.chunks(instance.dimension).cycle());
-    let term = |(row, (key, hash)): (usize, (&[u32], &[u32]))| {
-        let mut value: u128 = key.iter().zip(hash).map(|(&a, &b)| u128::from(a) * u128::from(b)).sum();
+    let pairs = key
+        .chunks(instance.dimension)
+        .cycle()
+        .zip(hash.chunks(instance.dimension).cycle());
+    let mut sum = BigUint::ZERO;
+    for (row, (key, hash)) in (0..instance.rows(curve)).zip(pairs) {
+        let mut value: u128 = key
+            .iter()
+            .zip(hash)
+            .map(|(&a, &b)| u128::from(a) * u128::from(b))
+            .sum();
         if row >= instance.integer_rows() {
             value %= 1 << instance.q_bits;
         }
         if row == 0 || instance.construction == Construction::Regular {
             value >>= instance.dropped_bits();
         }
-        BigUint::from(value) << instance.shift(row)
-    };
-    let sum: BigUint = pairs.take(instance.rows(curve)).enumerate().map(term).sum();
-    let mut bytes = if curve == Curve::Ed25519 { sum } else { sum % curve.order() }.to_bytes_le();
+        sum += BigUint::from(value) << instance.shift(row);
+    }
+    if curve != Curve::Ed25519 {
+        sum %= curve.order();
+    }
+    let mut bytes = sum.to_bytes_le();
     bytes.resize(32, 0);
     bytes
 }

@@ -12,36 +12,57 @@ pub(super) struct Constants {
 impl Constants {
     /// From SHAKE128 of `label` and the prime.
     pub fn new(label: &str, curve: Curve) -> Self {
-        let stream =
-            shake::Shake128::default().chain(label).chain(curve.order().to_bytes_le()).finalize_xof();
-        Self { stream: Box::new(stream), curve }
+        let stream = shake::Shake128::default()
+            .chain(label)
+            .chain(curve.order().to_bytes_le())
+            .finalize_xof();
+        Self {
+            stream: Box::new(stream),
+            curve,
+        }
     }
 
     /// From SHAKE256 of the field's name, as Ciminion has them.
     pub fn of_field(curve: Curve) -> Self {
-        let stream = shake::Shake256::default().chain(format!("GF({})", curve.order())).finalize_xof();
-        Self { stream: Box::new(stream), curve }
+        let stream = shake::Shake256::default()
+            .chain(format!("GF({})", curve.order()))
+            .finalize_xof();
+        Self {
+            stream: Box::new(stream),
+            curve,
+        }
     }
 
     pub fn draw(&mut self) -> BigUint {
         let mut bytes = vec![0; self.curve.scalar_bytes()];
         loop {
             self.stream.read(&mut bytes);
-            if let Some(element) = Some(BigUint::from_bytes_le(&bytes)).filter(|x| *x < self.curve.order()) {
+            let element = BigUint::from_bytes_le(&bytes);
+            if element < self.curve.order() {
                 return element;
             }
         }
     }
 
     pub fn rows<const N: usize>(&mut self, count: usize) -> Vec<[BigUint; N]> {
-        (0..count).map(|_| std::array::from_fn(|_| self.draw())).collect()
+        (0..count)
+            .map(|_| std::array::from_fn(|_| self.draw()))
+            .collect()
     }
 
     /// A Cauchy matrix, which is MDS.
     pub fn cauchy(&mut self) -> Vec<[BigUint; 2]> {
-        let (points, order) = (self.rows::<2>(2), self.curve.order());
-        let entry =
-            |x: &BigUint, y: &BigUint| (x + y).modinv(&order).expect("random points have no zero sum");
-        points[0].iter().map(|x| points[1].each_ref().map(|y| entry(x, y))).collect()
+        let points = self.rows::<2>(2);
+        let order = self.curve.order();
+        points[0]
+            .iter()
+            .map(|x| {
+                points[1].each_ref().map(|y| {
+                    (y + x)
+                        .modinv(&order)
+                        .expect("random points have no zero sum")
+                })
+            })
+            .collect()
     }
 }

@@ -3,10 +3,12 @@
 use std::ops::{Add, Mul, Sub};
 
 use num_bigint::BigUint;
-use quorate_algebra::Field;
+use quorate_algebra::{Field, scalars};
 use quorate_dsl::Scalar;
 
-pub(super) trait Element: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+pub(super) trait Element:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+{
     /// A constant, in the same place as `self`.
     fn beside(self, constant: &BigUint) -> Self;
     fn scaled(self, constant: &BigUint) -> Self;
@@ -39,26 +41,9 @@ impl Element for Scalar<'_> {
 }
 
 /// An element in the clear.
-#[derive(Clone, Copy)]
-pub(super) struct Plain<F>(pub F);
-
-macro_rules! operators {
-    ($($trait:ident $method:ident),*) => {$(
-        impl<F: Field> $trait for Plain<F> {
-            type Output = Self;
-
-            fn $method(self, other: Self) -> Self {
-                Self(self.0.$method(other.0))
-            }
-        }
-    )*};
-}
-
-operators!(Add add, Sub sub, Mul mul);
-
-impl<F: Field> Element for Plain<F> {
+impl Element for scalars::Secp256k1 {
     fn beside(self, constant: &BigUint) -> Self {
-        Self(F::reduce(&constant.to_bytes_le()))
+        Self::reduce(&constant.to_bytes_le())
     }
 
     fn scaled(self, constant: &BigUint) -> Self {
@@ -70,7 +55,7 @@ impl<F: Field> Element for Plain<F> {
     }
 
     fn root(self, _: usize, inverse: &BigUint) -> Self {
-        Self(self.0.pow(inverse))
+        Field::pow(self, inverse)
     }
 }
 
@@ -83,6 +68,9 @@ pub(super) fn multiply<E: Element>(matrix: &[[BigUint; 2]], vector: [E; 2]) -> [
     std::array::from_fn(|row| vector[0].scaled(&matrix[row][0]) + vector[1].scaled(&matrix[row][1]))
 }
 
-pub(super) fn shift<E: Element, const N: usize>(vector: [E; N], constants: &[BigUint; N]) -> [E; N] {
+pub(super) fn shift<E: Element, const N: usize>(
+    vector: [E; N],
+    constants: &[BigUint; N],
+) -> [E; N] {
     std::array::from_fn(|place| vector[place].shifted(&constants[place]))
 }

@@ -13,24 +13,37 @@ pub(super) const SYMBOLS: usize = 128;
 /// input `x`, and `y_i` is the inner product of `(1, row)` with `(x, its length)`.
 pub(super) fn evaluate<'p>(key: &[Scalar<'p>], input: &[Scalar<'p>]) -> Scalar<'p> {
     let program = key[0].program();
-    let open = |&x: &Scalar<'p>| {
-        let mask = program.mask();
-        (mask.value(), mask.open_difference(x))
-    };
-    let (masks, opened): (Vec<_>, Vec<_>) = input.iter().map(open).unzip();
-    let (half, length) =
-        (program.constant((program.curve().order() + 1u8) >> 1), program.constant(input.len()));
+    let (masks, opened): (Vec<_>, Vec<_>) = input
+        .iter()
+        .map(|&x| {
+            let mask = program.mask();
+            (mask.value(), mask.open_difference(x))
+        })
+        .unzip();
+    let half = program.constant((program.curve().order() + 1u8) >> 1);
+    let length = program.constant(input.len());
 
-    let symbol = |(place, row): (usize, &[Scalar<'p>])| {
+    let symbols = key.chunks(input.len()).enumerate().map(|(place, row)| {
         let (&last, row) = row.split_last().expect("a row is as long as the input");
-        let prepared =
-            row.iter().zip(&masks[1..]).fold(masks[0] + length * last, |sum, (&k, &m)| sum + k * m);
-        let terms =
-            opened[1..].iter().copied().zip(row.iter().copied()).chain([(program.constant(1u8), prepared)]);
+        let prepared = row
+            .iter()
+            .zip(&masks[1..])
+            .fold(masks[0] + length * last, |sum, (&k, &m)| sum + k * m);
+        let terms = opened[1..]
+            .iter()
+            .copied()
+            .zip(row.iter().copied())
+            .chain([(program.constant(1u8), prepared)]);
         let (factor, sign) = program.factor_with_symbol();
-        let masked = factor.open_product(&Combination { constant: opened[0], terms: terms.collect() });
-        (masked.symbol(), program.constant(BigUint::from(1u8) << place) * sign)
-    };
-    let ones = program.constant((BigUint::from(1u8) << (key.len() / input.len())) - 1u8);
-    half * (Scalar::dot(key.chunks(input.len()).enumerate().map(symbol)) + ones)
+        let masked = factor.open_product(&Combination {
+            constant: opened[0],
+            terms: terms.collect(),
+        });
+        (
+            masked.symbol(),
+            program.constant(BigUint::ONE << place) * sign,
+        )
+    });
+    let ones = program.constant((BigUint::ONE << (key.len() / input.len())) - 1u8);
+    half * (Scalar::dot(symbols) + ones)
 }

@@ -14,14 +14,17 @@ const ROUNDS: usize = 73;
 /// The first is zero.
 pub(super) static CONSTANTS: LazyLock<Vec<BigUint>> = LazyLock::new(|| {
     let mut constants = Constants::new("Mimc", Curve::Field127);
-    [BigUint::ZERO].into_iter().chain((1..ROUNDS).map(|_| constants.draw())).collect()
+    itertools::chain([BigUint::ZERO], (1..ROUNDS).map(|_| constants.draw())).collect()
 });
 
 /// A cube takes two products in a row, or with a cube tuple one opening.
 pub(super) fn encrypt<'p>(key: Scalar<'p>, block: Scalar<'p>, cube_tuples: bool) -> Scalar<'p> {
-    let round = |state: Scalar<'p>, constant: &BigUint| {
+    CONSTANTS.iter().fold(block, |state, constant| {
         let x = state + (key + key.program().constant(constant.clone()));
-        if cube_tuples { x.masked_power(3) } else { x * x * x }
-    };
-    CONSTANTS.iter().fold(block, round) + key
+        if cube_tuples {
+            x.masked_power(3)
+        } else {
+            x * x * x
+        }
+    }) + key
 }

@@ -6,26 +6,28 @@
 
 mod ciphers;
 mod constants;
+mod description;
 mod element;
 mod legendre;
 mod mimc;
 mod naor_reingold;
 mod reference;
 
+use itertools::Itertools;
 use quorate_algebra::Curve;
 use quorate_circuits::aes;
 use quorate_circuits::lowmc::{LowMc, Method};
 use quorate_dsl::graph::Kind;
-use quorate_dsl::{Graph, Program, Scalar};
-use serde::{Deserialize, Serialize};
+use quorate_dsl::{Graph, Program, Scalar, Value};
 use shake::digest::{ExtendableOutput, Update, XofReader};
 
 use self::ciphers::Cipher;
+pub use self::description::PRFS;
 
 /// The most elements in an input that is extended.
 pub const MAX_LENGTH: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Design {
     Mimc {
         cube_tuples: bool,
@@ -49,8 +51,20 @@ const DESIGNS: [(&str, &str, Design); 16] = [
     ("legendre", "bit", Design::LegendreBit),
     ("legendre", "field", Design::Legendre(1)),
     ("legendre", "pair", Design::Legendre(2)),
-    ("naor-reingold", "log", Design::NaorReingold { constant_rounds: false }),
-    ("naor-reingold", "const", Design::NaorReingold { constant_rounds: true }),
+    (
+        "naor-reingold",
+        "log",
+        Design::NaorReingold {
+            constant_rounds: false,
+        },
+    ),
+    (
+        "naor-reingold",
+        "const",
+        Design::NaorReingold {
+            constant_rounds: true,
+        },
+    ),
     ("aes", "128", Design::Aes),
     ("lowmc", "m4r", Design::LowMc(Method::FourRussians)),
     ("lowmc", "plain", Design::LowMc(Method::Plain)),
@@ -62,53 +76,59 @@ const DESIGNS: [(&str, &str, Design); 16] = [
 ];
 
 /// A PRF, with the protocol that computes it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "Name", into = "Name")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prf {
-    #[serde(skip)]
-    program: &'static str,
-    #[serde(skip)]
-    variant: &'static str,
+    /// Its program's name.
+    pub program: &'static str,
+    /// Its variant's name.
+    pub variant: &'static str,
     design: Design,
     length: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Name(String, String, Option<usize>);
+/// Why there is no such PRF.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error("the variants of {} are {}", .0, .1.join(", "))]
+    UnknownVariant(String, Vec<&'static str>),
+    #[error("an input has 1 to {MAX_LENGTH} elements")]
+    Length,
+    #[error("only mimc cube and basic, and legendre field and pair, take longer inputs")]
+    FixedLength,
+}
 
 impl Prf {
     /// Every variant of every program.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
-        DESIGNS.into_iter().map(|(program, variant, design)| Self { program, variant, design, length: None })
+        DESIGNS.into_iter().map(|(program, variant, design)| Self {
+            program,
+            variant,
+            design,
+            length: None,
+        })
     }
 
     /// A variant of `program`, or else its default.
-    pub fn named(program: &str, variant: Option<&str>) -> Result<Self, String> {
+    pub fn named(program: &str, variant: Option<&str>) -> Result<Self, Error> {
         let variants = || Self::all().filter(|prf| prf.program == program);
-        variants().find(|prf| variant.is_none_or(|name| name.eq_ignore_ascii_case(prf.variant))).ok_or_else(
-            || {
-                format!(
-                    "the variants of {program} are {}",
-                    variants().map(|prf| prf.variant).collect::<Vec<_>>().join(", ")
-                )
-            },
-        )
+        variants()
+            .find(|prf| variant.is_none_or(|name| name.eq_ignore_ascii_case(prf.variant)))
+            .ok_or_else(|| {
+                Error::UnknownVariant(program.into(), variants().map(|prf| prf.variant).collect())
+            })
     }
 
     /// The same on inputs of `length` elements, by the paper's Figure 1, or for `F_Leg(2)` its Figure 2.
-    pub fn extended(self, length: usize) -> Result<Self, String> {
+    pub fn extended(self, length: usize) -> Result<Self, Error> {
         match self.design {
-            _ if !(1..=MAX_LENGTH).contains(&length) => {
-                Err(format!("an input has 1 to {MAX_LENGTH} elements"))
-            }
-            Design::Mimc { .. } | Design::Legendre(_) => Ok(Self { length: Some(length), ..self }),
-            _ => Err("only mimc cube and basic, and legendre field and pair, take longer inputs".into()),
+            _ if !(1..=MAX_LENGTH).contains(&length) => Err(Error::Length),
+            Design::Mimc { .. } | Design::Legendre(_) => Ok(Self {
+                length: Some(length),
+                ..self
+            }),
+            _ => Err(Error::FixedLength),
         }
-    }
-
-    /// The name of its program, that of its variant, and the length that it is extended to.
-    pub fn name(self) -> (&'static str, &'static str, Option<usize>) {
-        (self.program, self.variant, self.length)
     }
 
     /// The field of its scalars.
@@ -127,58 +147,52 @@ impl Prf {
             Design::LowMc(_) => return [128, 256].map(|len| vec![Kind::Bits(len)]),
             Design::Mimc { .. } | Design::LegendreBit => [1, 1],
             Design::Legendre(arity) => [arity * legendre::SYMBOLS, arity],
-            Design::NaorReingold { .. } => [naor_reingold::INPUT_BITS + 1, naor_reingold::INPUT_BITS],
+            Design::NaorReingold { .. } => {
+                [naor_reingold::INPUT_BITS + 1, naor_reingold::INPUT_BITS]
+            }
             Design::Cipher(cipher) => cipher.widths(),
         };
         [key, self.length.unwrap_or(input)].map(|count| vec![Kind::Scalars(1); count])
-    }
-
-    /// The kinds of its outputs.
-    pub fn outputs(self) -> Vec<Kind> {
-        match self.design {
-            Design::Aes | Design::LowMc(_) => self.secrets()[1].clone(),
-            Design::NaorReingold { .. } => vec![Kind::Bytes(Some(self.curve().scalar_bytes()))],
-            Design::Cipher(_) => vec![Kind::Scalars(1); 2],
-            _ => vec![Kind::Scalars(1)],
-        }
-    }
-
-    /// Outputs: a fresh key.
-    pub fn keygen(self) -> Graph {
-        Program::record(self.curve(), |program| {
-            for kind in &self.secrets()[0] {
-                match *kind {
-                    Kind::Bits(len) => program.output(&program.random_bits(len)),
-                    _ => program.output(&program.random_scalar()),
-                }
-            }
-        })
     }
 
     /// Secret inputs: the key, and then the input. Outputs: the value.
     pub fn graph(self) -> Graph {
         let [key, input] = self.secrets();
         Program::record(self.curve(), |program| {
-            let circuits = match self.design {
-                Design::Aes => Some([aes::key_schedule(), aes::rounds()]),
-                Design::LowMc(method) => {
-                    Some([LowMc::measured().key_schedule(method), LowMc::measured().rounds(method)])
-                }
-                _ => None,
+            let on_bits = |schedule, rounds| {
+                let keys = program.span("key schedule", || {
+                    program
+                        .key_bits(key[0].count())
+                        .named("key")
+                        .apply(&schedule)
+                });
+                let block = program.input_bits(input[0].count()).named("input");
+                program.span("prf", || program.output(&keys.then(&block).apply(&rounds)));
             };
-            if let Some([schedule, rounds]) = circuits {
-                let keys = program.span("key schedule", || program.key_bits(key[0].count()).apply(&schedule));
-                let block = program.input_bits(input[0].count());
-                return program.span("prf", || program.output(&keys.then(&block).apply(&rounds)));
+            match self.design {
+                Design::Aes => return on_bits(aes::key_schedule(), aes::rounds()),
+                Design::LowMc(method) => {
+                    let lowmc = LowMc::measured();
+                    return on_bits(lowmc.key_schedule(method), lowmc.rounds(method));
+                }
+                _ => {}
             }
-            let key: Vec<_> = key.iter().map(|_| program.key_scalar()).collect();
-            let input: Vec<_> = input.iter().map(|_| program.input_scalar()).collect();
+            let key = key
+                .iter()
+                .map(|_| program.key_scalar().named("key"))
+                .collect_vec();
+            let input = input
+                .iter()
+                .map(|_| program.input_scalar().named("input"))
+                .collect_vec();
             program.span("prf", || match self.design {
                 Design::NaorReingold { constant_rounds } => {
                     program.output(&naor_reingold::evaluate(&key, &input, constant_rounds));
                 }
                 Design::Cipher(cipher) => {
-                    cipher.evaluate(&key, &input).iter().for_each(|x| program.output(x))
+                    for x in cipher.evaluate(&key, &input) {
+                        program.output(&x);
+                    }
                 }
                 _ => program.output(&self.chain(&key, &input)),
             });
@@ -201,34 +215,24 @@ impl Prf {
 
     /// An input that looks random and depends only on `number`.
     pub fn sample_input(self, number: usize) -> Vec<Vec<u8>> {
-        let mut stream = shake::Shake128::default().chain((number as u64).to_le_bytes()).finalize_xof();
-        let secret = |kind: &Kind| {
-            let mut bytes = vec![0; kind.bytes(self.curve())];
-            match (self.design, kind) {
-                (Design::NaorReingold { .. }, _) => {
-                    stream.read(&mut bytes[..1]);
-                    bytes[0] &= 1;
+        let mut stream = shake::Shake128::default()
+            .chain((number as u64).to_le_bytes())
+            .finalize_xof();
+        self.secrets()[1]
+            .iter()
+            .map(|kind| {
+                let len = kind.bytes(self.curve());
+                let mut bytes = vec![0; len];
+                match (self.design, kind) {
+                    (Design::NaorReingold { .. }, _) => {
+                        stream.read(&mut bytes[..1]);
+                        bytes[0] &= 1;
+                    }
+                    (_, Kind::Bits(_)) => stream.read(&mut bytes),
+                    _ => stream.read(&mut bytes[..len - 1]),
                 }
-                (_, Kind::Bits(_)) => stream.read(&mut bytes),
-                _ => stream.read(&mut bytes[..kind.bytes(self.curve()) - 1]),
-            }
-            bytes
-        };
-        self.secrets()[1].iter().map(secret).collect()
-    }
-}
-
-impl TryFrom<Name> for Prf {
-    type Error = String;
-
-    fn try_from(Name(program, variant, length): Name) -> Result<Self, String> {
-        let prf = Self::named(&program, Some(&variant))?;
-        length.map_or(Ok(prf), |length| prf.extended(length))
-    }
-}
-
-impl From<Prf> for Name {
-    fn from(prf: Prf) -> Self {
-        Self(prf.program.into(), prf.variant.into(), prf.length)
+                bytes
+            })
+            .collect()
     }
 }

@@ -9,16 +9,29 @@ use sha2::{Digest, Sha256};
 pub(super) const INPUT_BITS: usize = 128;
 
 /// SHA-256 of the compressed point `k_0 · Π k_i^x_i · G`, reduced.
-pub(super) fn evaluate<'p>(key: &[Scalar<'p>], input: &[Scalar<'p>], constant_rounds: bool) -> Bytes<'p> {
-    let (program, one) = (key[0].program(), key[0].program().constant(1u8));
+pub(super) fn evaluate<'p>(
+    key: &[Scalar<'p>],
+    input: &[Scalar<'p>],
+    constant_rounds: bool,
+) -> Bytes<'p> {
+    let program = key[0].program();
+    let one = program.constant(1u8);
     // With `x = d + m`, both the factor `1 + x(k - 1)` and the error `x(x - 1)` are linear in prepared secrets.
-    let open = |(&x, &k): (&Scalar<'p>, &Scalar<'p>)| {
-        let (mask, step) = (program.mask(), k - one);
-        let (m, d) = (mask.value(), mask.open_difference(x));
-        let factor = Combination { constant: one, terms: vec![(d, step), (one, m * step)] };
-        (factor, d * (x + m - one) + (m * m - m))
-    };
-    let (factors, errors): (Vec<_>, Vec<_>) = input.iter().zip(&key[1..]).map(open).unzip();
+    let (factors, errors): (Vec<_>, Vec<_>) = input
+        .iter()
+        .zip(&key[1..])
+        .map(|(&x, &k)| {
+            let mask = program.mask();
+            let step = k - one;
+            let m = mask.value();
+            let d = mask.open_difference(x);
+            let factor = Combination {
+                constant: one,
+                terms: vec![(d, step), (one, m * step)],
+            };
+            (factor, d * (x + m - one) + (m * m - m))
+        })
+        .unzip();
 
     let exponent = if constant_rounds {
         // Bar-Ilan and Beaver: each factor is opened under a mask, and the masks are divided out together.
@@ -29,20 +42,24 @@ pub(super) fn evaluate<'p>(key: &[Scalar<'p>], input: &[Scalar<'p>], constant_ro
         let (opened, masks): (Vec<_>, Vec<_>) = factors.iter().map(open).unzip();
         product(&opened) * (key[0] * product(&masks).invert())
     } else {
-        product(&factors.iter().map(Combination::value).chain([key[0]]).collect::<Vec<_>>())
+        product(&Vec::from_iter(
+            factors.iter().map(Combination::value).chain([key[0]]),
+        ))
     };
-    let point =
-        (program.span("input check", || one_if_all_zero(&errors)) * exponent).reveal_times_generator();
+    let point = (program.span("input check", || one_if_all_zero(&errors)) * exponent)
+        .reveal_times_generator();
     program
-        .host("encoding", [point], 32, |[point]| Some(Sha256::digest(point).to_vec()))
+        .host("encoding", [point.encoding()], |[point]| {
+            Some(Sha256::digest(point).0)
+        })
         .to_public()
         .to_bytes()
 }
 
 fn product<T: Copy + std::ops::Mul<Output = T>>(factors: &[T]) -> T {
-    match factors {
-        [only] => *only,
-        _ => product(&factors[..factors.len() / 2]) * product(&factors[factors.len() / 2..]),
+    match factors.split_at(factors.len() / 2) {
+        ([], [only]) => *only,
+        (low, high) => product(low) * product(high),
     }
 }
 
@@ -50,9 +67,13 @@ fn product<T: Copy + std::ops::Mul<Output = T>>(factors: &[T]) -> T {
 fn one_if_all_zero<'p>(errors: &[Scalar<'p>]) -> Public<'p> {
     let program = errors[0].program();
     let coin = program.random_scalar().reveal();
-    let sum = errors[1..].iter().fold(errors[0], |sum, &error| coin * sum + error);
+    let sum = errors[1..]
+        .iter()
+        .fold(errors[0], |sum, &error| coin * sum + error);
     let sum = program.factor(1).0.open_product(&sum.into()).to_bytes();
     program
-        .host("inputs are bits", [sum], 1, |[sum]| sum.iter().all(|&byte| byte == 0).then(|| vec![1]))
+        .host("inputs are bits", [sum], |[sum]| {
+            sum.iter().all(|&byte| byte == 0).then_some([1])
+        })
         .to_public()
 }

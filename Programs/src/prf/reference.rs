@@ -1,75 +1,96 @@
 //! Each PRF on a whole key, as its definition has it. Nothing here takes constant time.
 
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
-use quorate_algebra::{Field, Field127, P256, Point, Secp256k1};
+use quorate_algebra::{Field, Field127, P256, Point, scalars};
 use quorate_circuits::lowmc::LowMc;
 use sha2::{Digest, Sha256};
 
-use super::element::Plain;
 use super::{Design, Prf, mimc};
 
-type Small = <Field127 as Point>::Scalar;
-
 fn elements<F: Field>(secrets: &[impl AsRef<[u8]>]) -> Vec<F> {
-    secrets.iter().map(|secret| F::reduce(secret.as_ref())).collect()
+    secrets
+        .iter()
+        .map(|secret| F::reduce(secret.as_ref()))
+        .collect()
 }
 
 impl Prf {
     /// The outputs of [`Prf::graph`].
-    pub fn evaluate_in_clear(self, key: &[impl AsRef<[u8]>], input: &[Vec<u8>]) -> Vec<Vec<u8>> {
+    pub fn evaluate_in_clear(
+        self,
+        key: &[impl AsRef<[u8]>],
+        input: &[impl AsRef<[u8]>],
+    ) -> Vec<Vec<u8>> {
         vec![match self.design {
             Design::Cipher(cipher) => {
-                let plain = |scalars: Vec<<Secp256k1 as Point>::Scalar>| {
-                    Vec::from_iter(scalars.into_iter().map(Plain))
-                };
-                let outputs = cipher.evaluate(&plain(elements(key)), &plain(elements(input)));
-                return outputs.map(|output| output.0.to_integer()).into();
+                let outputs =
+                    cipher.evaluate::<scalars::Secp256k1>(&elements(key), &elements(input));
+                return outputs.map(Field::to_integer).into();
             }
-            Design::Aes => aes(key[0].as_ref(), &input[0]),
-            Design::LowMc(_) => LowMc::measured().in_clear(key[0].as_ref())(&input[0]),
+            Design::Aes => aes(key[0].as_ref(), input[0].as_ref()),
+            Design::LowMc(_) => LowMc::measured().in_clear(key[0].as_ref())(input[0].as_ref()),
             Design::NaorReingold { .. } => {
-                naor_reingold::<P256>(&elements(key), &elements(input)).to_integer()
+                naor_reingold(&elements(key), &elements(input)).to_integer()
             }
-            _ => self.chain_in_clear::<Small>(&elements(key), &elements(input)).to_integer(),
+            _ => self
+                .chain_in_clear::<Field127>(&elements(key), &elements(input))
+                .to_integer(),
         }]
     }
 
     fn chain_in_clear<F: Field>(self, key: &[F], input: &[F]) -> F {
         let block = |x: &[F]| {
-            if matches!(self.design, Design::Mimc { .. }) { mimc(key[0], x[0]) } else { legendre(key, x) }
+            if matches!(self.design, Design::Mimc { .. }) {
+                mimc(key[0], x[0])
+            } else {
+                legendre(key, x)
+            }
         };
-        let Some(length) = self.length else { return block(input) };
+        let Some(length) = self.length else {
+            return block(input);
+        };
         let mut chain = F::small(length as u64);
         if self.design == Design::Legendre(2) {
-            input.iter().for_each(|&x| chain = block(&[chain, x]));
+            for &x in input {
+                chain = block(&[chain, x]);
+            }
             return chain;
         }
-        input.iter().for_each(|&x| chain = x + block(&[chain]));
+        for &x in input {
+            chain = x + block(&[chain]);
+        }
         block(&[chain])
     }
 }
 
 fn mimc<F: Field>(key: F, x: F) -> F {
-    let round = |state: F, constant: &num_bigint::BigUint| {
+    mimc::CONSTANTS.iter().fold(x, |state, constant| {
         let sum = state + key + F::reduce(&constant.to_bytes_le());
         sum * sum * sum
-    };
-    mimc::CONSTANTS.iter().fold(x, round) + key
+    }) + key
 }
 
 /// By Euler's criterion.
 fn legendre<F: Field>(key: &[F], x: &[F]) -> F {
-    let (padded, exponent) = ([&x[1..], &[F::small(x.len() as u64)]].concat(), F::modulus() >> 1);
-    let argument = |row: &[F]| row.iter().zip(&padded).fold(x[0], |sum, (&k, &x)| sum + k * x);
-    let doubled =
-        key.chunks(x.len()).rev().fold(F::ZERO, |sum, row| sum + sum + argument(row).pow(&exponent) + F::ONE);
+    let padded = [&x[1..], &[F::small(x.len() as u64)]].concat();
+    let exponent = F::modulus() >> 1;
+    let doubled = key.chunks(x.len()).rfold(F::ZERO, |sum, row| {
+        let argument = row
+            .iter()
+            .zip(&padded)
+            .fold(x[0], |sum, (&k, &x)| sum + k * x);
+        sum + sum + argument.pow(&exponent) + F::ONE
+    });
     doubled * F::reduce(&(exponent + 1u8).to_bytes_le())
 }
 
-fn naor_reingold<P: Point>(key: &[P::Scalar], bits: &[P::Scalar]) -> P::Scalar {
-    let chosen = key[1..].iter().zip(bits).filter(|&(_, &bit)| bit == P::Scalar::ONE);
+fn naor_reingold(key: &[scalars::P256], bits: &[scalars::P256]) -> scalars::P256 {
+    let chosen = key[1..]
+        .iter()
+        .zip(bits)
+        .filter(|&(_, &bit)| bit == Field::ONE);
     Field::reduce(&Sha256::digest(
-        P::generator_times(chosen.fold(key[0], |product, (&k, _)| product * k)).encode(),
+        P256::generator_times(chosen.fold(key[0], |product, (&k, _)| product * k)).encode(),
     ))
 }
 

@@ -9,7 +9,7 @@ mod parameters;
 mod permutation;
 
 use quorate_algebra::{Curve, Field};
-use quorate_dsl::{Bytes, Combination, Program, Scalar, State};
+use quorate_dsl::{Bytes, Combination, Program, Scalar, State, Value};
 
 pub use self::parameters::Parameters;
 pub use self::permutation::permute;
@@ -32,7 +32,13 @@ impl Tag {
 
 /// The elements in the state.
 pub(crate) fn width(curve: Curve) -> usize {
-    if curve == Curve::Ed448 { 10 } else { 6 }
+    match curve {
+        Curve::Ed25519 => 6,
+        Curve::Ed448 => 10,
+        Curve::Secp256k1 | Curve::P256 | Curve::Field127 => {
+            panic!("Rescue has no parameters for {curve}")
+        }
+    }
 }
 
 /// The bytes that one element absorbs, which always spell less than the order.
@@ -63,13 +69,20 @@ impl<'p> Sponge<'p> {
     /// The permutation of `key` followed by zeros.
     pub fn keyed(key: Scalar<'p>) -> Self {
         let program = key.program();
-        let mut state = vec![Combination::from(program.constant(0u8).to_scalar()); width(program.curve())];
+        let mut state =
+            vec![Combination::from(program.constant(0u8).to_scalar()); width(program.curve())];
         state[0] = key.into();
-        Self { state: permute(state).iter().map(Combination::value).collect() }
+        Self {
+            state: permute(state).iter().map(Combination::value).collect(),
+        }
     }
 
     pub fn stored(program: &'p Program) -> Self {
-        Self { state: (0..width(program.curve())).map(|_| program.key_scalar()).collect() }
+        Self {
+            state: (0..width(program.curve()))
+                .map(|_| program.key_scalar().named("key"))
+                .collect(),
+        }
     }
 
     pub fn nonce(
@@ -79,16 +92,26 @@ impl<'p> Sponge<'p> {
         message: Bytes<'p>,
         blocks: usize,
     ) -> Scalar<'p> {
-        let (program, curve) = (message.program(), message.program().curve());
+        let program = message.program();
+        let curve = program.curve();
         let len = block_len(curve);
-        let encoded =
-            program.host("encoding", [context, message], blocks * len, move |[context, message]| {
+        let encoded = program
+            .host("encoding", [context, message], move |[context, message]| {
                 Some(encode(curve, context, message))
-            });
+            })
+            .sized(blocks * len);
         let first = absorb(self.tagged(Tag::of(prehashed)), encoded.slice(0..len));
-        let last = program.fold(first, encoded.slice(len..blocks * len), len, |state, block| {
-            absorb(state.scalars.into_iter().map(Combination::from).collect(), block)
-        });
+        let last = program.fold(
+            first,
+            encoded.slice(len..blocks * len),
+            len,
+            |state, block| {
+                absorb(
+                    state.scalars.into_iter().map(Combination::from).collect(),
+                    block,
+                )
+            },
+        );
         last.scalars[0]
     }
 
@@ -97,17 +120,23 @@ impl<'p> Sponge<'p> {
     }
 
     fn tagged(&self, tag: Tag) -> Vec<Combination<'p>> {
-        let mut state: Vec<Combination> = self.state.iter().copied().map(Combination::from).collect();
+        let mut state = Vec::from_iter(self.state.iter().copied().map(Combination::from));
         state[self.state.len() - 1].constant = self.state[0].program().constant(tag as u8);
         state
     }
 }
 
 fn absorb<'p>(mut state: Vec<Combination<'p>>, block: Bytes<'p>) -> State<'p> {
-    for (element, bytes) in state.iter_mut().zip(block.blocks(element_len(block.program().curve()))) {
+    for (element, bytes) in state
+        .iter_mut()
+        .zip(block.blocks(element_len(block.program().curve())))
+    {
         element.constant = element.constant + bytes.to_public();
     }
-    State { bits: Vec::new(), scalars: permute(state).iter().map(Combination::value).collect() }
+    State {
+        bits: Vec::new(),
+        scalars: permute(state).iter().map(Combination::value).collect(),
+    }
 }
 
 /// What [`Sponge::nonce`] computes, from the whole state.
@@ -120,10 +149,9 @@ pub(crate) fn nonce_in_clear<F: Field>(
 ) -> F {
     state[width(curve) - 1] += F::small(Tag::of(prehashed) as u64);
     for block in encode(curve, context, message).chunks(block_len(curve)) {
-        state
-            .iter_mut()
-            .zip(block.chunks(element_len(curve)))
-            .for_each(|(element, bytes)| *element += F::reduce(bytes));
+        for (element, bytes) in state.iter_mut().zip(block.chunks(element_len(curve))) {
+            *element += F::reduce(bytes);
+        }
         state = Parameters::of(curve).permute_in_clear(state);
     }
     state[0]

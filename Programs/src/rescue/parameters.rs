@@ -3,8 +3,9 @@
 
 use std::sync::OnceLock;
 
+use itertools::Itertools;
 use num_bigint::BigUint;
-use quorate_algebra::{Curve, Field, Point, with_curve};
+use quorate_algebra::{Curve, Field, with_field};
 use shake::digest::{ExtendableOutput, Update, XofReader};
 
 pub(super) const ALPHA: usize = 5;
@@ -29,36 +30,68 @@ impl Parameters {
     /// For another curve.
     pub fn of(curve: Curve) -> &'static Self {
         static DERIVED: [OnceLock<Parameters>; 2] = [const { OnceLock::new() }; 2];
-        let index = [Curve::Ed25519, Curve::Ed448].iter().position(|&edwards| edwards == curve);
-        let derived = &DERIVED[index.expect("Rescue is defined over the orders of the Edwards curves")];
-        derived.get_or_init(
-            || with_curve!(curve, P => Self::derive::<<P as Point>::Scalar>(super::width(curve))),
-        )
+        let index = [Curve::Ed25519, Curve::Ed448]
+            .iter()
+            .position(|&edwards| edwards == curve)
+            .expect("Rescue is defined over the orders of the Edwards curves");
+        DERIVED[index]
+            .get_or_init(|| with_field!(curve, F => Self::derive::<F>(super::width(curve))))
     }
 
     pub(super) fn permute_in_clear<F: Field>(&self, state: Vec<F>) -> Vec<F> {
-        let elements =
-            |row: &Vec<BigUint>| row.iter().map(|x| F::reduce(&x.to_bytes_le())).collect::<Vec<F>>();
-        let mds: Vec<_> = self.mds.iter().map(elements).collect();
-        states(state, self.round_constants.iter().map(elements), &mds, &self.root).pop().unwrap_or_default()
+        let elements = |row: &Vec<BigUint>| {
+            row.iter()
+                .map(|x| F::reduce(&x.to_bytes_le()))
+                .collect_vec()
+        };
+        let mds = self.mds.iter().map(elements).collect_vec();
+        states(
+            state,
+            self.round_constants.iter().map(elements),
+            &mds,
+            &self.root,
+        )
+        .pop()
+        .unwrap_or_default()
     }
 
     fn derive<F: Field>(width: usize) -> Self {
-        let root =
-            BigUint::from(ALPHA).modinv(&(F::modulus() - 1u8)).expect("the fifth power is a permutation");
+        let root = BigUint::from(ALPHA)
+            .modinv(&(F::modulus() - 1u8))
+            .expect("the fifth power is a permutation");
         let mds = mds_matrix::<F>(width);
 
-        let mut stream = shake::Shake256::default().chain(b"winteriscoming").finalize_xof();
+        let mut stream = shake::Shake256::default()
+            .chain(b"winteriscoming")
+            .finalize_xof();
         let mut chunk = vec![0; F::BYTES + 1];
-        let mut vector =
-            || (0..width).map(|_| (stream.read(&mut chunk), F::reduce(&chunk)).1).collect::<Vec<F>>();
-        let (first, matrix, offset) = (vector(), (0..width).map(|_| vector()).collect::<Vec<_>>(), vector());
-        let injections =
-            std::iter::successors(Some(first), |previous| Some(affine(&matrix, previous, &offset)));
+        let mut vector = || {
+            (0..width)
+                .map(|_| {
+                    stream.read(&mut chunk);
+                    F::reduce(&chunk)
+                })
+                .collect_vec()
+        };
+        let first = vector();
+        let matrix = (0..width).map(|_| vector()).collect_vec();
+        let offset = vector();
+        let injections = std::iter::successors(Some(first), |previous| {
+            Some(affine(&matrix, previous, &offset))
+        });
 
         // The key schedule is the cipher itself, on the zero key.
-        let round_constants = states(vec![F::ZERO; width], injections.take(2 * ROUNDS + 1), &mds, &root);
-        let integers = |row: &Vec<F>| row.iter().map(|x| BigUint::from_bytes_le(&x.to_integer())).collect();
+        let round_constants = states(
+            vec![F::ZERO; width],
+            injections.take(2 * ROUNDS + 1),
+            &mds,
+            &root,
+        );
+        let integers = |row: &Vec<F>| {
+            row.iter()
+                .map(|x| BigUint::from_bytes_le(&x.to_integer()))
+                .collect()
+        };
         Self {
             mds: mds.iter().map(integers).collect(),
             round_constants: round_constants.iter().map(integers).collect(),
@@ -75,34 +108,57 @@ fn states<F: Field>(
     root: &BigUint,
 ) -> Vec<Vec<F>> {
     let alpha = BigUint::from(ALPHA);
-    let step = |(step, constant): (usize, Vec<F>)| {
-        let exponent = if step % 2 == 1 { root } else { &alpha };
-        state = match step {
-            0 => state.iter().zip(constant).map(|(&x, constant)| x + constant).collect(),
-            _ => affine(mds, &state.iter().map(|x| x.pow(exponent)).collect::<Vec<_>>(), &constant),
-        };
-        state.clone()
-    };
-    constants.enumerate().map(step).collect()
+    constants
+        .enumerate()
+        .map(|(step, constant)| {
+            let exponent = if step % 2 == 1 { root } else { &alpha };
+            state = match step {
+                0 => state
+                    .iter()
+                    .zip(constant)
+                    .map(|(&x, constant)| x + constant)
+                    .collect(),
+                _ => affine(
+                    mds,
+                    &state.iter().map(|x| x.pow(exponent)).collect_vec(),
+                    &constant,
+                ),
+            };
+            state.clone()
+        })
+        .collect()
 }
 
 fn affine<F: Field>(matrix: &[Vec<F>], vector: &[F], offset: &[F]) -> Vec<F> {
-    let row =
-        |(row, &offset): (&Vec<F>, &F)| row.iter().zip(vector).fold(offset, |sum, (&a, &x)| sum + a * x);
-    matrix.iter().zip(offset).map(row).collect()
+    matrix
+        .iter()
+        .zip(offset)
+        .map(|(row, &offset)| {
+            row.iter()
+                .zip(vector)
+                .fold(offset, |sum, (&a, &x)| sum + a * x)
+        })
+        .collect()
 }
 
 /// The right half of the reduced echelon form of the Vandermonde matrix `g^(ij)`. Its leading minors are
 /// Vandermonde determinants too, so no pivot is zero.
 fn mds_matrix<F: Field>(width: usize) -> Vec<Vec<F>> {
-    let entry = |i: usize, j: usize| F::small(PRIMITIVE).pow(&(i * j).into());
-    let mut rows: Vec<Vec<F>> = (0..width).map(|i| (0..2 * width).map(|j| entry(i, j)).collect()).collect();
+    let mut rows = (0..width)
+        .map(|i| {
+            (0..2 * width)
+                .map(|j| F::small(PRIMITIVE).pow(&(i * j).into()))
+                .collect_vec()
+        })
+        .collect_vec();
     for column in 0..width {
         let inverse = rows[column][column].invert();
-        let pivot: Vec<F> = rows[column].iter().map(|&x| x * inverse).collect();
+        let pivot = rows[column].iter().map(|&x| x * inverse).collect_vec();
         for row in &mut rows {
             let factor = row[column];
-            row.iter_mut().zip(&pivot).for_each(|(x, &pivot)| *x = *x - factor * pivot);
+            for (x, &pivot) in row.iter_mut().zip(&pivot) {
+                *x = *x - factor * pivot;
+            }
         }
         rows[column] = pivot;
     }

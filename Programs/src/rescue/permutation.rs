@@ -3,6 +3,7 @@
 //! Each S-box leaves its result as a public combination of secrets that preprocessing knows. So the
 //! products of those with the next mask can be prepared too, and nothing is multiplied online.
 
+use itertools::Itertools;
 use num_bigint::BigUint;
 use quorate_dsl::{Combination, Program, Public};
 
@@ -17,10 +18,15 @@ pub fn permute(mut state: Vec<Combination<'_>>) -> Vec<Combination<'_>> {
         element.constant = element.constant + program.constant(constant.clone());
     }
     for constants in parameters.round_constants[1..].chunks(2) {
-        let roots: Vec<_> =
-            state.iter().map(|element| fifth_root(program, element, &parameters.root)).collect();
+        let roots = state
+            .iter()
+            .map(|element| fifth_root(program, element, &parameters.root))
+            .collect_vec();
         state = mix(program, parameters, &roots, &constants[0]);
-        let powers: Vec<_> = state.iter().map(|element| fifth_power(program, element)).collect();
+        let powers = state
+            .iter()
+            .map(|element| fifth_power(program, element))
+            .collect_vec();
         state = mix(program, parameters, &powers, &constants[1]);
     }
     state
@@ -30,7 +36,10 @@ pub fn permute(mut state: Vec<Combination<'_>>) -> Vec<Combination<'_>> {
 fn fifth_root<'p>(program: &'p Program, x: &Combination<'p>, root: &BigUint) -> Combination<'p> {
     let (factor, base) = program.factor(ALPHA);
     let opened = factor.open_product(x);
-    Combination { constant: program.constant(0u8), terms: vec![(opened.pow(root.clone()), base.invert())] }
+    Combination {
+        constant: program.constant(0u8),
+        terms: vec![(opened.pow(root.clone()), base.invert())],
+    }
 }
 
 /// `x⁵ = (d + m)⁵` by the binomial theorem, for the opened `d = x - m`.
@@ -39,13 +48,15 @@ fn fifth_power<'p>(program: &'p Program, x: &Combination<'p>) -> Combination<'p>
     let powers = mask.value().powers(ALPHA);
     let opened = mask.open_difference(x.value());
     let mut weight = program.constant(1u8);
-    let term = |(&power, binomial): (_, u8)| {
-        let term = (weight, program.constant(binomial) * power);
+    let mut terms = Vec::new();
+    for (&power, binomial) in powers.iter().rev().zip([1u8, 5, 10, 10, 5]) {
+        terms.push((weight, program.constant(binomial) * power));
         weight = weight * opened;
-        term
-    };
-    let terms = powers.iter().rev().zip([1, 5, 10, 10, 5]).map(term).collect();
-    Combination { constant: weight, terms }
+    }
+    Combination {
+        constant: weight,
+        terms,
+    }
 }
 
 /// The MDS matrix and a round constant. The matrix goes into the secrets, which preprocessing scales.
@@ -55,12 +66,26 @@ fn mix<'p>(
     state: &[Combination<'p>],
     constants: &[BigUint],
 ) -> Vec<Combination<'p>> {
-    let row = |(row, constant): (&Vec<BigUint>, &BigUint)| {
-        let entries = || row.iter().map(|entry| program.constant(entry.clone())).zip(state);
-        let terms = entries()
-            .flat_map(|(entry, x)| x.terms.iter().map(move |&(weight, term)| (weight, entry * term)));
-        let mixed = Public::dot(entries().map(|(entry, x)| (entry, x.constant)));
-        Combination { constant: mixed + program.constant(constant.clone()), terms: terms.collect() }
-    };
-    parameters.mds.iter().zip(constants).map(row).collect()
+    parameters
+        .mds
+        .iter()
+        .zip(constants)
+        .map(|(row, constant)| {
+            let entries = || {
+                row.iter()
+                    .map(|entry| program.constant(entry.clone()))
+                    .zip(state)
+            };
+            let terms = entries().flat_map(|(entry, x)| {
+                x.terms
+                    .iter()
+                    .map(move |&(weight, term)| (weight, entry * term))
+            });
+            let mixed = Public::dot(entries().map(|(entry, x)| (entry, x.constant)));
+            Combination {
+                constant: mixed + program.constant(constant.clone()),
+                terms: terms.collect(),
+            }
+        })
+        .collect()
 }

@@ -1,8 +1,7 @@
 //! Access structures: who the parties are, and which sets of them may be corrupt together.
 //!
-//! A replicated sharing has one additive component for each maximal unqualified set, held by everyone
-//! outside that set. Every [`Access`] is Q2: no two unqualified sets cover all the parties. So every
-//! two components have a common holder, and every component has an honest one.
+//! Those sets are *unqualified*, and any other set is *qualified*. What else a structure must satisfy depends on the
+//! sharing: see [`Replicated`](crate::Replicated).
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -13,12 +12,8 @@ use serde::{Deserialize, Serialize};
 
 /// The most parties in a structure.
 pub const MAX_PARTIES: usize = 32;
-/// The most components, which is the most maximal unqualified sets.
-pub const MAX_COMPONENTS: usize = 256;
 /// The most sets that a file may list, maximal or not.
 const MAX_LISTED: usize = 10_000;
-/// Up to this many parties, a refusal can count a threshold's components at once.
-const MAX_COUNTED: usize = 1_000;
 
 /// A set of parties, numbered from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,46 +49,48 @@ impl FromIterator<usize> for Parties {
 
 /// Why an access structure is refused.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct AccessError(String);
-
-fn refuse<T>(cause: impl Into<String>) -> Result<T, AccessError> {
-    Err(AccessError(cause.into()))
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum AccessError {
+    #[error("{}", .0.to_string().trim_end())]
+    Toml(#[from] toml::de::Error),
+    #[error("give either `corrupt` or `unqualified`, and not both")]
+    Ambiguous,
+    #[error("a structure needs at least one party that may be corrupt, and one that is not")]
+    Trivial,
+    #[error("the structure has {0} parties; the limit is {MAX_PARTIES}")]
+    TooManyParties(usize),
+    #[error("the file lists {0} sets; the limit is {MAX_LISTED}")]
+    TooManySets(usize),
+    #[error("{0:?} is no name for a party: use 1 to 64 bytes of printable text")]
+    BadName(String),
+    #[error("{0:?} is repeated among the parties or within an unqualified set")]
+    Repeated(String),
+    #[error("{0:?} is in an unqualified set but not among the parties")]
+    Unknown(String),
+    #[error("{0:?} is in no unqualified set, so it would hold the whole key")]
+    HoldsAll(String),
+    #[error("{0:?} is in every maximal set, so it would hold nothing")]
+    HoldsNothing(String),
 }
 
-/// A Q2 access structure in which every party holds something and none holds everything.
-///
-/// The components are in the lexicographic order of their unqualified sets. Stored shares rely on that.
+/// An access structure in which every party matters and none is qualified alone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Description", into = "Description")]
 pub struct Access {
     names: Vec<String>,
-    unqualified: Vec<Parties>,
+    pub(crate) corruption: Corruption,
 }
 
-/// The parties that go on while others are away. Each component is added to one whose holders all hold it.
-#[derive(Clone, Debug)]
-pub struct Quorum {
-    /// Their numbers in the whole structure.
-    pub members: Vec<usize>,
-    /// The structure among them.
-    pub access: Access,
-    /// For each component of the whole structure, the component of this one that it is added to.
-    pub folds: Vec<usize>,
+/// Who may be corrupt together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Corruption {
+    /// Any so many parties. The sets are too many to list in a large structure.
+    Threshold(usize),
+    /// These maximal sets, in lexicographic order, which are no threshold.
+    Sets(Vec<Parties>),
 }
 
-fn maximal(mut sets: Vec<Parties>) -> Vec<Parties> {
-    sets.sort_by_key(|set| Reverse(set.count()));
-    let mut maximal: Vec<Parties> = Vec::new();
-    for set in sets {
-        if maximal.iter().all(|larger| larger.and(set) != set) {
-            maximal.push(set);
-        }
-    }
-    maximal
-}
-
-/// A structure as a file gives it.
+/// A structure as a file gives it. A committee's fingerprint covers these fields, in this order.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Description {
@@ -105,15 +102,54 @@ struct Description {
 impl Access {
     /// `parties` parties, of which any `corrupt` may be corrupt.
     pub fn threshold(parties: usize, corrupt: usize) -> Result<Self, AccessError> {
-        if parties > MAX_COUNTED {
-            return too_many_parties(parties);
+        if parties > MAX_PARTIES {
+            return Err(AccessError::TooManyParties(parties));
         }
-        Self::named_threshold((1..=parties).map(|party| format!("party-{party}")).collect(), corrupt)
+        Self::named_threshold(
+            (1..=parties)
+                .map(|party| format!("party-{party}"))
+                .collect(),
+            corrupt,
+        )
+    }
+
+    /// Parties with these names, of which any `corrupt` may be corrupt.
+    pub fn named_threshold(names: Vec<String>, corrupt: usize) -> Result<Self, AccessError> {
+        check_names(&names)?;
+        if !(1..names.len()).contains(&corrupt) {
+            return Err(AccessError::Trivial);
+        }
+        Ok(Self {
+            names,
+            corruption: Corruption::Threshold(corrupt),
+        })
     }
 
     /// Reads a TOML file with `parties`, and either `corrupt` or `unqualified`.
     pub fn from_toml(text: &str) -> Result<Self, AccessError> {
-        toml::from_str::<Description>(text).or_else(|error| refuse(error.to_string().trim_end()))?.try_into()
+        toml::from_str::<Description>(text)?.try_into()
+    }
+
+    pub(crate) fn from_sets(names: Vec<String>, sets: Vec<Parties>) -> Result<Self, AccessError> {
+        let mut sets = maximal(sets);
+        sets.sort_by_cached_key(|set| set.iter().collect_vec());
+        for (party, name) in names.iter().enumerate() {
+            if !sets.iter().any(|set| set.contains(party)) {
+                return Err(AccessError::HoldsAll(name.clone()));
+            } else if sets.iter().all(|set| set.contains(party)) {
+                return Err(AccessError::HoldsNothing(name.clone()));
+            }
+        }
+        match sets.iter().map(|set| set.count()).all_equal_value() {
+            Ok(size) if binomial(names.len(), size) == sets.len().into() => {
+                Self::named_threshold(names, size)
+            }
+            _ if sets.is_empty() => Err(AccessError::Trivial),
+            _ => Ok(Self {
+                names,
+                corruption: Corruption::Sets(sets),
+            }),
+        }
     }
 
     /// The parties' names.
@@ -126,115 +162,46 @@ impl Access {
         self.names.len()
     }
 
-    /// The maximal unqualified sets, one for each component.
-    pub fn unqualified(&self) -> &[Parties] {
-        &self.unqualified
-    }
-
-    /// The number of components.
-    pub fn components(&self) -> usize {
-        self.unqualified.len()
-    }
-
-    /// The parties that hold `component`.
-    pub fn holders(&self, component: usize) -> Parties {
-        (0..self.parties()).filter(|&party| !self.unqualified[component].contains(party)).collect()
-    }
-
-    /// The components that `party` holds, in order.
-    pub fn held_by(&self, party: usize) -> Vec<usize> {
-        self.unqualified.iter().positions(|set| !set.contains(party)).collect()
-    }
-
     /// The number of parties that may be corrupt, if the structure is a threshold.
     pub fn corrupt(&self) -> Option<usize> {
-        let size = self.unqualified.iter().map(|set| set.count()).all_equal_value().ok()?;
-        (binomial(self.parties(), size) == self.components().into()).then_some(size)
+        match self.corruption {
+            Corruption::Threshold(corrupt) => Some(corrupt),
+            Corruption::Sets(_) => None,
+        }
     }
 
-    /// Whether `parties` hold every component between them.
+    /// Whether `parties` include an honest one, whoever is corrupt.
     pub fn is_qualified(&self, parties: &[usize]) -> bool {
-        self.unqualified
+        let parties: Parties = parties
             .iter()
-            .all(|set| parties.iter().any(|&party| party < self.parties() && !set.contains(party)))
+            .copied()
+            .filter(|&party| party < self.parties())
+            .collect();
+        match &self.corruption {
+            Corruption::Threshold(corrupt) => parties.count() > *corrupt,
+            Corruption::Sets(sets) => sets.iter().all(|set| set.and(parties) != parties),
+        }
     }
 
-    /// The structure among those who are `present`, if it is Q2. One who would hold nothing is left out.
-    pub fn among(&self, present: &[usize]) -> Option<Quorum> {
-        let members = (0..self.parties()).filter(|party| present.contains(party)).collect_vec();
-        let sets = self
-            .unqualified
-            .iter()
-            .map(|set| members.iter().positions(|&party| set.contains(party)).collect())
-            .collect_vec();
-        let maximal = maximal(sets.clone());
-        if let Some(idle) = (0..members.len()).find(|&place| maximal.iter().all(|set| set.contains(place))) {
-            return self.among(&[&members[..idle], &members[idle + 1..]].concat());
-        }
-        let access =
-            Self::new(members.iter().map(|&party| self.names[party].clone()).collect(), maximal).ok()?;
-        let folds = sets
-            .iter()
-            .map(|&set| access.unqualified.iter().position(|larger| larger.and(set) == set))
-            .collect::<Option<_>>()?;
-        Some(Quorum { members, access, folds })
+    fn names_in(&self, set: Parties) -> Vec<String> {
+        set.iter().map(|party| self.names[party].clone()).collect()
     }
 
-    /// Parties with these names, of which any `corrupt` may be corrupt.
-    pub fn named_threshold(names: Vec<String>, corrupt: usize) -> Result<Self, AccessError> {
-        let parties = names.len();
-        if corrupt == 0 || parties < 3 {
-            return refuse("a structure needs three parties or more, and at least one that may be corrupt");
-        }
-        if parties > MAX_COUNTED {
-            return too_many_parties(parties);
-        }
-        if corrupt >= parties.div_ceil(2) {
-            let size = corrupt.min(parties);
-            let hint = format!("; of {parties} parties, at most {} may be corrupt", (parties - 1) / 2);
-            return refuse(not_q2(&names[..size], &names[parties - size..]) + &hint);
-        }
-        check_components(binomial(parties, corrupt))?;
-        check_names(&names)?;
-        Self::new(names, (0..parties).combinations(corrupt).map(Parties::from_iter).collect())
-    }
-
-    fn new(names: Vec<String>, sets: Vec<Parties>) -> Result<Self, AccessError> {
-        let mut unqualified = maximal(sets);
-        check_components(unqualified.len().into())?;
-        unqualified.sort_by_cached_key(|set| set.iter().collect_vec());
-
-        let access = Self { names, unqualified };
-        for (a, b) in (0..access.components()).cartesian_product(0..access.components()) {
-            if access.holders(a).and(access.holders(b)).count() == 0 {
-                return refuse(not_q2(&access.named(a), &access.named(b)));
-            }
-        }
-        for (party, name) in access.names.iter().enumerate() {
-            match access.held_by(party).len() {
-                held if held == access.components() => {
-                    return refuse(format!(
-                        "{name:?} is in no unqualified set, so it would hold the whole key"
-                    ));
-                }
-                0 => return refuse(format!("{name:?} is in every maximal set, so it would hold nothing")),
-                _ => {}
-            }
-        }
-        Ok(access)
-    }
-
-    fn named(&self, component: usize) -> Vec<String> {
-        self.unqualified[component].iter().map(|party| self.names[party].clone()).collect()
+    pub(crate) fn braced(&self, set: Parties) -> String {
+        format!("{{{}}}", self.names_in(set).join(", "))
     }
 }
 
 /// `n,t` for a threshold, and otherwise the unqualified sets.
 impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.corrupt() {
-            Some(corrupt) => write!(f, "{},{corrupt}", self.parties()),
-            None => write!(f, "{}", (0..self.components()).map(|set| braced(&self.named(set))).format(" ")),
+        match &self.corruption {
+            Corruption::Threshold(corrupt) => write!(f, "{},{corrupt}", self.parties()),
+            Corruption::Sets(sets) => write!(
+                f,
+                "{}",
+                sets.iter().map(|&set| self.braced(set)).format(" ")
+            ),
         }
     }
 }
@@ -242,74 +209,75 @@ impl fmt::Display for Access {
 impl TryFrom<Description> for Access {
     type Error = AccessError;
 
-    fn try_from(Description { parties, corrupt, unqualified }: Description) -> Result<Self, AccessError> {
+    fn try_from(
+        Description {
+            parties,
+            corrupt,
+            unqualified,
+        }: Description,
+    ) -> Result<Self, AccessError> {
         let lists = match (corrupt, unqualified) {
             (Some(corrupt), None) => return Self::named_threshold(parties, corrupt),
             (None, Some(lists)) if lists.len() <= MAX_LISTED => lists,
-            (None, Some(lists)) => {
-                return refuse(format!("the file lists {} sets; the limit is {MAX_LISTED}", lists.len()));
-            }
-            _ => return refuse("give either `corrupt` or `unqualified`, and not both"),
+            (None, Some(lists)) => return Err(AccessError::TooManySets(lists.len())),
+            _ => return Err(AccessError::Ambiguous),
         };
         check_names(&parties)?;
-        let number = |name: &String| match parties.iter().position(|known| known == name) {
-            Some(party) => Ok(party),
-            None => refuse(format!("{name:?} is in an unqualified set but not among the parties")),
+        let number = |name: &String| {
+            parties
+                .iter()
+                .position(|known| known == name)
+                .ok_or_else(|| AccessError::Unknown(name.clone()))
         };
-        let set = |list: &Vec<String>| match list.iter().duplicates().next() {
-            Some(name) => refuse(format!("{name:?} is repeated within an unqualified set")),
-            None => list.iter().map(number).collect(),
-        };
+        let set =
+            |list: &Vec<String>| check_names(list).and_then(|()| list.iter().map(number).collect());
         let sets = lists.iter().map(set).try_collect()?;
-        Self::new(parties, sets)
+        Self::from_sets(parties, sets)
     }
 }
 
 impl From<Access> for Description {
     fn from(access: Access) -> Self {
-        let corrupt = access.corrupt();
-        let sets = || (0..access.components()).map(|set| access.named(set)).collect();
-        Self { unqualified: corrupt.is_none().then(sets), corrupt, parties: access.names }
+        let unqualified = match &access.corruption {
+            Corruption::Threshold(_) => None,
+            Corruption::Sets(sets) => Some(sets.iter().map(|&set| access.names_in(set)).collect()),
+        };
+        Self {
+            unqualified,
+            corrupt: access.corrupt(),
+            parties: access.names,
+        }
     }
 }
 
 fn check_names(names: &[String]) -> Result<(), AccessError> {
-    let unusable =
-        |name: &&String| name.trim().is_empty() || name.len() > 64 || name.contains(char::is_control);
+    let is_unusable = |name: &&String| {
+        name.trim().is_empty() || name.len() > 64 || name.contains(char::is_control)
+    };
     if names.len() > MAX_PARTIES {
-        too_many_parties(names.len())
-    } else if names.len() < 3 {
-        refuse("a structure needs three parties or more")
+        Err(AccessError::TooManyParties(names.len()))
     } else if let Some(name) = names.iter().duplicates().next() {
-        refuse(format!("{name:?} is repeated among the parties"))
-    } else if let Some(name) = names.iter().find(unusable) {
-        refuse(format!("{name:?} is no name for a party: use 1 to 64 bytes of printable text"))
+        Err(AccessError::Repeated(name.clone()))
+    } else if let Some(name) = names.iter().find(is_unusable) {
+        Err(AccessError::BadName(name.clone()))
     } else {
         Ok(())
     }
 }
 
-fn check_components(count: BigUint) -> Result<(), AccessError> {
-    if count > MAX_COMPONENTS.into() {
-        return refuse(format!(
-            "the structure has {count} components, one for each maximal unqualified set; the limit is {MAX_COMPONENTS}"
-        ));
+pub(crate) fn maximal(mut sets: Vec<Parties>) -> Vec<Parties> {
+    sets.sort_by_key(|set| Reverse(set.count()));
+    let mut maximal: Vec<Parties> = Vec::new();
+    for set in sets {
+        if maximal.iter().all(|larger| larger.and(set) != set) {
+            maximal.push(set);
+        }
     }
-    Ok(())
+    maximal
 }
 
-fn too_many_parties<T>(parties: usize) -> Result<T, AccessError> {
-    refuse(format!("the structure has {parties} parties; the limit is {MAX_PARTIES}"))
-}
-
-fn not_q2(a: &[String], b: &[String]) -> String {
-    format!("the structure is not Q2: {} and {} together cover every party", braced(a), braced(b))
-}
-
-fn braced(names: &[String]) -> String {
-    format!("{{{}}}", names.join(", "))
-}
-
-fn binomial(n: usize, k: usize) -> BigUint {
-    (0..k).fold(BigUint::from(1u8), |count, chosen| count * (n - chosen) / (chosen + 1))
+pub(crate) fn binomial(n: usize, k: usize) -> BigUint {
+    (0..k).fold(BigUint::from(1u8), |count, chosen| {
+        count * (n - chosen) / (chosen + 1)
+    })
 }

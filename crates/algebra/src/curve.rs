@@ -3,7 +3,6 @@
 use std::ops::{Add, Sub};
 
 use crypto_bigint::modular::ConstMontyForm;
-use crypto_bigint::{U128, U256, U448};
 use curve25519_dalek::edwards::CompressedEdwardsY;
 use group::ff::PrimeField;
 use group::{Group, GroupEncoding};
@@ -13,7 +12,7 @@ use zeroize::Zeroizing;
 use crate::Field;
 
 /// The name of a curve, and so of the field of its scalars.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 pub enum Curve {
     /// edwards25519.
     Ed25519,
@@ -23,40 +22,66 @@ pub enum Curve {
     Secp256k1,
     /// NIST P-256.
     P256,
-    /// No curve, but the integers modulo 2^127 + 45, for programs that need only a field.
+    /// No curve, but the field [`Field127`], for programs that need no points.
     Field127,
 }
 
-/// Evaluates `$body` with `$point` as the name of the [`Point`] type of `$curve`.
+/// Evaluates `$body` with `$point` as the name of the [`Point`] type of `$curve`. It gives `None` for a field alone.
 #[macro_export]
 macro_rules! with_curve {
     ($curve:expr, $point:ident => $body:expr) => {
-        $crate::with_curve!($curve, $point => $body, [Ed25519, Ed448, Secp256k1, P256, Field127])
+        $crate::with_curve!($curve, $point => $body, [Ed25519, Ed448, Secp256k1, P256])
     };
     ($curve:expr, $point:ident => $body:expr, [$($name:ident),*]) => {
         match $curve {
             $($crate::Curve::$name => {
                 type $point = $crate::$name;
+                Some($body)
+            })*
+            $crate::Curve::Field127 => None,
+        }
+    };
+}
+
+/// Evaluates `$body` with `$field` as the name of the [`Field`] type of the scalars of `$curve`.
+#[macro_export]
+macro_rules! with_field {
+    ($curve:expr, $field:ident => $body:expr) => {
+        $crate::with_field!($curve, $field => $body, [Ed25519, Ed448, Secp256k1, P256])
+    };
+    ($curve:expr, $field:ident => $body:expr, [$($name:ident),*]) => {
+        match $curve {
+            $($crate::Curve::$name => {
+                type $field = $crate::scalars::$name;
                 $body
             })*
+            $crate::Curve::Field127 => {
+                type $field = $crate::Field127;
+                $body
+            }
         }
     };
 }
 
 impl Curve {
-    /// The order of the group.
+    /// The order of the group, which is the modulus of the scalars.
     pub fn order(self) -> num_bigint::BigUint {
-        with_curve!(self, P => <P as Point>::Scalar::modulus())
+        with_field!(self, F => F::modulus())
     }
 
     /// The bytes in a scalar.
     pub fn scalar_bytes(self) -> usize {
-        with_curve!(self, P => <<P as Point>::Scalar as crate::Ring>::BYTES)
+        with_field!(self, F => <F as crate::Ring>::BYTES)
     }
 
-    /// The bytes in an encoded point.
-    pub fn point_bytes(self) -> usize {
+    /// The bytes in an encoded point, if there are points.
+    pub fn point_bytes(self) -> Option<usize> {
         with_curve!(self, P => P::BYTES)
+    }
+
+    /// The encoding of the generator times a little-endian integer, if there are points.
+    pub fn generator_times(self, integer: &[u8]) -> Option<Vec<u8>> {
+        with_curve!(self, P => P::generator_times(Field::reduce(integer)).encode())
     }
 }
 
@@ -64,7 +89,9 @@ impl Curve {
 const MANY_POINTS: usize = 256;
 
 /// A point of a curve. `Default` gives the identity.
-pub trait Point: Copy + Default + PartialEq + Add<Output = Self> + Sub<Output = Self> + 'static {
+pub trait Point:
+    Copy + Default + PartialEq + Add<Output = Self> + Sub<Output = Self> + 'static
+{
     /// The integers modulo the group's order.
     type Scalar: Field;
     /// The bytes in an encoding.
@@ -98,21 +125,31 @@ pub trait Point: Copy + Default + PartialEq + Add<Output = Self> + Sub<Output = 
     /// Among many points, 128 random subset sums are checked in place of each point. One that lies outside
     /// the group takes each sum out of it with probability one half or more.
     fn decode_all(bytes: &[u8], mut random: impl FnMut(&mut [u8])) -> Option<Vec<Self>> {
-        let points = bytes.chunks(Self::BYTES).map(Self::decode_on_curve).collect::<Option<Vec<_>>>()?;
+        let points: Vec<_> = bytes
+            .chunks(Self::BYTES)
+            .map(Self::decode_on_curve)
+            .collect::<Option<_>>()?;
         if points.len() < MANY_POINTS || !Self::HAS_COFACTOR {
-            return points.iter().all(|point| point.in_group()).then_some(points);
+            return points
+                .iter()
+                .all(|point| point.in_group())
+                .then_some(points);
         }
         // A point's byte says which of eight sums it joins.
-        let (mut choices, mut hold) = (vec![0; points.len()], true);
+        let mut choices = vec![0; points.len()];
+        let mut hold = true;
         for _ in 0..128 / 8 {
             random(&mut choices);
             let mut buckets = vec![Self::default(); 256];
-            points.iter().zip(&choices).for_each(|(&point, &choice)| {
-                buckets[usize::from(choice)] = buckets[usize::from(choice)] + point
-            });
+            for (&point, &choice) in points.iter().zip(&choices) {
+                let bucket = &mut buckets[usize::from(choice)];
+                *bucket = *bucket + point;
+            }
             while buckets.len() > 1 {
                 let upper = buckets.split_off(buckets.len() / 2);
-                buckets.iter_mut().zip(&upper).for_each(|(lower, &upper)| *lower = *lower + upper);
+                for (lower, &upper) in buckets.iter_mut().zip(&upper) {
+                    *lower = *lower + upper;
+                }
                 hold &= upper.into_iter().fold(Self::default(), Add::add).in_group();
             }
         }
@@ -126,11 +163,27 @@ mod orders {
     use crypto_bigint::{U128, U256, U448, const_prime_monty_params as prime};
     use fiat_crypto::curve25519_scalar_64 as fiat;
 
+    use super::scalars;
     use crate::field::Prime;
 
-    prime!(Ed25519, U256, "1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 2);
-    prime!(Secp256k1, U256, "fffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141", 7);
-    prime!(P256, U256, "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551", 7);
+    prime!(
+        Ed25519,
+        U256,
+        "1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed",
+        2
+    );
+    prime!(
+        Secp256k1,
+        U256,
+        "fffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141",
+        7
+    );
+    prime!(
+        P256,
+        U256,
+        "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551",
+        7
+    );
     prime!(
         Ed448,
         U448,
@@ -143,8 +196,8 @@ mod orders {
 
     /// The Legendre PRF is mostly symbols, which are several times as fast on native integers. Montgomery's radix is a square.
     impl Prime<2> for Field127 {
-        fn public_symbol(x: ConstMontyForm<Self, 2>) -> crypto_bigint::JacobiSymbol {
-            let modulus: &U128 = ConstMontyForm::<Self, 2>::MODULUS.as_ref();
+        fn public_symbol(x: super::Field127) -> crypto_bigint::JacobiSymbol {
+            let modulus: &U128 = super::Field127::MODULUS.as_ref();
             crate::field::jacobi((*x.as_montgomery()).into(), (*modulus).into())
         }
     }
@@ -157,9 +210,11 @@ mod orders {
     /// compiler from giving them branches, so secrets stay with `crypto-bigint`.
     impl Prime<4> for Ed25519 {
         #[inline]
-        fn public_product(a: ConstMontyForm<Self, 4>, b: ConstMontyForm<Self, 4>) -> ConstMontyForm<Self, 4> {
+        fn public_product(a: scalars::Ed25519, b: scalars::Ed25519) -> scalars::Ed25519 {
             let [a, b] = [a, b].map(|x| {
-                fiat::fiat_25519_scalar_montgomery_domain_field_element(x.as_montgomery().to_words())
+                fiat::fiat_25519_scalar_montgomery_domain_field_element(
+                    x.as_montgomery().to_words(),
+                )
             });
             let mut product = a;
             fiat::fiat_25519_scalar_mul(&mut product, &a, &b);
@@ -177,9 +232,24 @@ pub type Secp256k1 = k256::ProjectivePoint;
 /// A point of NIST P-256.
 pub type P256 = p256::ProjectivePoint;
 
+/// The integers modulo the order of each curve.
+#[expect(missing_docs, reason = "the names say it")]
+pub mod scalars {
+    use super::{ConstMontyForm, orders};
+
+    pub type Ed25519 = ConstMontyForm<orders::Ed25519, 4>;
+    pub type Ed448 = ConstMontyForm<orders::Ed448, 7>;
+    pub type Secp256k1 = ConstMontyForm<orders::Secp256k1, 4>;
+    pub type P256 = ConstMontyForm<orders::P256, 4>;
+}
+
+/// The integers modulo 2^127 + 45.
+pub type Field127 = ConstMontyForm<orders::Field127, 2>;
+
 /// A scalar as a curve crate's own type, which is little- or big-endian as its one shows.
 fn native<S: PrimeField>(scalar: impl Field) -> S {
-    let (integer, mut bytes) = (Zeroizing::new(scalar.to_integer()), S::Repr::default());
+    let integer = Zeroizing::new(scalar.to_integer());
+    let mut bytes = S::Repr::default();
     bytes.as_mut()[..integer.len()].copy_from_slice(&integer);
     if S::ONE.to_repr().as_ref()[0] == 0 {
         bytes.as_mut().reverse();
@@ -188,7 +258,7 @@ fn native<S: PrimeField>(scalar: impl Field) -> S {
 }
 
 impl Point for Ed25519 {
-    type Scalar = ConstMontyForm<orders::Ed25519, { U256::LIMBS }>;
+    type Scalar = scalars::Ed25519;
     const BYTES: usize = 32;
     const HAS_COFACTOR: bool = true;
 
@@ -205,11 +275,16 @@ impl Point for Ed25519 {
     }
 
     fn encode_all(points: &[Self]) -> Vec<u8> {
-        Self::compress_batch_alloc(points).into_iter().flat_map(|point| point.0).collect()
+        Self::compress_batch_alloc(points)
+            .into_iter()
+            .flat_map(|point| point.0)
+            .collect()
     }
 
     fn decode_on_curve(bytes: &[u8]) -> Option<Self> {
-        CompressedEdwardsY::from_slice(bytes).ok()?.decompress_rfc8032()
+        CompressedEdwardsY::from_slice(bytes)
+            .ok()?
+            .decompress_rfc8032()
     }
 
     fn in_group(self) -> bool {
@@ -220,9 +295,9 @@ impl Point for Ed25519 {
 
 /// A curve through the traits of the `group` crate.
 macro_rules! point_of_group {
-    ($point:ident, $integer:ident, $bytes:literal, $has_cofactor:literal) => {
+    ($point:ident, $bytes:literal, $has_cofactor:literal) => {
         impl Point for $point {
-            type Scalar = ConstMontyForm<orders::$point, { $integer::LIMBS }>;
+            type Scalar = scalars::$point;
             const BYTES: usize = $bytes;
             const HAS_COFACTOR: bool = $has_cofactor;
 
@@ -250,52 +325,6 @@ macro_rules! point_of_group {
     };
 }
 
-point_of_group!(Ed448, U448, 57, true);
-point_of_group!(Secp256k1, U256, 33, false);
-point_of_group!(P256, U256, 33, false);
-
-/// The one point that goes with [`Curve::Field127`]. It tells nothing of a scalar.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Field127;
-
-impl Add for Field127 {
-    type Output = Self;
-
-    fn add(self, _: Self) -> Self {
-        self
-    }
-}
-
-impl Sub for Field127 {
-    type Output = Self;
-
-    fn sub(self, _: Self) -> Self {
-        self
-    }
-}
-
-impl Point for Field127 {
-    type Scalar = ConstMontyForm<orders::Field127, { U128::LIMBS }>;
-    const BYTES: usize = 1;
-    const HAS_COFACTOR: bool = false;
-
-    fn generator_times(_: Self::Scalar) -> Self {
-        Self
-    }
-
-    fn combine(self, _: Self::Scalar, _: Self::Scalar) -> Self {
-        self
-    }
-
-    fn encode(self) -> Vec<u8> {
-        vec![0]
-    }
-
-    fn decode_on_curve(bytes: &[u8]) -> Option<Self> {
-        (bytes == [0]).then_some(Self)
-    }
-
-    fn in_group(self) -> bool {
-        true
-    }
-}
+point_of_group!(Ed448, 57, true);
+point_of_group!(Secp256k1, 33, false);
+point_of_group!(P256, 33, false);

@@ -6,6 +6,7 @@ use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 
 use crypto_bigint::modular::{ConstMontyForm, ConstPrimeMontyParams};
 use crypto_bigint::{JacobiSymbol, Limb, Uint};
+use itertools::Itertools;
 use num_bigint::BigUint;
 
 use crate::Ring;
@@ -47,14 +48,22 @@ pub trait Field:
     /// The element whose least residue is `integer`, if `integer` is a least residue of full length.
     fn from_integer(integer: &[u8]) -> Option<Self> {
         let element = Self::reduce(integer);
-        let same = element.to_integer().iter().zip(integer).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0;
+        let same = element
+            .to_integer()
+            .iter()
+            .zip(integer)
+            .fold(0, |differs, (a, b)| differs | (a ^ b))
+            == 0;
         (same && integer.len() == Self::BYTES).then_some(element)
     }
 
     /// Inverts every element for the price of one inversion. If one is zero, all become zero.
     fn invert_all(elements: &mut [Self]) {
         let mut product = Self::ONE;
-        let before: Vec<Self> = elements.iter().map(|&x| (product, product = product * x).0).collect();
+        let before = elements
+            .iter()
+            .map(|&x| (product, product = product * x).0)
+            .collect_vec();
         let mut inverse = product.invert();
         for (element, before) in elements.iter_mut().zip(before).rev() {
             (*element, inverse) = (inverse * before, inverse * *element);
@@ -86,10 +95,14 @@ pub(crate) fn jacobi(mut top: u128, mut bottom: u128) -> JacobiSymbol {
     while top != 0 {
         let twos = top.trailing_zeros();
         top >>= twos;
-        let ([t, b], swaps) = ([top as u32, bottom as u32], top < bottom);
+        let [t, b] = [top as u32, bottom as u32];
+        let swaps = top < bottom;
         flips ^= twos << 1 & (b ^ b >> 1) ^ u32::from(swaps) << 1 & t & b;
-        (top, bottom) =
-            select_unpredictable(swaps, (bottom.wrapping_sub(top), top), (top.wrapping_sub(bottom), bottom));
+        (top, bottom) = select_unpredictable(
+            swaps,
+            (bottom.wrapping_sub(top), top),
+            (top.wrapping_sub(bottom), bottom),
+        );
     }
     match (bottom, flips & 2) {
         (1, 0) => JacobiSymbol::One,
@@ -107,7 +120,10 @@ fn uint<const LIMBS: usize>(bytes: &[u8]) -> Uint<LIMBS> {
 }
 
 fn append<const LIMBS: usize>(integer: &Uint<LIMBS>, bytes: &mut Vec<u8>) {
-    integer.as_words().iter().for_each(|word| bytes.extend_from_slice(&word.to_le_bytes()));
+    integer
+        .as_words()
+        .iter()
+        .for_each(|word| bytes.extend_from_slice(&word.to_le_bytes()));
 }
 
 impl<M: Prime<LIMBS>, const LIMBS: usize> Ring for ConstMontyForm<M, LIMBS> {
@@ -131,12 +147,13 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Ring for ConstMontyForm<M, LIMBS> {
     /// By rejection. How long it takes tells only of candidates that are thrown away.
     fn sample(elements: &mut [Self], mut source: impl FnMut(&mut [u8])) {
         let modulus: &Uint<LIMBS> = Self::MODULUS.as_ref();
-        let (mut buffer, mut filled) = ([[0; MOST_BYTES]; 16], 0);
-        let buffer = &mut buffer.as_flattened_mut()[..elements.len().min(16) * <Self as Ring>::BYTES];
+        let mut buffer = [[0; MOST_BYTES]; 16];
+        let mut filled = 0;
+        let buffer = &mut buffer.as_flattened_mut()[..elements.len().min(16) * Self::BYTES];
         while filled < elements.len() {
-            let bytes = &mut buffer[..(elements.len() - filled).min(16) * <Self as Ring>::BYTES];
+            let bytes = &mut buffer[..(elements.len() - filled).min(16) * Self::BYTES];
             source(bytes);
-            for bytes in bytes.chunks_exact(<Self as Ring>::BYTES) {
+            for bytes in bytes.chunks_exact(Self::BYTES) {
                 let mut candidate = uint(bytes);
                 candidate.as_mut_words()[LIMBS - 1] &=
                     u64::MAX >> const { Self::MODULUS.as_ref().leading_zeros() };
@@ -149,16 +166,21 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Ring for ConstMontyForm<M, LIMBS> {
     }
 
     fn encode(elements: &[Self]) -> Cow<'_, [u8]> {
-        let mut bytes = Vec::with_capacity(elements.len() * <Self as Ring>::BYTES);
-        elements.iter().for_each(|element| append(element.as_montgomery(), &mut bytes));
+        let mut bytes = Vec::with_capacity(elements.len() * Self::BYTES);
+        elements
+            .iter()
+            .for_each(|element| append(element.as_montgomery(), &mut bytes));
         bytes.into()
     }
 
     fn decode(bytes: &[u8]) -> Option<Cow<'_, [Self]>> {
-        let integers = bytes.chunks_exact(<Self as Ring>::BYTES);
+        let integers = bytes.chunks_exact(Self::BYTES);
         let mut canonical = integers.remainder().is_empty();
-        let elements = integers.map(uint).inspect(|integer| canonical &= integer < Self::MODULUS.as_ref());
-        let elements: Vec<Self> = elements.map(Self::from_montgomery).collect();
+        let elements = integers
+            .map(uint)
+            .inspect(|integer| canonical &= integer < Self::MODULUS.as_ref())
+            .map(Self::from_montgomery)
+            .collect_vec();
         canonical.then(|| elements.into())
     }
 }
@@ -175,12 +197,16 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
 
     fn reduce(integer: &[u8]) -> Self {
         let radix = Self::from_montgomery(*M::PARAMS.r2());
-        let digits = integer.chunks(<Self as Ring>::BYTES).rev().map(|digit| Self::new(&uint(digit)));
-        digits.reduce(|high, digit| high * radix + digit).unwrap_or_default()
+        integer
+            .chunks(Self::BYTES)
+            .rev()
+            .map(|digit| Self::new(&uint(digit)))
+            .reduce(|high, digit| high * radix + digit)
+            .unwrap_or_default()
     }
 
     fn to_integer(self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(<Self as Ring>::BYTES);
+        let mut bytes = Vec::with_capacity(Self::BYTES);
         append(&self.retrieve(), &mut bytes);
         bytes
     }
@@ -188,9 +214,14 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
     fn pow(self, exponent: &BigUint) -> Self {
         let mut table = [Self::ONE; 16];
         (1..16).for_each(|power| table[power] = M::public_product(table[power - 1], self));
-        let digits = exponent.to_radix_be(16).into_iter().map(|digit| table[usize::from(digit)]);
+        let digits = exponent
+            .to_radix_be(16)
+            .into_iter()
+            .map(|digit| table[usize::from(digit)]);
         let shifted = |power| (0..4).fold(power, |power, _| M::public_product(power, power));
-        digits.reduce(|power, digit| M::public_product(shifted(power), digit)).unwrap_or(Self::ONE)
+        digits
+            .reduce(|power, digit| M::public_product(shifted(power), digit))
+            .unwrap_or(Self::ONE)
     }
 
     fn symbol(self) -> Self {

@@ -3,9 +3,11 @@
 mod access;
 mod curve;
 mod field;
+mod replicated;
 mod ring;
 
-pub use access::{Access, AccessError, MAX_COMPONENTS, MAX_PARTIES, Parties, Quorum};
-pub use curve::{Curve, Ed448, Ed25519, Field127, P256, Point, Secp256k1};
+pub use access::{Access, AccessError, MAX_PARTIES, Parties};
+pub use curve::{Curve, Ed448, Ed25519, Field127, P256, Point, Secp256k1, scalars};
 pub use field::Field;
+pub use replicated::{MAX_COMPONENTS, Quorum, Replicated, ReplicationError};
 pub use ring::Ring;

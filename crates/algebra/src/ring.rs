@@ -43,7 +43,7 @@ impl Ring for u8 {
         self & other
     }
 
-    fn sample(elements: &mut [Self], mut source: impl FnMut(&mut [u8])) {
+    fn sample(elements: &mut [Self], mut source: impl FnMut(&mut [Self])) {
         source(elements);
     }
 

@@ -1,20 +1,46 @@
 //! Access structures that are taken, and the reason given for each that is not.
 
-use quorate_algebra::Access;
+use quorate_algebra::{Access, Replicated};
 
 const FOUR: &str = r#"parties = ["a", "b", "c", "d"]"#;
 
-fn file(rest: &str) -> Result<Access, String> {
-    Access::from_toml(&format!("{FOUR}\n{}", rest.replace('\'', "\""))).map_err(|error| error.to_string())
+fn layout(access: Result<Access, quorate_algebra::AccessError>) -> Result<Replicated, String> {
+    Replicated::try_from(access.map_err(|error| error.to_string())?)
+        .map_err(|error| error.to_string())
+}
+
+fn file(rest: &str) -> Result<Replicated, String> {
+    layout(Access::from_toml(&format!(
+        "{FOUR}\n{}",
+        rest.replace('\'', "\"")
+    )))
+}
+
+#[test]
+fn q2_and_the_limit_on_components_are_conditions_of_replicated_sharing_alone() {
+    for (parties, corrupt) in [(2, 1), (5, 4), (11, 5)] {
+        let access = Access::threshold(parties, corrupt).unwrap();
+        let all = Vec::from_iter(0..=corrupt);
+        assert!(access.is_qualified(&all) && !access.is_qualified(&all[1..]));
+        assert!(Replicated::try_from(access).is_err());
+    }
 }
 
 #[test]
 fn a_threshold_has_one_component_for_each_set() {
-    for (parties, corrupt, components) in
-        [(3, 1, 3), (4, 1, 4), (5, 1, 5), (5, 2, 10), (7, 3, 35), (9, 4, 126)]
-    {
-        let access = Access::threshold(parties, corrupt).unwrap();
-        assert_eq!((access.components(), access.corrupt()), (components, Some(corrupt)));
+    for (parties, corrupt, components) in [
+        (3, 1, 3),
+        (4, 1, 4),
+        (5, 1, 5),
+        (5, 2, 10),
+        (7, 3, 35),
+        (9, 4, 126),
+    ] {
+        let access = layout(Access::threshold(parties, corrupt)).unwrap();
+        assert_eq!(
+            (access.components(), access.corrupt()),
+            (components, Some(corrupt))
+        );
         assert_eq!(access.to_string(), format!("{parties},{corrupt}"));
     }
 }
@@ -22,22 +48,43 @@ fn a_threshold_has_one_component_for_each_set() {
 #[test]
 fn neither_order_nor_sets_that_are_not_maximal_change_a_structure() {
     let plain = file("unqualified = [['a'], ['b'], ['c', 'd']]").unwrap();
-    assert_eq!(file("unqualified = [['d'], ['d', 'c'], ['b'], [], ['a'], ['b']]").unwrap(), plain);
+    assert_eq!(
+        file("unqualified = [['d'], ['d', 'c'], ['b'], [], ['a'], ['b']]").unwrap(),
+        plain
+    );
     assert_eq!((plain.corrupt(), plain.held_by(2)), (None, vec![0, 1]));
     assert_eq!(plain.to_string(), "{a} {b} {c, d}");
-    assert_eq!(file("unqualified = [['d'], ['c'], ['b'], ['a']]"), file("corrupt = 1"));
+    assert_eq!(
+        file("unqualified = [['d'], ['c'], ['b'], ['a']]"),
+        file("corrupt = 1")
+    );
 }
 
 #[test]
 fn a_bad_file_is_refused_with_its_cause() {
     for (rest, cause) in [
-        ("unqualified = [['a', 'b'], ['c', 'd']]", "not Q2: {a, b} and {c, d}"),
-        ("unqualified = [['a', 'b', 'c', 'd']]", "not Q2"),
+        (
+            "unqualified = [['a', 'b'], ['c', 'd']]",
+            "not Q2: {a, b} and {c, d}",
+        ),
+        (
+            "unqualified = [['a', 'b', 'c', 'd']]",
+            "is in every maximal set",
+        ),
         ("corrupt = 2", "not Q2: {a, b} and {c, d}"),
-        ("unqualified = [['a'], ['b'], ['c']]", "\"d\" is in no unqualified set"),
+        (
+            "unqualified = [['a'], ['b'], ['c']]",
+            "\"d\" is in no unqualified set",
+        ),
         ("unqualified = []", "\"a\" is in no unqualified set"),
-        ("unqualified = [['a', 'd'], ['b', 'd'], ['c', 'd']]", "\"d\" is in every maximal set"),
-        ("unqualified = [['a'], ['e']]", "\"e\" is in an unqualified set but not among the parties"),
+        (
+            "unqualified = [['a', 'd'], ['b', 'd'], ['c', 'd']]",
+            "\"d\" is in every maximal set",
+        ),
+        (
+            "unqualified = [['a'], ['e']]",
+            "\"e\" is in an unqualified set but not among the parties",
+        ),
         ("unqualified = [['a', 'a']]", "\"a\" is repeated"),
         ("corrupt = 1\nunqualified = []", "not both"),
         ("corrupt = 0", "at least one"),
@@ -54,12 +101,14 @@ fn a_bad_file_is_refused_with_its_cause() {
 fn a_structure_that_is_too_large_is_counted_without_being_built() {
     for (parties, corrupt, cause) in [
         (11, 5, "462 components"),
-        (101, 50, "199804427433372226016001220056 components"),
+        (31, 15, "300540195 components"),
+        (101, 50, "101 parties"),
         (33, 1, "33 parties"),
         (usize::MAX, 1, "the limit is 32"),
-        (5, usize::MAX, "not Q2"),
+        (5, 4, "not Q2"),
+        (5, usize::MAX, "at least one"),
     ] {
-        let error = Access::threshold(parties, corrupt).unwrap_err().to_string();
+        let error = layout(Access::threshold(parties, corrupt)).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
 }

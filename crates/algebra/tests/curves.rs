@@ -9,10 +9,18 @@ const CURVES: [Curve; 4] = [Curve::Ed25519, Curve::Ed448, Curve::Secp256k1, Curv
 fn agrees_with_big_integers<P: Point>(a: &[u8], b: &[u8]) {
     let q = P::Scalar::modulus();
     let big = |x: P::Scalar| BigUint::from_bytes_le(&x.to_integer());
-    let (x, y) = (P::Scalar::reduce(a), P::Scalar::reduce(b));
-    let (a, b) = (BigUint::from_bytes_le(a) % &q, BigUint::from_bytes_le(b) % &q);
-    assert_eq!([big(x), big(x * y), big(x - y)], [a.clone(), &a * &b % &q, (&a + &q - &b) % &q]);
-    assert_eq!(big(Field::dot(&[(x, y), (-y, -y)].repeat(40))), (&a + &b) * &b * 40u8 % &q);
+    let x = P::Scalar::reduce(a);
+    let y = P::Scalar::reduce(b);
+    let a = BigUint::from_bytes_le(a) % &q;
+    let b = BigUint::from_bytes_le(b) % &q;
+    assert_eq!(
+        [big(x), big(x * y), big(x - y)],
+        [a.clone(), &a * &b % &q, (&a + &q - &b) % &q]
+    );
+    assert_eq!(
+        big(Field::dot(&[(x, y), (-y, -y)].repeat(40))),
+        (&a + &b) * &b * 40u8 % &q
+    );
     assert_eq!(big(x.pow(&b)), a.modpow(&b, &q));
     assert_eq!(big(x.invert()), a.modinv(&q).unwrap_or_default());
     assert!((x * x).sqrt().is_some_and(|root| root == x || root == -x));
@@ -44,12 +52,24 @@ proptest! {
 #[test]
 fn symbols_are_eulers_and_samples_are_the_candidates_below_the_prime() {
     fn check<F: Field>() {
-        let (q, stream) = (F::modulus(), quorate_testkit::bytes(F::BYTES, 1000 * F::BYTES));
-        let (mut samples, mut rest) = ([F::ZERO; 333], &stream[..]);
-        F::sample(&mut samples, |bytes| std::io::Read::read_exact(&mut rest, bytes).unwrap());
-        let candidates = stream[..stream.len() - rest.len()].chunks(F::BYTES).map(BigUint::from_bytes_le);
-        let kept = candidates.map(|x| x % (BigUint::from(1u8) << q.bits())).filter(|x| *x < q);
-        assert!(kept.eq(F::encode(&samples).chunks(F::BYTES).map(BigUint::from_bytes_le)));
+        let q = F::modulus();
+        let stream = quorate_testkit::bytes(F::BYTES, 1000 * F::BYTES);
+        let mut samples = [F::ZERO; 333];
+        let mut rest = &stream[..];
+        F::sample(&mut samples, |bytes| {
+            std::io::Read::read_exact(&mut rest, bytes).unwrap()
+        });
+        let candidates = stream[..stream.len() - rest.len()]
+            .chunks(F::BYTES)
+            .map(BigUint::from_bytes_le);
+        let kept = candidates
+            .map(|x| x % (BigUint::from(1u8) << q.bits()))
+            .filter(|x| *x < q);
+        assert!(
+            kept.eq(F::encode(&samples)
+                .chunks(F::BYTES)
+                .map(BigUint::from_bytes_le))
+        );
         for x in samples.into_iter().chain((0..50).map(F::small)) {
             assert!([x, -x].iter().all(|x| x.symbol() == x.pow(&(&q >> 1))));
         }
@@ -76,7 +96,8 @@ fn points_outside_the_group_and_second_encodings_are_refused() {
     for torsion in &curve25519_dalek::constants::EIGHT_TORSION[1..] {
         let mixed = Ed25519::generator_times(Field::small(5)) + torsion;
         assert!(
-            Ed25519::decode_on_curve(&mixed.encode()).is_some() && Ed25519::decode(&mixed.encode()).is_none()
+            Ed25519::decode_on_curve(&mixed.encode()).is_some()
+                && Ed25519::decode(&mixed.encode()).is_none()
         );
     }
     let identity_plus_p = [&[0xee][..], &[0xff; 30], &[0x7f]].concat();
@@ -91,7 +112,9 @@ fn points_outside_the_group_and_second_encodings_are_refused() {
 
 #[test]
 fn among_many_points_one_outside_the_group_is_refused_and_so_are_two_that_cancel() {
-    let points: Vec<_> = (0..300).map(|scalar| Ed25519::generator_times(Field::small(scalar))).collect();
+    let points: Vec<_> = (0..300)
+        .map(|scalar| Ed25519::generator_times(Field::small(scalar)))
+        .collect();
     let decode = |points: &[Ed25519]| {
         let mut draws = 0..;
         Ed25519::decode_all(&Ed25519::encode_all(points), |bytes| {
@@ -100,14 +123,20 @@ fn among_many_points_one_outside_the_group_is_refused_and_so_are_two_that_cancel
     };
     assert_eq!(
         Ed25519::encode_all(&points),
-        points.iter().flat_map(|point| point.encode()).collect::<Vec<_>>()
+        points
+            .iter()
+            .flat_map(|point| point.encode())
+            .collect::<Vec<_>>()
     );
     assert!(decode(&points) == Some(points.clone()));
     let mut coins = 0;
-    Ed25519::decode_all(&Ed25519::encode_all(&points), |bytes| coins += 8 * bytes.len());
+    Ed25519::decode_all(&Ed25519::encode_all(&points), |bytes| {
+        coins += 8 * bytes.len()
+    });
     assert_eq!(coins, 128 * points.len());
-    for (place, torsion) in
-        [0, 1, 17, 150, 255, 256, 299].into_iter().zip(&curve25519_dalek::constants::EIGHT_TORSION[1..])
+    for (place, torsion) in [0, 1, 17, 150, 255, 256, 299]
+        .into_iter()
+        .zip(&curve25519_dalek::constants::EIGHT_TORSION[1..])
     {
         let mut points = points.clone();
         points[place] += torsion;

@@ -2,27 +2,25 @@
 
 use std::fmt;
 
-use quorate_circuits::Goal;
-use quorate_engine::{Conversion, Engine, Options, Route, Sharing, Summary, Verification};
+use quorate_algebra::Access;
+use quorate_dsl::{Arguments, Description, Form};
+use quorate_engine::{Options, Summary};
 use quorate_net::Network;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
-use crate::{Experiment, Workload};
-
-#[derive(Serialize)]
-pub(crate) struct Subject {
-    program: &'static str,
-    scheme: Option<&'static str>,
-    instance: Option<&'static str>,
-    variant: Option<&'static str>,
-    length: Option<usize>,
-    context_length: Option<usize>,
+#[derive(Clone, Serialize)]
+pub struct Subject {
+    program: String,
+    /// Every report has the parameters of all the programs, with null for those that its own does not take.
+    #[serde(flatten)]
+    parameters: Map<String, Value>,
     access: String,
     pub batch: usize,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Method {
+pub struct Method {
     pub engine: &'static str,
     pub route: Option<&'static str>,
     pub backend: &'static str,
@@ -36,36 +34,40 @@ pub(crate) struct Method {
 }
 
 impl Subject {
-    pub fn new(Experiment { workload, access, batch, .. }: &Experiment) -> Self {
-        let (program, scheme, instance) = workload.names();
-        let context_length =
-            if let Workload::Sign { context, .. } = workload { Some(context.len()) } else { None };
-        let prf = if let Workload::Prf(prf) = workload { Some(prf.name()) } else { None };
-        let (variant, length) = (prf.map(|name| name.1), prf.and_then(|name| name.2));
+    pub fn new(
+        programs: &[Description],
+        arguments: &Arguments,
+        access: &Access,
+        batch: usize,
+    ) -> Self {
+        let all = programs.iter().flat_map(|program| program.parameters);
+        let parameters = all.filter_map(|&parameter| {
+            let value = match parameter.form {
+                Form::Text => arguments.get::<String>(parameter).ok().flatten().into(),
+                Form::Number => arguments.get::<u64>(parameter).ok().flatten().into(),
+                Form::File | Form::Private => return None,
+            };
+            Some((parameter.name.replace('-', "_"), value))
+        });
         Self {
-            program,
-            scheme,
-            instance,
-            variant,
-            length,
-            context_length,
+            program: arguments.program.clone(),
+            parameters: parameters.collect(),
             access: access.to_string(),
-            batch: *batch,
+            batch,
         }
     }
 }
 
 impl Method {
-    pub fn native(options: Options, network: Network, summary: Summary) -> Self {
-        let garbles = summary.engine == Engine::Hss;
+    pub fn new(options: Options, network: Network, summary: Summary) -> Self {
         Self {
-            engine: if garbles { "hss" } else { "rss" },
-            route: garbles.then_some(if options.route == Route::Ot { "ot" } else { "majority" }),
+            engine: summary.engine.name(),
+            route: summary.route.map(Into::into),
             backend: "native",
-            sharing: if options.sharing == Sharing::Shamir { "shamir" } else { "replicated" },
-            conversion: if summary.conversion == Conversion::DaBits { "dabit" } else { "edabit" },
-            optimize: goal_name(summary.goal),
-            check: if summary.verification == Verification::Proof { "proof" } else { "triples" },
+            sharing: options.sharing.into(),
+            conversion: summary.conversion.into(),
+            optimize: summary.goal.into(),
+            check: summary.verification.into(),
             sec: options.sec,
             rtt_ms: network.rtt.as_nanos() as f64 / 1e6,
             bandwidth_mbit: network.bandwidth.map(|bits| bits as f64 / 1e6),
@@ -73,30 +75,57 @@ impl Method {
     }
 }
 
-pub(crate) fn goal_name(goal: Goal) -> &'static str {
-    if goal == Goal::Depth { "depth" } else { "size" }
-}
-
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let variant =
-            self.scheme.or(self.instance).or(self.variant).map(|name| format!(" {name}")).unwrap_or_default();
-        write!(f, "{}{variant} on ({})", self.program, self.access)
+        let variant = self
+            .parameters
+            .values()
+            .find_map(Value::as_str)
+            .map(|name| format!(" {name}"));
+        write!(
+            f,
+            "{}{} on ({})",
+            self.program,
+            variant.unwrap_or_default(),
+            self.access
+        )
     }
 }
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { engine, backend, sharing, conversion, optimize, check, sec, rtt_ms, .. } = self;
-        let route = self.route.map(|route| format!(" on the {route} route")).unwrap_or_default();
-        write!(f, "{backend} {engine} engine{route}, active security, sec {sec}")?;
+        let Self {
+            engine,
+            backend,
+            sharing,
+            conversion,
+            optimize,
+            check,
+            sec,
+            rtt_ms,
+            ..
+        } = self;
+        let route = self
+            .route
+            .map(|route| format!(" on the {route} route"))
+            .unwrap_or_default();
+        write!(
+            f,
+            "{backend} {engine} engine{route}, active security, sec {sec}"
+        )?;
         write!(
             f,
             "\n{sharing} sharing, {conversion} conversion, circuits optimized for {optimize} and checked by {check}"
         )?;
         if *rtt_ms > 0.0 || self.bandwidth_mbit.is_some() {
-            let limit = self.bandwidth_mbit.map(|mbit| format!(", {mbit} Mbit/s from each party"));
-            write!(f, "\nemulated network: a round trip of {rtt_ms} ms{}", limit.unwrap_or_default())?;
+            let limit = self
+                .bandwidth_mbit
+                .map(|mbit| format!(", {mbit} Mbit/s from each party"));
+            write!(
+                f,
+                "\nemulated network: a round trip of {rtt_ms} ms{}",
+                limit.unwrap_or_default()
+            )?;
         }
         Ok(())
     }

@@ -1,153 +1,177 @@
-//! Runs an experiment on the embedded engine, and reads the parties' own meters.
+//! Runs an experiment on an embedded engine. The parties make a key and hand their shares over, so that this process
+//! can put it together for the clear reference.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use quorate_custody::{Client, Committee, Measure, Result, Settings};
-use quorate_engine::{Cost, Engine, Options, PhaseCosts, Plan};
+use itertools::Itertools;
+use quorate_algebra::Replicated;
+use quorate_dsl::graph::Kind;
+use quorate_engine::{Engine, Options, Output, Plan, Request, Share};
 use quorate_net::Network;
+use quorate_runtime::{Error, Measured, Measurement, Measurer, Result, deal, open};
 
-use crate::method::Method;
-use crate::report::{Figures, Measured, Phases, Spread, mebibytes, median};
-use crate::{Experiment, Findings, Report, Signed};
+use crate::experiment::{Outputs, WholeKey};
+use crate::phases::{Clocks, figures};
+use crate::{Experiment, Report, Signed};
 
 impl Experiment {
-    /// Runs on the embedded engine, among the parties of `committee` if there is one. It calls `starting` with
-    /// the number of each run.
-    pub fn run(
+    /// Runs among the parties that `start` gives. It calls `starting` with the number of each run.
+    pub fn run<M: Measurer>(
         &self,
-        committee: Option<Committee>,
-        settings: Settings,
+        start: impl FnOnce(&Replicated) -> Result<M>,
+        options: Options,
+        network: Network,
         starting: impl Fn(usize),
     ) -> Result<(Report, Option<Signed>)> {
-        self.check()?;
-        let (launch, Settings { options, network, .. }) = (SystemTime::now(), &settings);
-        let (options, network) = (*options, *network);
-        if options.engine == Some(Engine::Hss) {
-            Plan::check(&self.workload.graph()?, &self.access, options)?;
-        }
-        // The throwaway key is not what is measured, so it is made the quickest way.
-        let quickest = Options { engine: Some(Engine::Rss), ..options };
-        let settings = Settings { options: quickest, network: Network::default(), ..settings };
-        let mut client = match committee {
-            Some(committee) => Client::throwaway_among(committee, settings)?,
-            None => Client::throwaway(&self.access, settings)?,
+        let layout = options.check(&self.access)?;
+        self.check_complete()?;
+        self.check_size(&layout)?;
+        let launch = SystemTime::now();
+        Plan::check(|| self.workload.graph.clone(), &self.access, options)?;
+        let mut parties = start(&layout)?;
+        let (key, shares) = self.make_key(&mut parties, &layout, options)?;
+        let secrets = self.add_inputs(&layout, shares)?;
+        let requests = (0..self.batch)
+            .map(|number| self.workload.request(&key.public, number))
+            .collect_vec();
+        let clocks = if parties.spans_hosts() {
+            Clocks::Apart(launch.elapsed().unwrap_or_default())
+        } else {
+            Clocks::Shared(launch)
         };
-        let key = self.workload.keygen(&mut client)?;
-        client.configure(options, network);
 
-        let (mut measures, mut results, setup) =
-            (Vec::new(), Vec::new(), launch.elapsed().unwrap_or_default());
-        let mut secrets = Vec::new();
+        let mut meters = Vec::new();
+        let mut results = Vec::new();
         for run in 0..self.runs {
             starting(run);
-            if !secrets.is_empty() {
-                self.workload.compare(&secrets, &std::mem::take(&mut results))?;
-            }
-            let outputs = self.workload.execute(&mut client, key.as_ref(), self.batch, &mut secrets)?;
-            measures.push(client.measures().to_vec());
-            // Every program here is deterministic, so each distinct result is compared once.
+            let mut measured = parties.measure(options, network, &|party| {
+                self.measurement(None, &secrets[party], &requests)
+            })?;
+            let outputs = open_all(&layout, &self.workload.graph, &measured)?;
+            // Every run should give the same, so each distinct result is kept once.
             if !results.contains(&outputs) {
                 results.push(outputs);
             }
+            measured
+                .iter_mut()
+                .for_each(|party| party.outputs = Vec::new());
+            meters.push(measured);
         }
-        if let Some(key) = &key {
-            secrets = client.disclose(key)?.iter().map(|secret| secret.to_vec()).collect();
-        }
-        self.conclude(Findings {
-            measured: measured(
-                options,
-                network,
-                if client.spans_hosts() { Clocks::Apart(setup) } else { Clocks::Shared(launch) },
-                &measures,
-            ),
-            results,
-            public_key: key.map(|key| key.public_key).unwrap_or_default(),
-            secrets,
-        })
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Clocks {
-    /// The parties have the launcher's clock, on which it began at this time.
-    Shared(SystemTime),
-    /// They have their own, and the launcher's setup took so long.
-    Apart(Duration),
-}
-
-fn measured(options: Options, network: Network, clocks: Clocks, runs: &[Vec<Measure>]) -> Measured {
-    let offline = Phase::new(runs, clocks, |measure| &measure.costs.offline);
-    let online = Phase::new(runs, clocks, |measure| &measure.costs.online);
-    let names = offline.0[0].iter().chain(&online.0[0]).flat_map(|party| party.spans.keys());
-    let starts = offline.0[0].iter().filter_map(|party| party.stretches.first());
-    let setup = match clocks {
-        Clocks::Shared(launch) => {
-            starts.filter_map(|[start, _]| start.duration_since(launch).ok()).min().unwrap_or_default()
-        }
-        Clocks::Apart(setup) => setup,
-    };
-    let summary = runs[0][0].summary;
-    Measured {
-        method: Method::native(options, network, summary),
-        setup_ms: median([setup]),
-        total: Phases::new(offline.total(), online.total()),
-        spread: Spread::new(&offline.times(), &online.times()),
-        and_gates: summary.and_gates,
-        and_depth: summary.and_depth,
-        peak_rss_mb: mebibytes(runs.iter().flatten().map(|measure| measure.peak_rss_bytes)),
-        spans: names.map(|name| (name.clone(), Phases::new(offline.span(name), online.span(name)))).collect(),
-    }
-}
-
-/// One phase, for each run and each party.
-struct Phase<'a>(Vec<Vec<&'a PhaseCosts>>, Clocks);
-
-impl<'a> Phase<'a> {
-    fn new(runs: &'a [Vec<Measure>], clocks: Clocks, phase: impl Fn(&'a Measure) -> &'a PhaseCosts) -> Self {
-        Self(runs.iter().map(|parties| parties.iter().map(&phase).collect()).collect(), clocks)
+        self.conclude(&key, &results, figures(options, network, clocks, &meters))
     }
 
-    /// Each stretch of the phase lasts from the first party's start to the last party's end, or on several
-    /// clocks as long as at the slowest party.
-    fn times(&self) -> Vec<Duration> {
-        let time = |parties: &Vec<&PhaseCosts>| {
-            let stretch = |index: usize| {
-                let stretches = || parties.iter().filter_map(|party| party.stretches.get(index));
-                match self.1 {
-                    Clocks::Shared(_) => {
-                        stretches().flatten().max()?.duration_since(*stretches().flatten().min()?).ok()
-                    }
-                    Clocks::Apart(_) => {
-                        stretches().filter_map(|[start, end]| end.duration_since(*start).ok()).max()
-                    }
+    fn measurement(
+        &self,
+        keygen: Option<usize>,
+        secrets: &[Share],
+        requests: &[Request],
+    ) -> Measurement {
+        Measurement {
+            arguments: self.arguments.clone(),
+            keygen,
+            secrets: secrets.into(),
+            requests: requests.into(),
+        }
+    }
+
+    /// A key, whole and as each party's shares. It is not what is measured, so it is made the quickest way.
+    fn make_key(
+        &self,
+        parties: &mut impl Measurer,
+        layout: &Replicated,
+        options: Options,
+    ) -> Result<(WholeKey, Vec<Vec<Share>>)> {
+        let options = Options {
+            engine: Some(Engine::default()),
+            ..options
+        };
+        let mut key = WholeKey::default();
+        let mut shares = vec![Vec::new(); layout.parties()];
+        for (step, (graph, batch)) in self.workload.keygen.iter().enumerate() {
+            let requests = vec![Vec::new(); *batch];
+            let measured = parties.measure(options, Network::default(), &|_| {
+                self.measurement(Some(step), &[], &requests)
+            })?;
+            let outputs = open_all(layout, graph, &measured)?;
+            for (place, node) in graph.output_nodes().enumerate() {
+                let whole = outputs
+                    .iter()
+                    .flat_map(|request| &request[place])
+                    .copied()
+                    .collect();
+                if matches!(node.kind, Kind::Bytes(_)) {
+                    key.public.push(whole);
+                    continue;
                 }
+                key.secrets.push(whole);
+                for (shares, party) in shares.iter_mut().zip(&measured) {
+                    let parts = party
+                        .outputs
+                        .iter()
+                        .filter_map(|request| match &request[place] {
+                            Output::Secret(share) => Some(share.clone()),
+                            Output::Public(_) => None,
+                        });
+                    shares.push(Share::concat(&parts.collect_vec()));
+                }
+            }
+        }
+        Ok((key, shares))
+    }
+
+    /// Each party's secrets in the graph's order: its shares of the `key`, and of the inputs, which are split here.
+    fn add_inputs(&self, layout: &Replicated, key: Vec<Vec<Share>>) -> Result<Vec<Vec<Share>>> {
+        let graph = &self.workload.graph;
+        let distinct = if self.workload.same_inputs {
+            1
+        } else {
+            self.batch
+        };
+        let values = (0..distinct)
+            .map(|number| self.workload.private_inputs(number))
+            .collect_vec();
+        let input = |(place, kind): (usize, Kind)| {
+            let kind = if distinct == 1 {
+                Some(kind)
+            } else {
+                kind.repeated(distinct)
             };
-            (0..parties[0].stretches.len()).filter_map(stretch).sum()
+            kind.map(|kind| {
+                (
+                    kind,
+                    values
+                        .iter()
+                        .flat_map(|request| &request[place])
+                        .copied()
+                        .collect(),
+                )
+            })
         };
-        self.0.iter().map(time).collect()
+        let kinds = graph
+            .secret_inputs()
+            .filter(|&(_, of_key)| !of_key)
+            .map(|(node, _)| node.kind);
+        let inputs = deal(layout, graph.curve, kinds.enumerate().filter_map(input))?;
+        let merge = |(key, inputs): (Vec<Share>, Vec<Share>)| {
+            let mut sources = [inputs, key].map(Vec::into_iter);
+            graph
+                .secret_inputs()
+                .map(|(_, of_key)| sources[usize::from(of_key)].next())
+                .collect::<Option<_>>()
+        };
+        let secrets: Option<_> = key.into_iter().zip(inputs).map(merge).collect();
+        secrets.ok_or_else(|| Error::input("the program's key and inputs do not fit its graph"))
     }
+}
 
-    fn total(&self) -> Figures {
-        let bytes = self.0[0].iter().flat_map(|party| party.spans.values()).map(|cost| cost.bytes).sum();
-        (Some(median(self.times())), Some(self.0[0][0].rounds), Some(bytes))
-    }
-
-    /// A part's time is the mean over the parties.
-    fn span(&self, name: &str) -> Figures {
-        let costs = |parties: &[&PhaseCosts]| {
-            parties
-                .iter()
-                .map(|party| party.spans.get(name).copied().unwrap_or_default())
-                .collect::<Vec<Cost>>()
-        };
-        let mean = |parties: &Vec<_>| {
-            costs(parties).iter().map(|cost| cost.time).sum::<Duration>() / parties.len() as u32
-        };
-        let first = costs(&self.0[0]);
-        (
-            Some(median(self.0.iter().map(mean))),
-            Some(first[0].rounds),
-            Some(first.iter().map(|cost| cost.bytes).sum()),
-        )
-    }
+fn open_all(
+    layout: &Replicated,
+    graph: &quorate_dsl::Graph,
+    parties: &[Measured],
+) -> Result<Outputs> {
+    open(
+        layout,
+        graph,
+        &parties.iter().map(|party| &party.outputs[..]).collect_vec(),
+    )
 }

@@ -4,103 +4,91 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use quorate_circuits::Goal;
-use quorate_custody::{Error, Fault, Result};
-use quorate_programs::{eddsa, lakey};
-pub use quorate_scale::{BinaryEngine, SEC};
-use quorate_scale::{Installation, Options, Recipe, Script, Timed};
-use serde::{Deserialize, Serialize};
+use quorate_dsl::{Arguments, Description};
+use quorate_engine::{Conversion, Options, Route, Sharing, Summary, Verification};
+use quorate_net::Network;
+use quorate_runtime::{About, Error, Result, refuse};
+pub use quorate_scale::accompany;
+use quorate_scale::{Installation, SEC, ScaleEngine, Timed};
 
-use crate::method::{Method, goal_name};
-use crate::report::{Measured, Phases, Spread, mebibytes, median};
-use crate::{Experiment, Findings, Report, Signed, Workload};
+use crate::experiment::{WholeKey, workload};
+use crate::method::Method;
+use crate::report::{Figures, Phases, Spread, mebibytes, median};
+use crate::{Experiment, Report, Signed};
 
 /// SCALE-MAMBA takes the requests one after another, at about two a second.
 const MAX_REQUESTS: usize = 4096;
 
-/// How to run SCALE-MAMBA.
-pub struct Settings {
-    /// Its engine for circuits.
-    pub engine: BinaryEngine,
-    /// Whether scalars have Shamir's sharing.
-    pub shamir: bool,
-    /// The form of the circuits.
-    pub goal: Goal,
-    /// How long a player or a tool may be silent.
-    pub timeout: Duration,
-    /// The `quorate` binary.
-    pub program: PathBuf,
-}
+/// The options that SCALE-MAMBA has. Only the engine, the sharing and the goal can be changed.
+pub const OPTIONS: Options = Options {
+    sec: SEC as u32,
+    engine: None,
+    route: Route::Ot,
+    verification: Some(Verification::Triples),
+    sharing: Sharing::Replicated,
+    conversion: Some(Conversion::DaBits),
+    goal: None,
+};
 
-/// A workload without its secret inputs, and the size of a batch.
-#[derive(Clone, Serialize, Deserialize)]
-struct Batches(Workload, usize);
-
-impl Recipe for Batches {
-    fn script(&self) -> std::result::Result<Script, quorate_scale::Error> {
-        let request = self.0.graph().map_err(|error| quorate_scale::Error::Unusable(error.to_string()))?;
-        let setup = match self.0 {
-            Workload::Sign { scheme, .. } => vec![(eddsa::keygen(scheme.key_type(), false), 1)],
-            Workload::Derive(instance) => lakey::master_key(instance),
-            Workload::Prf(prf) => vec![(prf.keygen(), 1)],
-            Workload::Circuit { .. } => Vec::new(),
-        };
-        Ok(Script { setup, request })
-    }
-
-    /// Request 0 only warms up: a player reads a circuit's file when it is first called.
-    fn request(&self, setup: &[Vec<u8>], number: usize) -> Vec<Vec<u8>> {
-        let item = self.0.item(number.saturating_sub(1) % self.1);
-        match &self.0 {
-            Workload::Sign { context, .. } => vec![setup[0].clone(), context.clone(), item],
-            Workload::Derive(_) => vec![item],
-            Workload::Prf(_) | Workload::Circuit { .. } => Vec::new(),
-        }
-    }
-}
-
-fn failure(error: quorate_scale::Error) -> Error {
-    let fault = match error {
-        quorate_scale::Error::Unusable(_) => Fault::Input,
-        quorate_scale::Error::Lost(_) => Fault::Unavailable,
-        quorate_scale::Error::Check(_) => Fault::Check,
+/// Its engine and the form of the circuits.
+fn choose(options: Options) -> Result<(ScaleEngine, Goal)> {
+    let engine = options.engine.unwrap_or_default();
+    let engine = engine
+        .on_scale_mamba()
+        .ok_or_else(|| Error::input(format!("SCALE-MAMBA has no {engine} engine")))?;
+    let goal = match engine {
+        ScaleEngine::Layered => Goal::Depth,
+        ScaleEngine::Garbled => Goal::Size,
     };
-    Error::new(fault, error)
-}
-
-/// Runs the companion of one player, on the orders in standard input.
-pub fn accompany() -> Result<()> {
-    quorate_scale::accompany::<Batches>().map_err(Error::input)
+    Ok((engine, options.goal.unwrap_or(goal)))
 }
 
 /// Writes the assembly, circuits and cues that make a key and serve one request. Nothing secret is opened.
-pub fn emit(workload: Workload, engine: BinaryEngine, goal: Goal, folder: &Path) -> Result<()> {
-    let compiled = Batches(workload, 1)
-        .script()
-        .and_then(|script| quorate_scale::compile(&script, goal, false))
-        .map_err(failure)?;
-    compiled.write(folder, engine, 1).map(drop).map_err(|error| Error::file(folder, error))
+pub fn emit(
+    programs: &[Description],
+    mut arguments: Arguments,
+    options: Options,
+    folder: &Path,
+) -> Result<()> {
+    let (engine, goal) = choose(options)?;
+    let compiled =
+        quorate_scale::compile(&(&workload(programs, &mut arguments)?).into(), goal, false)?;
+    compiled.write(folder, engine, 1).map(drop).about(folder)
 }
 
 impl Experiment {
-    /// Runs on the installation that `SCALE_HOME` names.
-    pub fn run_on_scale(&self, settings: Settings) -> Result<(Report, Option<Signed>)> {
-        let installation = Installation::find().map_err(failure)?;
-        self.check()?;
+    /// Runs on the installation that `SCALE_HOME` names. `program` is the `quorate` binary, and a player or a tool may
+    /// be silent for `timeout`.
+    pub fn run_on_scale(
+        &self,
+        options: Options,
+        network: Network,
+        program: PathBuf,
+        timeout: Duration,
+    ) -> Result<(Report, Option<Signed>)> {
+        let fixed = Options {
+            engine: None,
+            sharing: OPTIONS.sharing,
+            goal: None,
+            ..options
+        };
+        if fixed != OPTIONS || network != Network::default() {
+            refuse!(
+                "SCALE-MAMBA has only --sec {SEC}, --conversion dabit, --check triples and --route ot, and no emulated network"
+            );
+        }
+        let installation = Installation::find()?;
+        let access = options.check(&self.access)?;
+        self.check_complete()?;
+        self.check_size(&access)?;
         let requests = self.runs.saturating_mul(self.batch);
         if requests > MAX_REQUESTS {
-            return Err(Error::input(format!(
-                "on SCALE-MAMBA, --runs times --batch is at most {MAX_REQUESTS}"
-            )));
+            refuse!("on SCALE-MAMBA, --runs times --batch is at most {MAX_REQUESTS}");
         }
-        let mut recipe = Batches(self.workload.clone(), self.batch);
-        let private = match &mut recipe.0 {
-            Workload::Circuit { inputs, .. } => std::mem::take(inputs),
-            Workload::Prf(prf) => (0..self.batch).flat_map(|request| prf.sample_input(request)).collect(),
-            _ => Vec::new(),
-        };
-        let (Settings { engine, shamir, goal, timeout, program }, launch) = (settings, SystemTime::now());
-        let options = Options {
-            access: self.access.clone(),
+        let (engine, goal) = choose(options)?;
+        let shamir = options.sharing == Sharing::Shamir;
+        let settings = quorate_scale::Options {
+            access,
             engine,
             shamir,
             goal,
@@ -108,38 +96,61 @@ impl Experiment {
             timeout,
             program,
         };
-        let (compiled, outcomes) =
-            quorate_scale::run(&installation, &recipe, &private, &options).map_err(failure)?;
+        let launch = SystemTime::now();
+        let (compiled, outcomes) = quorate_scale::run(
+            &installation,
+            &self.arguments,
+            &self.workload,
+            self.batch,
+            &settings,
+        )?;
 
         // A run takes as long as it does at its slowest player.
-        let runs = || outcomes.iter().map(|outcome| outcome.requests[1..].chunks(self.batch));
+        let runs = || {
+            outcomes
+                .iter()
+                .map(|outcome| outcome.requests[1..].chunks(self.batch))
+        };
         let times = |time: &dyn Fn(&Timed) -> Duration| {
             let slowest = |run| {
-                runs().filter_map(|mut runs| runs.nth(run)).map(|batch| batch.iter().map(time).sum()).max()
+                runs()
+                    .filter_map(|mut runs| runs.nth(run))
+                    .map(|batch| batch.iter().map(time).sum())
+                    .max()
             };
-            (0..self.runs).filter_map(slowest).collect::<Vec<Duration>>()
+            (0..self.runs)
+                .filter_map(slowest)
+                .collect::<Vec<Duration>>()
         };
         let phases = |time: &dyn Fn(&Timed) -> Duration| {
             Phases::new((None, None, None), (Some(median(times(time))), None, None))
         };
-        let (first, (and_gates, and_depth)) = (&outcomes[0], compiled.and_gates_and_depth());
+        let first = &outcomes[0];
+        let (and_gates, and_depth) = compiled.and_gates_and_depth();
         let span = |name: &String| {
-            (name.clone(), phases(&|request| request.spans.get(name).copied().unwrap_or_default()))
+            (
+                name.clone(),
+                phases(&|request| request.spans.get(name).copied().unwrap_or_default()),
+            )
         };
-        let measured = Measured {
+        let summary = Summary {
+            engine: options.engine.unwrap_or_default(),
+            route: (engine == ScaleEngine::Garbled).then_some(OPTIONS.route),
+            verification: Verification::Triples,
+            conversion: Conversion::DaBits,
+            goal,
+            and_gates,
+            and_depth,
+        };
+        let figures = Figures {
             method: Method {
-                engine: if engine == BinaryEngine::Hss { "hss" } else { "rss" },
-                route: (engine == BinaryEngine::Hss).then_some("ot"),
-                rtt_ms: 0.0,
-                bandwidth_mbit: None,
                 backend: "scale",
-                sharing: if shamir { "shamir" } else { "replicated" },
-                conversion: "dabit",
-                optimize: goal_name(goal),
-                check: "triples",
-                sec: SEC as u32,
+                ..Method::new(options, network, summary)
             },
-            setup_ms: median([first.requests[1].start.duration_since(launch).unwrap_or_default()]),
+            setup_ms: median([first.requests[1]
+                .start
+                .duration_since(launch)
+                .unwrap_or_default()]),
             total: phases(&|request| request.total),
             spread: Spread::new(&[], &times(&|request| request.total)),
             and_gates,
@@ -147,15 +158,22 @@ impl Experiment {
             peak_rss_mb: mebibytes(outcomes.iter().map(|outcome| outcome.peak_rss_bytes)),
             spans: first.requests[1].spans.keys().map(span).collect(),
         };
-        let results = runs()
+        let results: Vec<_> = runs()
             .flatten()
-            .map(|batch| batch.iter().map(|request| request.outputs.clone()).collect())
+            .map(|batch| {
+                batch
+                    .iter()
+                    .map(|request| request.outputs.clone())
+                    .collect()
+            })
             .collect();
-        self.conclude(Findings {
-            measured,
-            results,
-            public_key: first.setup.first().cloned().unwrap_or_default(),
-            secrets: first.secrets.clone(),
-        })
+        self.conclude(
+            &WholeKey {
+                public: first.setup.clone(),
+                secrets: first.secrets.clone(),
+            },
+            &results,
+            figures,
+        )
     }
 }

@@ -4,12 +4,14 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use quorate_algebra::Curve;
-use quorate_custody::formats::ecdsa_from_der;
-use quorate_custody::{Error, Fault, Result, Settings};
-use quorate_silent::{Launcher, MAX_BATCH, Parameters, Request, party_folders};
+use quorate_files::keys::ecdsa_from_der;
+use quorate_programs::ecdsa::Signature;
+use quorate_programs::eddsa::varied;
+use quorate_runtime::{Error, Result, Settings, refuse};
+use quorate_silent::{Launcher, MAX_BATCH, Parameters, party_folders};
 use serde::Serialize;
 
-use crate::report::{Phases, Spread, heading, mebibytes, median, milliseconds, row};
+use crate::report::{Phases, Spread, mebibytes, median, milliseconds, table};
 use crate::{MAX_BATCH_BYTES, Signed};
 
 /// The report of `quorate run silent-ecdsa`. What only the other programs have is null.
@@ -49,49 +51,61 @@ pub fn run(
     settings: Settings,
     starting: impl Fn(usize),
 ) -> Result<(Report, Signed)> {
-    let (parties, tuples) = (parameters.parties(), parameters.tuples());
+    let parties = parameters.parties();
+    let tuples = parameters.tuples();
     if runs == 0 || !(1..=MAX_BATCH).contains(&batch) || batch * message.len() > MAX_BATCH_BYTES {
-        return Err(Error::input(format!(
+        refuse!(
             "--runs is at least 1, and --batch is 1 to {MAX_BATCH} and at most {} MiB of messages",
             MAX_BATCH_BYTES >> 20
-        )));
+        );
     } else if batch.saturating_mul(runs) > tuples {
-        return Err(Error::input(format!("--runs times --batch is more than the {tuples} tuples"))
-            .advise("raise --tuples"));
+        return Err(Error::input(format!(
+            "--runs times --batch is more than the {tuples} tuples"
+        ))
+        .advise("raise --tuples"));
     }
-    let (folder, start) = (tempfile::tempdir().map_err(Error::input)?, Instant::now());
+    let folder = tempfile::tempdir()?;
+    let start = Instant::now();
     let (public_key, seed_bytes) = quorate_silent::deal(folder.path(), parameters)?;
-    let (setup, launcher) = (
-        start.elapsed(),
-        Launcher {
-            program: settings.program.unwrap_or_default(),
-            witnesses: folder.path().join("witnesses"),
-        },
-    );
+    let setup = start.elapsed();
+    let launcher = Launcher {
+        settings,
+        witnesses: folder.path().join("witnesses"),
+    };
     let mut expansions = Vec::new();
     for (party, folder) in party_folders(folder.path())?.iter().enumerate() {
         starting(party);
-        expansions.push(launcher.expand(folder, &settings.progress)?);
+        expansions.push(launcher.expand(folder)?);
     }
 
-    let messages: Vec<_> = (0..batch).map(|request| crate::workload::varied(message, request)).collect();
-    let request = Request { messages, timeout: settings.timeout, network: settings.network };
-    let results =
-        (0..runs).map(|_| launcher.sign(folder.path(), request.clone())).collect::<Result<Vec<_>>>()?;
+    let messages: Vec<_> = (0..batch).map(|request| varied(message, request)).collect();
+    let results = (0..runs)
+        .map(|_| launcher.sign(folder.path(), messages.clone()))
+        .collect::<Result<Vec<_>>>()?;
     let holds = |(der, message): (&Vec<u8>, &Vec<u8>)| {
-        ecdsa_from_der(der).is_some_and(|signature| {
-            signature.verify_file(Curve::Secp256k1, public_key.bytes(), &message[..]).unwrap_or(false)
+        ecdsa_from_der(der).is_some_and(|[r, s]| {
+            Signature {
+                r,
+                s,
+                recovery_id: 0,
+            }
+            .verify_file(Curve::Secp256k1, public_key.bytes(), &message[..])
+            .unwrap_or(false)
         })
     };
-    if !results.iter().all(|parties| parties[0].signatures.iter().zip(&request.messages).all(holds)) {
-        return Err(Error::new(Fault::Check, "a signature is not valid"));
+    if !results
+        .iter()
+        .all(|parties| parties[0].signatures.iter().zip(&messages).all(holds))
+    {
+        return Err(Error::failed_check("a signature is not valid"));
     }
 
     let time = |parties: &Vec<quorate_silent::Signing>| {
         let moments = || parties.iter().flat_map(|party| party.span);
         moments().max()?.duration_since(moments().min()?).ok()
     };
-    let (times, first): (Vec<Duration>, _) = (results.iter().filter_map(time).collect(), &results[0]);
+    let times: Vec<Duration> = results.iter().filter_map(time).collect();
+    let first = &results[0];
     let expansion_ms = median(expansions.iter().map(|expansion| expansion.time));
     let expansion_us_per_tuple = (1e5 * expansion_ms / tuples as f64).round() / 100.0;
     let report = Report {
@@ -108,7 +122,11 @@ pub fn run(
         checked: true,
         setup_ms: milliseconds(setup),
         total: Phases::new(
-            (Some((expansion_us_per_tuple * batch as f64).round() / 1000.0), Some(0), Some(0)),
+            (
+                Some((expansion_us_per_tuple * batch as f64).round() / 1000.0),
+                Some(0),
+                Some(0),
+            ),
             (
                 Some(median(times.clone())),
                 Some(first[0].rounds),
@@ -125,30 +143,56 @@ pub fn run(
         outputs: vec![hex::encode(&first[0].signatures[0])],
         spans: Default::default(),
     };
-    Ok((report, Signed { public_key, signature: first[0].signatures[0].clone() }))
+    Ok((
+        report,
+        Signed {
+            public_key,
+            signature: first[0].signatures[0].clone(),
+        },
+    ))
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
-            parties, lpn, tuples, batch, runs, seed_bytes, expansion_ms, expansion_us_per_tuple, ..
+            parties,
+            lpn,
+            tuples,
+            batch,
+            runs,
+            seed_bytes,
+            expansion_ms,
+            expansion_us_per_tuple,
+            ..
         } = self;
         writeln!(
             f,
             "silent-ecdsa among {parties} parties, on seeds from a trusted dealer, with (c,t) = ({lpn})"
         )?;
-        writeln!(f, "batch of {batch}, median of {runs} run{}\n", if *runs == 1 { "" } else { "s" })?;
-        heading(f)?;
-        row(f, "dealing", (Some(self.setup_ms), None, None))?;
-        ["its tuples' expansion", "online"]
+        writeln!(f, "batch of {batch}, median of {runs}\n")?;
+        let phases = ["its tuples' expansion", "online"]
             .into_iter()
-            .zip(self.total.figures())
-            .try_for_each(|(name, figures)| row(f, name, figures))?;
+            .zip(self.total.figures());
+        writeln!(
+            f,
+            "{}",
+            table(
+                [("dealing", (Some(self.setup_ms), None, None))]
+                    .into_iter()
+                    .chain(phases)
+            )
+        )?;
         writeln!(
             f,
             "\na seed of {seed_bytes} bytes gives {tuples} tuples in {expansion_ms:.0} ms, or {expansion_us_per_tuple} µs each"
         )?;
-        self.peak_rss_mb.iter().try_for_each(|peak| writeln!(f, "the largest party needed {peak} MiB"))?;
-        writeln!(f, "output {}\nchecked: every signature is valid", self.outputs[0])
+        self.peak_rss_mb
+            .iter()
+            .try_for_each(|peak| writeln!(f, "the largest party needed {peak} MiB"))?;
+        writeln!(
+            f,
+            "output {}\nchecked: every signature is valid",
+            self.outputs[0]
+        )
     }
 }

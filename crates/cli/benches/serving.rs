@@ -22,30 +22,44 @@ impl Drop for Party {
 
 fn quorate(folder: &Path, line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_quorate"));
-    command.args(line.split_whitespace()).current_dir(folder).stderr(Stdio::null());
+    command
+        .args(line.split_whitespace())
+        .current_dir(folder)
+        .stderr(Stdio::null());
     command
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let folder = tempfile::tempdir()?;
     let report = |flags: &str| {
-        let output =
-            quorate(folder.path(), &format!("run eddsa --json {flags}")).output().expect("the binary starts");
+        let output = quorate(folder.path(), &format!("run eddsa --json {flags}"))
+            .output()
+            .expect("the binary starts");
         let report: serde_json::Value = serde_json::from_slice(&output.stdout).expect("a report");
         ["offline_ms", "online_ms"].map(|field| report[field].as_f64().unwrap_or(f64::NAN))
     };
     for line in ["init c", "keygen --committee c --key k --type ed25519"] {
         assert!(quorate(folder.path(), line).output()?.status.success());
     }
-    let serve = |party| quorate(folder.path(), &format!("serve c/party-{party}")).spawn().map(Party);
+    let serve = |party| {
+        quorate(folder.path(), &format!("serve c/party-{party}"))
+            .spawn()
+            .map(Party)
+    };
     let parties = (1..=3).map(serve).collect::<Result<Vec<_>, _>>()?;
     let peak = || {
-        parties.iter().filter_map(|party| quorate_net::peak_rss_bytes(party.0.id())).max().unwrap_or(0) >> 20
+        parties
+            .iter()
+            .filter_map(|party| quorate_net::peak_rss_bytes(party.0.id()))
+            .max()
+            .unwrap_or(0)
+            >> 20
     };
     std::thread::sleep(Duration::from_secs(2));
 
-    let (key, committee) = (Key::named("k"), folder.path().join("c"));
-    let mut client = Client::connect(&committee)?;
+    let key = Key::named("k");
+    let committee = folder.path().join("c");
+    let client = Client::connect(&committee)?;
     let public_key = VerifyingKey::try_from(&client.public_key(key)?[..])?;
     let mut times = Vec::new();
     for _ in 0..101 {
@@ -65,10 +79,14 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         Vec::from_iter((0..MESSAGES).map(|index| format!("{client} {request} {index}")))
     };
     let work = |number: usize| {
-        let mut client = Client::connect(&committee)?;
+        let client = Client::connect(&committee)?;
         let mut sign = |request: usize| {
             if number == 0 && request % 5 == 4 {
-                println!("  the largest party after {}%: {} MiB", 100 * request / REQUESTS, peak());
+                println!(
+                    "  the largest party after {}%: {} MiB",
+                    100 * request / REQUESTS,
+                    peak()
+                );
             }
             client.sign(key, &messages(number, request))
         };
@@ -76,13 +94,16 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     };
     let start = Instant::now();
     let signed = std::thread::scope(|scope| {
-        let clients: Vec<_> = (0..CLIENTS).map(|number| scope.spawn(move || work(number))).collect();
+        let clients: Vec<_> = (0..CLIENTS)
+            .map(|number| scope.spawn(move || work(number)))
+            .collect();
         clients
             .into_iter()
             .map(|client| client.join().expect("a client does not panic"))
             .collect::<Result<Vec<_>, _>>()
     })?;
-    let (seconds, mut valid) = (start.elapsed().as_secs_f64(), 0);
+    let seconds = start.elapsed().as_secs_f64();
+    let mut valid = 0;
     for (client, requests) in signed.iter().enumerate() {
         for (request, signatures) in requests.iter().enumerate() {
             for (message, signature) in messages(client, request).iter().zip(signatures) {

@@ -1,41 +1,25 @@
 //! `quorate prf`: the GGM PRF, in the clear.
 
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use quorate_custody::formats::MAX_KEY_FILE;
-use quorate_custody::{Error, Result};
+use clap::Args;
+use quorate_files::keys::MAX_KEY_FILE;
 use quorate_files::{self as files, decode_hex, decode_text};
 use quorate_ggm::{KEY_BYTES, Variant};
+use quorate_runtime::{About, Error, Result, refuse};
 use zeroize::Zeroizing;
+
+use crate::flags::engine::choice;
 
 /// By the paper's estimate, module-LWR keeps 128 bits of security for so many outputs of one key, and LWR 92.
 const MOST_OUTPUTS: u64 = 1 << 34;
 
-#[derive(Clone, Copy, ValueEnum)]
-enum VariantName {
-    /// 6,144 bytes an output
-    #[value(alias = "mlwr")]
-    ModuleLwr,
-    /// 3,220 bytes an output
-    Lwr,
-}
-
 #[derive(Args)]
 pub struct VariantFlag {
     /// The problem that the PRF rests on
-    #[arg(long, default_value = "module-lwr", ignore_case = true)]
-    variant: VariantName,
-}
-
-impl VariantFlag {
-    pub fn read(&self) -> Variant {
-        match self.variant {
-            VariantName::ModuleLwr => Variant::ModuleLwr,
-            VariantName::Lwr => Variant::Lwr,
-        }
-    }
+    #[arg(long, default_value = "module-lwr", value_parser = choice::<Variant>())]
+    pub variant: Variant,
 }
 
 #[derive(Args)]
@@ -61,32 +45,43 @@ impl Prf {
         let file = files::read(&self.key_file, MAX_KEY_FILE)?;
         // Text in hex is never taken for raw bytes, or half a key in hex would pass for a whole one.
         let text = Zeroizing::new(decode_text(&file).into_owned());
-        let is_hex = text
-            .chars()
-            .all(|letter| letter.is_ascii_hexdigit() || letter.is_whitespace() || "xX:".contains(letter));
-        let key = if is_hex { decode_hex(&text) } else { Some(file) };
-        let key = key.ok_or_else(|| Error::file(&self.key_file, "this is not whole bytes in hex"))?;
-        let prf = quorate_ggm::Prf::new(self.variant.read(), &key).map_err(|error| {
+        let is_hex = text.chars().all(|letter| {
+            letter.is_ascii_hexdigit() || letter.is_whitespace() || "xX:".contains(letter)
+        });
+        let key = if is_hex {
+            decode_hex(&text)
+        } else {
+            Some(file)
+        };
+        let key =
+            key.ok_or_else(|| Error::file(&self.key_file, "this is not whole bytes in hex"))?;
+        let prf = quorate_ggm::Prf::new(self.variant.variant, &key).map_err(|error| {
             Error::file(&self.key_file, error)
                 .advise(format!("make one with `openssl rand -hex {KEY_BYTES}`"))
         })?;
-        let input =
-            decode_hex(&self.input).ok_or_else(|| Error::input("--input: this is not whole bytes in hex"))?;
-        let outputs = prf.count_from(&input).map_err(|error| Error::input(error).within("--input"))?;
-        let first = input.iter().fold(0, |number, &byte| number << 8 | u128::from(byte));
+        let input = decode_hex(&self.input)
+            .ok_or_else(|| Error::input("--input: this is not whole bytes in hex"))?;
+        let outputs = prf.count_from(&input).about("--input")?;
+        let first = input
+            .iter()
+            .fold(0, |number, &byte| number << 8 | u128::from(byte));
         if first.checked_add((self.count - 1).into()).is_none() {
-            return Err(Error::input("--count: the counter would pass the last input"));
+            refuse!("--count: the counter would pass the last input");
         }
 
         let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
         let write = |output: Vec<u8>| {
-            if self.raw { out.write_all(&output) } else { writeln!(out, "{}", hex::encode(output)) }
-        };
-        match outputs.take(self.count as usize).try_for_each(write).and_then(|()| out.flush()) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::input(error).within("standard output"))
+            if self.raw {
+                out.write_all(&output)
+            } else {
+                writeln!(out, "{}", hex::encode(output))
             }
-            _ => Ok(()),
-        }
+        };
+        crate::output::printed(
+            outputs
+                .take(self.count as usize)
+                .try_for_each(write)
+                .and_then(|()| out.flush()),
+        )
     }
 }

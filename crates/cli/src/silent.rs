@@ -2,20 +2,20 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use quorate_custody::{Error, Result};
-use quorate_files::{self as files};
+use quorate_files as files;
 use quorate_programs::ecdsa::MAX_MESSAGE;
+use quorate_runtime::{Error, Result, Settings};
 use quorate_silent::{
-    Launcher, Lpn, MAX_BATCH, Parameters, Request, Standing, party_folders, witness_folder,
+    Launcher, Lpn, MAX_BATCH, Parameters, Request, Status, party_folders, witness_folder,
 };
+use tracing::info;
 
-use crate::engine::{TIMEOUT, own_path};
+use crate::committee::sign::{check_inputs, tell_written, write_signature};
+use crate::flags::{TimeoutFlag, engine::own_path};
+use crate::print;
 use crate::progress::Progress;
-use crate::sign::{check_inputs, tell_written, write_signature};
-use crate::{print, tell};
 
 /// The most bytes in all the files of one command.
 const MOST_BYTES: usize = 256 << 20;
@@ -81,18 +81,24 @@ pub struct Sign {
     /// To sign as the one party in DIR: where each party listens, once for each and in order
     #[arg(long = "address", value_name = "HOST:PORT", value_parser = address)]
     addresses: Vec<SocketAddr>,
-    /// Give up on a party that is silent for so long
-    #[arg(long, value_name = "SECONDS", env = "QUORATE_TIMEOUT", default_value_t = TIMEOUT)]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
-    timeout: u64,
+    #[command(flatten)]
+    timeout: TimeoutFlag,
 }
 
 fn address(text: &str) -> std::io::Result<SocketAddr> {
-    text.to_socket_addrs()?.next().ok_or_else(|| std::io::Error::other("the host has no address"))
+    text.to_socket_addrs()?
+        .next()
+        .ok_or_else(|| std::io::Error::other("the host has no address"))
 }
 
-fn launcher() -> Result<Launcher> {
-    Ok(Launcher { program: own_path()?, witnesses: witness_folder()? })
+fn launcher(settings: Settings) -> Result<Launcher> {
+    Ok(Launcher {
+        settings: Settings {
+            program: Some(own_path()?),
+            ..settings
+        },
+        witnesses: witness_folder()?,
+    })
 }
 
 impl Command {
@@ -101,54 +107,79 @@ impl Command {
             Self::Deal { folder, sizes } => {
                 let parameters = sizes.read()?;
                 let (public_key, _) = quorate_silent::deal(folder, parameters)?;
-                tell(format!(
+                info!(
                     "dealt {} seeds, for {} signatures, in {}",
                     parameters.parties(),
                     parameters.tuples(),
                     folder.display()
-                ));
-                tell(
-                    "move each party's folder to its host, and keep no copy: a tuple that is used twice gives the key away",
+                );
+                info!(
+                    "move each party's folder to its host, and keep no copy: a tuple that is used twice gives the key away"
                 );
                 print(public_key.to_pem())
             }
             Self::Expand(Folder { folder }) => {
-                let (folders, launcher, progress) = (party_folders(folder)?, launcher()?, Progress::new());
+                let folders = party_folders(folder)?;
+                let progress = Progress::new();
+                let launcher = launcher(Settings {
+                    progress: progress.listener(),
+                    ..Settings::default()
+                })?;
                 for (party, folder) in folders.iter().enumerate() {
                     progress.next(party..party + 1, folders.len());
                     launcher
-                        .expand(folder, &progress.listener())
+                        .expand(folder)
                         .map_err(|error| error.advise("nothing was spent"))?;
                 }
                 drop(progress);
-                tell(format!("expanded {} seed{}", folders.len(), if folders.len() == 1 { "" } else { "s" }));
+                info!(
+                    "expanded {} seed{}",
+                    folders.len(),
+                    if folders.len() == 1 { "" } else { "s" }
+                );
                 Ok(())
             }
             Self::Sign(sign) => sign.run(),
             Self::Moved { folder } => {
                 quorate_silent::accept_move(folder, &witness_folder()?)?;
-                tell(format!("{} is now this party's folder; destroy any copy of it", folder.display()));
+                info!(
+                    "{} is now this party's folder; destroy any copy of it",
+                    folder.display()
+                );
                 Ok(())
             }
             Self::Status(Folder { folder }) => {
                 let mut first_lock = None;
                 for folder in party_folders(folder)? {
-                    let Standing { parameters, expanded, used, lock } =
-                        quorate_silent::standing(&folder, &witness_folder()?)?;
-                    let (total, state) =
-                        (parameters.tuples(), if expanded { "expanded" } else { "not expanded" });
-                    let (left, locked) =
-                        (total.saturating_sub(used), if lock.is_some() { ", locked" } else { "" });
-                    print(format!("{}: {state}, {left} of {total} tuples left{locked}\n", folder.display()))?;
+                    let Status {
+                        parameters,
+                        expanded,
+                        used,
+                        lock,
+                    } = quorate_silent::status(&folder, &witness_folder()?)?;
+                    let total = parameters.tuples();
+                    let state = if expanded { "expanded" } else { "not expanded" };
+                    let left = total.saturating_sub(used);
+                    let locked = if lock.is_some() { ", locked" } else { "" };
+                    print(format!(
+                        "{}: {state}, {left} of {total} tuples left{locked}\n",
+                        folder.display()
+                    ))?;
                     first_lock = first_lock.or(lock);
                 }
                 first_lock.map_or(Ok(()), Err)
             }
-            Self::Unlock(Folder { folder }) => party_folders(folder)?.iter().try_for_each(|folder| {
-                let state = if quorate_silent::unlock(folder)? { "is unlocked" } else { "was not locked" };
-                tell(format!("{} {state}", folder.display()));
-                Ok(())
-            }),
+            Self::Unlock(Folder { folder }) => {
+                party_folders(folder)?.iter().try_for_each(|folder| {
+                    let state = if quorate_silent::unlock(folder)? {
+                        "is unlocked"
+                    } else {
+                        "was not locked"
+                    };
+                    info!("{} {state}", folder.display());
+                    Ok(())
+                })
+            }
         }
     }
 }
@@ -157,9 +188,13 @@ impl Sign {
     fn run(&self) -> Result<()> {
         check_inputs(&self.files)?;
         let too_much = || {
-            Error::input(format!("one command signs at most {MAX_BATCH} files and {} MiB", MOST_BYTES >> 20))
+            Error::input(format!(
+                "one command signs at most {MAX_BATCH} files and {} MiB",
+                MOST_BYTES >> 20
+            ))
         };
-        let (mut messages, mut bytes) = (Vec::new(), 0);
+        let mut messages = Vec::new();
+        let mut bytes = 0;
         for path in &self.files {
             let message = std::mem::take(&mut *files::read(path, MAX_MESSAGE)?);
             bytes += message.len();
@@ -168,12 +203,26 @@ impl Sign {
                 return Err(too_much());
             }
         }
-        let request =
-            Request { messages, timeout: Duration::from_secs(self.timeout), network: Default::default() };
+        let timeout = self.timeout.or(Settings::TIMEOUT);
         let signing = match &self.addresses[..] {
-            [] => launcher()?.sign(&self.folder.folder, request)?.remove(0),
+            [] => launcher(Settings {
+                timeout,
+                ..Settings::default()
+            })?
+            .sign(&self.folder.folder, messages)?
+            .remove(0),
             addresses => {
-                quorate_silent::sign_among(&self.folder.folder, &witness_folder()?, addresses, &request)?
+                let request = Request {
+                    messages,
+                    timeout,
+                    network: Default::default(),
+                };
+                quorate_silent::sign_among(
+                    &self.folder.folder,
+                    &witness_folder()?,
+                    addresses,
+                    &request,
+                )?
             }
         };
         self.files
@@ -181,10 +230,10 @@ impl Sign {
             .zip(&signing.signatures)
             .try_for_each(|(path, signature)| write_signature(path, signature))?;
         if signing.skipped > 0 {
-            tell(format!(
+            info!(
                 "warning: passed over {} tuples, which another party says are used",
                 signing.skipped
-            ));
+            );
         }
         tell_written(&self.files);
         Ok(())

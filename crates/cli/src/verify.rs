@@ -4,15 +4,15 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use clap::Args;
-use quorate_algebra::Curve;
-use quorate_custody::formats::{MAX_KEY_FILE, PublicKey, ecdsa_from_der};
-use quorate_custody::{Error, Result};
-use quorate_files::{self as files};
-use quorate_programs::eddsa::{self, KeyType};
+use quorate_custody::Scheme;
+use quorate_files as files;
+use quorate_files::keys::{MAX_KEY_FILE, PublicKey};
+use quorate_runtime::{About, Error, Result};
+use tracing::info;
 
+use crate::committee::sign::signature_path;
 use crate::flags::{CurveName, SchemeFlags};
-use crate::sign::signature_path;
-use crate::{print, tell};
+use crate::print;
 
 /// No signature is as long as this.
 const MAX_SIGNATURE: u64 = 256;
@@ -23,7 +23,7 @@ pub struct Verify {
     #[arg(long, value_name = "FILE")]
     pubkey: PathBuf,
     /// The curve of an ECDSA key in hex [default: secp256k1]
-    #[arg(long, ignore_case = true)]
+    #[arg(long)]
     curve: Option<CurveName>,
     #[command(flatten)]
     scheme: SchemeFlags,
@@ -37,37 +37,43 @@ pub struct Verify {
 impl Verify {
     /// Whether the signature is valid.
     pub fn run(&self) -> Result<bool> {
-        let key =
-            PublicKey::read(&files::read(&self.pubkey, MAX_KEY_FILE)?, CurveName::or_default(self.curve));
-        let key = key.map_err(|error| error.within(self.pubkey.display()))?;
-        let path = self.signature.clone().unwrap_or_else(|| signature_path(&self.file));
+        let key = PublicKey::read(
+            &files::read(&self.pubkey, MAX_KEY_FILE)?,
+            CurveName::or_default(self.curve),
+        );
+        let key = key.about(&self.pubkey)?;
+        let path = self
+            .signature
+            .clone()
+            .unwrap_or_else(|| signature_path(&self.file));
         let mut signature = Vec::new();
         files::open(&path)?
             .take(MAX_SIGNATURE)
             .read_to_end(&mut signature)
-            .map_err(|error| Error::file(&path, error))?;
+            .about(&path)?;
 
         let file = files::open(&self.file)?;
-        let (name, valid) = match key.curve() {
-            curve @ (Curve::Ed25519 | Curve::Ed448) => {
-                let default = if curve == Curve::Ed25519 { KeyType::Ed25519 } else { KeyType::Ed448 };
-                let (scheme, context) = self.scheme.resolve(default.pure_scheme())?;
-                if scheme.key_type().curve() != curve {
-                    return Err(Error::input(format!("--scheme {scheme}: the public key is on {curve:?}")));
-                }
-                (scheme.name(), eddsa::verify_file(scheme, key.bytes(), &context, file, &signature))
-            }
-            curve => {
-                self.scheme.refuse_for_ecdsa()?;
-                let valid = ecdsa_from_der(&signature)
-                    .map(|signature| signature.verify_file(curve, key.bytes(), file));
-                ("ECDSA", valid.unwrap_or(Ok(false)))
-            }
-        };
-        if valid.map_err(|error| Error::file(&self.file, error))? {
-            return print(format!("{}: valid {name} signature\n", self.file.display())).map(|()| true);
+        let curve = key.curve();
+        let (scheme, context) =
+            self.scheme
+                .resolve(Scheme::on(curve)?, |wanted| match wanted.curve() == curve {
+                    true => Ok(()),
+                    false => Err(Error::input(format!(
+                        "--scheme {wanted}: the public key is on {curve}"
+                    ))),
+                })?;
+        let valid = scheme.verify(key.bytes(), &context, file, &signature);
+        if valid.about(&self.file)? {
+            return print(format!(
+                "{}: valid {scheme} signature\n",
+                self.file.display()
+            ))
+            .map(|()| true);
         }
-        tell(format!("{}: the signature is not valid as {name}", self.file.display()));
+        info!(
+            "{}: the signature is not valid as {scheme}",
+            self.file.display()
+        );
         Ok(false)
     }
 }

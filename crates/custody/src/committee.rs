@@ -4,14 +4,16 @@
 
 use std::path::{Path, PathBuf};
 
-use quorate_algebra::Access;
+use itertools::Itertools;
+use quorate_algebra::{Access, Replicated};
 use quorate_files::{self as files, Intent, Lock, NewFolder, PRIVATE, PUBLIC};
+use quorate_runtime::quorum::party_name;
 use serde::{Deserialize, Serialize};
 
-use crate::card::Card;
+use crate::identity::PublicIdentity;
 use crate::policy::{Policy, Rule};
 use crate::store::{Edit, KEYS, locks};
-use crate::{Error, Result};
+use crate::{About, Error, Result, refuse};
 
 const VERSION: u32 = 2;
 pub(crate) const COMMITTEE_FILE: &str = "committee.toml";
@@ -32,7 +34,7 @@ pub(crate) struct Roster {
     /// While a refresh is under way, each party's certificate on the other side of it.
     #[serde(default)]
     pub other_certificates: Vec<String>,
-    pub access: Access,
+    pub access: Replicated,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,32 +46,57 @@ struct Description {
 }
 
 impl Roster {
-    fn new(access: Access, cards: &[Card]) -> Result<Self> {
-        let certificates = cards.iter().map(|card| card.certificate.clone()).collect();
-        let addresses = cards.iter().filter_map(|card| card.address.clone()).collect();
-        let id = hex::encode(crate::random::<16>());
-        Self { id, generation: 0, addresses, certificates, other_certificates: Vec::new(), access }.checked()
+    fn new(access: Replicated, identities: &[PublicIdentity]) -> Result<Self> {
+        let certificates = identities
+            .iter()
+            .map(|public| public.certificate.clone())
+            .collect();
+        let addresses = identities
+            .iter()
+            .filter_map(|public| public.address.clone())
+            .collect();
+        let id = hex::encode(quorate_runtime::random::<16>());
+        let roster = Self {
+            id,
+            generation: 0,
+            addresses,
+            certificates,
+            other_certificates: Vec::new(),
+            access,
+        };
+        roster.check()?;
+        Ok(roster)
     }
 
-    pub fn checked(self) -> Result<Self> {
+    pub fn check(&self) -> Result<()> {
         let parties = self.access.parties();
-        let distinct = std::collections::BTreeSet::from_iter(&self.certificates).len();
-        if self.certificates.len() != parties || distinct != parties {
-            return Err(Error::input("each party needs one certificate of its own"));
+
+        if self.certificates.len() != parties || !self.certificates.iter().all_unique() {
+            refuse!("each party needs one certificate of its own");
         }
-        if [&self.addresses, &self.other_certificates].iter().any(|list| ![0, parties].contains(&list.len()))
-        {
-            return Err(Error::input("each party needs one address, or none has any"));
+        let lens = [self.addresses.len(), self.other_certificates.len()];
+        if lens.iter().any(|&len| len != 0 && len != parties) {
+            refuse!("each party needs one address, or none has any");
         }
-        Ok(self)
+        Ok(())
     }
 
     /// What operators compare and approve. It leaves out the addresses, which only say where to look.
+    ///
+    /// Policies store it, so a test pins the bytes of this JSON, with the order of the fields of the structure.
     pub fn fingerprint(&self) -> blake3::Hash {
-        let certificates: Vec<String> =
-            self.certificates.iter().map(|text| text.split_whitespace().collect()).collect();
-        let covered =
-            serde_json::json!(["quorate committee 1", self.id, self.generation, certificates, self.access]);
+        let certificates: Vec<String> = self
+            .certificates
+            .iter()
+            .map(|text| text.split_whitespace().collect())
+            .collect();
+        let covered = serde_json::json!([
+            "quorate committee 1",
+            self.id,
+            self.generation,
+            certificates,
+            self.access
+        ]);
         blake3::hash(covered.to_string().as_bytes())
     }
 
@@ -90,9 +117,12 @@ impl Roster {
         if !self.addresses.is_empty() {
             return self.addresses.get(party).cloned();
         }
-        let has_parties = (0..self.access.parties()).any(|party| party_folder(folder, party).exists());
+        let has_parties =
+            (0..self.access.parties()).any(|party| party_folder(folder, party).exists());
         let counts = !has_parties || locks::is_served(&party_folder(folder, party));
-        counts.then(|| std::fs::read_to_string(address_file(folder, party)).ok()).flatten()
+        counts
+            .then(|| std::fs::read_to_string(address_file(folder, party)))?
+            .ok()
     }
 
     /// The party's folder, and its name if it has another.
@@ -101,20 +131,33 @@ impl Roster {
     }
 
     pub fn to_toml(&self, party: Option<usize>) -> Vec<u8> {
-        let description =
-            Description { version: VERSION, party: party.map(|party| party + 1), committee: self.clone() };
-        toml::to_string_pretty(&description).expect("a committee is plain data").into()
+        let description = Description {
+            version: VERSION,
+            party: party.map(|party| party + 1),
+            committee: self.clone(),
+        };
+        toml::to_string_pretty(&description)
+            .expect("a committee is plain data")
+            .into()
+    }
+
+    /// Turns the `folder` of an identity into that of the party `me`.
+    fn enrol(&self, me: usize, folder: &Path, policy: &Policy) -> Result<()> {
+        files::create_private_folder(&folder.join(KEYS))?;
+        let edit = Edit::open(folder)?;
+        let path = folder.join(PARTY_FILE);
+        if path.exists() {
+            return Err(Error::file(
+                folder,
+                "it belongs to a committee already; make a new identity",
+            ));
+        }
+        policy.write(folder, &edit)?;
+        Ok(files::store(&path, &self.to_toml(Some(me)), PRIVATE)?)
     }
 
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Description::parse(path, &files::read(path, files::MAX_TOML)?)?.committee)
-    }
-}
-
-pub(crate) fn party_name(access: &Access, party: usize) -> String {
-    match (format!("party-{}", party + 1), &access.names()[party]) {
-        (plain, name) if plain == *name => plain,
-        (plain, name) => format!("{plain} ({name})"),
     }
 }
 
@@ -135,53 +178,70 @@ pub struct Committee {
 
 impl Committee {
     /// Makes a committee on this machine in `folder`, which must be new or empty, with a client that may do anything.
-    pub fn create(folder: &Path, access: &Access) -> Result<Self> {
-        let new = NewFolder::begin(folder, |name| name == "client" || name.starts_with("party-"))?;
-        let card = |(party, name): (usize, &String)| Card::create(&party_folder(folder, party), name, None);
-        let cards = access.names().iter().enumerate().map(card).collect::<Result<Vec<_>>>()?;
-        let roster = Roster::new(access.clone(), &cards)?;
-        let client = Card::create(&folder.join("client"), "client", None)?;
+    pub fn create(folder: &Path, access: &Replicated) -> Result<Self> {
+        let new = NewFolder::begin(folder, |name| {
+            name == "client" || name.starts_with("party-")
+        })?;
+        let mut identities = Vec::new();
+        for (party, name) in access.names().iter().enumerate() {
+            identities.push(PublicIdentity::create(
+                &party_folder(folder, party),
+                name,
+                None,
+            )?);
+        }
+        let roster = Roster::new(access.clone(), &identities)?;
+        let client = PublicIdentity::create(&folder.join("client"), "client", None)?;
         let policy = Policy::for_trials(Rule::everything(&client));
         for me in 0..access.parties() {
-            Seat { me, roster: roster.clone() }.take(&party_folder(folder, me), &policy)?;
+            roster.enrol(me, &party_folder(folder, me), &policy)?;
         }
         new.finish(COMMITTEE_FILE, &roster.to_toml(None), PUBLIC)?;
-        Ok(Self { folder: folder.into(), roster, lock: None })
+        Ok(Self {
+            folder: folder.into(),
+            roster,
+            lock: None,
+        })
     }
 
-    /// Writes the file of a committee across hosts, from the parties' public `cards`, and gives its fingerprint.
+    /// Writes the file of a committee across hosts, from the parties' public `identities`, and gives its fingerprint.
     /// A threshold takes its names from them, and any other structure has the same names in any order.
-    pub fn assemble(path: &Path, access: &Access, cards: &[PathBuf]) -> Result<String> {
-        let read = |path: &PathBuf| match Card::read(path)? {
-            Card { address: None, .. } => Err(Error::file(path, "a party's identity needs an --address")),
-            card => Ok(card),
+    pub fn assemble(path: &Path, access: &Replicated, identities: &[PathBuf]) -> Result<String> {
+        let read = |path: &PathBuf| match PublicIdentity::read(path)? {
+            PublicIdentity { address: None, .. } => {
+                Err(Error::file(path, "a party's identity needs an --address"))
+            }
+            public => Ok(public),
         };
-        let mut cards = cards.iter().map(read).collect::<Result<Vec<_>>>()?;
-        if cards.len() != access.parties() {
-            return Err(Error::input(format!(
+        let mut identities: Vec<_> = identities.iter().map(read).try_collect()?;
+        if identities.len() != access.parties() {
+            refuse!(
                 "the structure has {} parties, but there are {} identities",
                 access.parties(),
-                cards.len()
-            )));
+                identities.len()
+            );
         }
-        let place = |card: &Card| access.names().iter().position(|name| *name == card.name);
-        let access = match (access.corrupt(), cards.iter().find(|card| place(card).is_none())) {
-            (Some(corrupt), Some(_)) => {
-                Access::named_threshold(cards.iter().map(|card| card.name.clone()).collect(), corrupt)
-                    .map_err(Error::input)?
-            }
-            (None, Some(card)) => {
-                return Err(Error::input(format!("the structure has no party {:?}", card.name)));
-            }
-            (_, None) => {
-                cards.sort_by_key(place);
+        let place =
+            |public: &PublicIdentity| access.names().iter().position(|name| *name == public.name);
+        let access =
+            if let Some(stranger) = identities.iter().find(|public| place(public).is_none()) {
+                let Some(corrupt) = access.corrupt() else {
+                    refuse!("the structure has no party {:?}", stranger.name);
+                };
+                let names = identities.iter().map(|public| public.name.clone());
+                Access::named_threshold(names.collect(), corrupt)?.try_into()?
+            } else {
+                identities.sort_by_key(place);
                 access.clone()
-            }
-        };
-        if !cards.iter().map(|card| &card.name).eq(access.names()) {
-            return Err(Error::input("two identities have the same name"));
+            };
+        if !identities
+            .iter()
+            .map(|public| &public.name)
+            .eq(access.names())
+        {
+            refuse!("two identities have the same name");
         }
-        let roster = Roster::new(access, &cards)?;
+        let roster = Roster::new(access, &identities)?;
         files::create(path, &roster.to_toml(None), PUBLIC)?;
         Ok(roster.fingerprint().to_string())
     }
@@ -189,34 +249,50 @@ impl Committee {
     /// Makes the identity in `folder` a party of the committee in the file `path`, with a policy that allows
     /// nothing. Gives the party's name and the committee's fingerprint.
     pub fn join(folder: &Path, path: &Path) -> Result<[String; 2]> {
-        let (roster, (_, identity)) = (Roster::read(path)?, Card::open(folder)?);
-        let same =
-            |certificate: &String| certificate.split_whitespace().eq(identity.certificate.split_whitespace());
-        let me = roster.certificates.iter().position(same);
-        let me = me.ok_or_else(|| {
-            Error::file(path, format!("the identity in {} is none of its parties", folder.display()))
-        })?;
-        let told = [roster.name(me), roster.fingerprint().to_string()];
-        Seat { me, roster }.take(folder, &Policy::default()).map(|()| told)
+        let roster = Roster::read(path)?;
+        let (_, identity) = PublicIdentity::open(folder)?;
+        let same = |certificate: &String| {
+            certificate
+                .split_whitespace()
+                .eq(identity.certificate.split_whitespace())
+        };
+        let Some(me) = roster.certificates.iter().position(same) else {
+            refuse!(
+                "{}: the identity in {} is none of its parties",
+                path.display(),
+                folder.display()
+            );
+        };
+        roster.enrol(me, folder, &Policy::default())?;
+        Ok([roster.name(me), roster.fingerprint().to_string()])
     }
 
     /// Opens the committee in `folder`.
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(COMMITTEE_FILE);
         if !path.exists() {
-            return Err(Error::file(folder, "there is no committee here; make one with `quorate init`"));
+            return Err(Error::file(
+                folder,
+                "there is no committee here; make one with `quorate init`",
+            ));
         }
-        Ok(Self { folder: folder.into(), roster: Roster::read(&path)?, lock: None })
+        Ok(Self {
+            folder: folder.into(),
+            roster: Roster::read(&path)?,
+            lock: None,
+        })
     }
 
     /// Waits until no other command on this folder is in the way, and reads the committee again.
     pub(crate) fn lock(self, intent: Intent) -> Result<Self> {
-        let lock = Lock::take(&self.folder, intent)?;
-        Ok(Self { lock: Some(lock), ..Self::open(&self.folder)? })
+        Ok(Self {
+            lock: Some(Lock::take(&self.folder, intent)?),
+            ..Self::open(&self.folder)?
+        })
     }
 
     /// The access structure.
-    pub fn access(&self) -> &Access {
+    pub fn access(&self) -> &Replicated {
         &self.roster.access
     }
 
@@ -226,7 +302,7 @@ impl Committee {
     }
 
     /// Whether its parties are to be called, not started. A party that was killed leaves its address behind.
-    pub(crate) fn is_served(&self) -> bool {
+    pub fn is_served(&self) -> bool {
         let listens = |party| {
             self.roster
                 .address(party, &self.folder)
@@ -238,8 +314,12 @@ impl Committee {
     /// Writes `committee.toml` anew, unless another command has done so or may be about to.
     pub(crate) fn update(&mut self, roster: Roster) -> Result<()> {
         let path = self.folder.join(COMMITTEE_FILE);
-        let turn = if self.lock.is_none() { Lock::try_take(&self.folder, Intent::Use)? } else { None };
-        if self.lock.as_ref().or(turn.as_ref()).is_none() || Roster::read(&path)? != self.roster {
+        let turn = if self.lock.is_none() {
+            Lock::try_take(&self.folder, Intent::Use)?
+        } else {
+            None
+        };
+        if (self.lock.is_none() && turn.is_none()) || Roster::read(&path)? != self.roster {
             return Err(Error::file(&path, "another command is changing it"));
         }
         files::store(&path, &roster.to_toml(None), PUBLIC)?;
@@ -250,12 +330,12 @@ impl Committee {
 
 /// One party's place in a committee.
 #[derive(Clone)]
-pub(crate) struct Seat {
+pub(crate) struct Membership {
     pub me: usize,
     pub roster: Roster,
 }
 
-impl Seat {
+impl Membership {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(PARTY_FILE);
         Self::parse(&path, &files::read(&path, files::MAX_TOML)?)
@@ -263,34 +343,22 @@ impl Seat {
 
     /// From the `bytes` of a `party.toml`, which were read from `path`.
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
-        match Description::parse(path, bytes)? {
-            Description { party: Some(party @ 1..), committee, .. }
-                if party <= committee.access.parties() =>
-            {
-                Ok(Self { me: party - 1, roster: committee })
-            }
+        let Description {
+            party, committee, ..
+        } = Description::parse(path, bytes)?;
+        match party {
+            Some(party @ 1..) if party <= committee.access.parties() => Ok(Self {
+                me: party - 1,
+                roster: committee,
+            }),
             _ => Err(Error::file(path, "`party` is not the number of a party")),
         }
     }
-
-    /// Turns the folder of an identity into this party's.
-    fn take(&self, folder: &Path, policy: &Policy) -> Result<()> {
-        files::create_private_folder(&folder.join(KEYS))?;
-        let edit = Edit::open(folder)?;
-        if folder.join(PARTY_FILE).exists() {
-            return Err(Error::file(folder, "it belongs to a committee already; make a new identity"));
-        }
-        policy.write(folder, &edit)?;
-        Ok(files::store(&folder.join(PARTY_FILE), &self.roster.to_toml(Some(self.me)), PRIVATE)?)
-    }
 }
-
 impl Description {
     fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
         let description: Self = files::parse_toml(path, bytes, VERSION)?;
-        Ok(Self {
-            committee: description.committee.checked().map_err(|error| error.within(path.display()))?,
-            ..description
-        })
+        description.committee.check().within(path.display())?;
+        Ok(description)
     }
 }

@@ -3,51 +3,54 @@
 use std::fmt;
 use std::str::FromStr;
 
-use quorate_algebra::{Access, Curve};
+use quorate_algebra::{Curve, Point, Replicated, Secp256k1};
 use quorate_dsl::graph::Kind;
 use quorate_engine::Share;
+use quorate_files::keys::Seed;
 use quorate_programs::eddsa;
 use quorate_programs::lakey::{self, Instance};
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use zeroize::Zeroizing;
 
-use crate::{Error, Fault, Result};
+use crate::{Error, Result, refuse};
 
 /// The name of a key, which is safe as the name of a file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    derive_more::Display,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
 pub struct KeyName(String);
-
-impl TryFrom<String> for KeyName {
-    type Error = Error;
-
-    fn try_from(name: String) -> Result<Self> {
-        let plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
-        if !plain || name.len() > 64 || !name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
-            return Err(Error::input(
-                "a key's name is 1 to 64 of A-Z, a-z, 0-9, '.', '_' and '-', and starts with a letter or digit",
-            ));
-        }
-        Ok(Self(name))
-    }
-}
 
 impl FromStr for KeyName {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        name.to_owned().try_into()
-    }
-}
-
-impl fmt::Display for KeyName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
+        let plain = name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+        if !plain
+            || name.len() > 64
+            || !name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        {
+            refuse!(
+                "a key's name is 1 to 64 of A-Z, a-z, 0-9, '.', '_' and '-', and starts with a letter or digit"
+            );
+        }
+        Ok(Self(name.into()))
     }
 }
 
 /// A type of key. Its name is part of the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum KeyType {
     /// A signing key.
     Eddsa(eddsa::KeyType),
@@ -64,11 +67,45 @@ impl KeyType {
     }
 
     pub(crate) fn check_storable(self) -> Result<()> {
-        let Self::Lakey(instance) = self else { return Ok(()) };
-        instance.weakness().map_or(Ok(()), |weakness| {
-            Err(Error::input(format!("{} is for measurement only, because {weakness}", instance.name()))
-                .advise("a stored key is reg12 or reg32-1280"))
-        })
+        if let Self::Lakey(instance) = self
+            && let Some(weakness) = instance.weakness()
+        {
+            refuse!(
+                "{} is for measurement only, because {weakness}; a stored key is reg12 or reg32-1280",
+                instance.name()
+            );
+        }
+        Ok(())
+    }
+
+    /// The bytes of `seed`, if a key of this type can be imported from it.
+    ///
+    /// A file whose two halves differ is damaged, and its seed would sign under another key than its owner's.
+    pub fn import(self, seed: Seed) -> Result<Zeroizing<Vec<u8>>> {
+        let Self::Eddsa(key_type) = self else {
+            refuse!("a lakey master key cannot be imported");
+        };
+        let len = key_type.seed_len();
+        if let Some(curve) = seed.curve {
+            if curve != key_type.curve() {
+                refuse!("this is an {curve} key, but --type is {self}");
+            }
+            if key_type.is_rescue() {
+                refuse!(
+                    "as {self} this key would get another public key; only a seed in hex is taken"
+                );
+            }
+        }
+        let given = seed.bytes.len();
+        if given != len {
+            refuse!("the seed has {given} bytes, but that of {self} has {len}");
+        }
+        for key in seed.public_keys {
+            if key != eddsa::public_key_of_seed(key_type, &seed.bytes) {
+                refuse!("the public key in the file does not belong to its private key");
+            }
+        }
+        Ok(seed.bytes)
     }
 
     pub(crate) fn secrets(self) -> Vec<Kind> {
@@ -92,26 +129,18 @@ impl FromStr for KeyType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let name = if name.eq_ignore_ascii_case("lakey") { "lakey-reg12" } else { name };
+        let name = if name.eq_ignore_ascii_case("lakey") {
+            "lakey-reg12"
+        } else {
+            name
+        };
         let mut all = eddsa::Scheme::all()
             .map(|scheme| Self::Eddsa(scheme.key_type()))
             .chain(Instance::ALL.map(Self::Lakey));
-        let unknown = || Error::input("the types are ed25519, ed448, rescue-ed25519, rescue-ed448 and lakey");
-        all.find(|key_type| key_type.to_string().eq_ignore_ascii_case(name)).ok_or_else(unknown)
-    }
-}
-
-impl TryFrom<String> for KeyType {
-    type Error = Error;
-
-    fn try_from(name: String) -> Result<Self> {
-        name.parse()
-    }
-}
-
-impl From<KeyType> for String {
-    fn from(key_type: KeyType) -> Self {
-        key_type.to_string()
+        all.find(|key_type| key_type.to_string().eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                Error::input("the types are ed25519, ed448, rescue-ed25519, rescue-ed448 and lakey")
+            })
     }
 }
 
@@ -138,7 +167,7 @@ pub struct KeyInfo {
 impl KeyInfo {
     /// The digest of a master key, which follows a public key in its check value.
     pub(crate) fn master_digest(&self) -> &[u8] {
-        self.check_value.get(lakey::CHECK_CURVE.point_bytes()..).unwrap_or_default()
+        self.check_value.get(Secp256k1::BYTES..).unwrap_or_default()
     }
 
     pub(crate) fn lacks_digest(&self) -> bool {
@@ -147,22 +176,18 @@ impl KeyInfo {
 
     /// Without a digest, nothing would show that a master key was shifted. So its `givers` must include an honest
     /// holder of every component.
-    pub(crate) fn check_givers(&self, access: &Access, givers: &[usize]) -> Result<()> {
+    pub(crate) fn check_givers(&self, access: &Replicated, givers: &[usize]) -> Result<()> {
         if self.lacks_digest() && access.among(givers).is_none() {
-            let cause = format!(
-                "the master key {} has no digest yet, so these parties alone cannot vouch for it",
-                self.name
-            );
-            return Err(
-                Error::new(Fault::Unavailable, cause).advise("refresh it first, with every party there")
-            );
+            refuse!(Unavailable: "the master key {} has no digest yet, so these parties alone cannot vouch for it; \
+                 refresh it first, with every party there", self.name);
         }
         Ok(())
     }
 
     /// Whether this is the key `old`, at any epoch. A master key that was stored without its digest gains it.
     pub(crate) fn continues(&self, old: &Self) -> bool {
-        let mut before = Self { epoch: old.epoch, ..self.clone() };
+        let mut before = self.clone();
+        before.epoch = old.epoch;
         if old.lacks_digest() {
             before.check_value.truncate(old.check_value.len());
         }
@@ -184,7 +209,6 @@ pub struct KeyState {
 }
 
 /// A party's share of a key.
-#[derive(Clone)]
 pub(crate) struct Key {
     pub info: KeyInfo,
     pub shares: Vec<Share>,

@@ -1,36 +1,32 @@
-//! Keeps keys: committees, each party's store, the party itself, and the client that drives it.
+//! Keeps keys: committees, each party's store, the party itself, and the coordinator that drives the parties.
 //!
-//! A party is a process that alone reads its folder. It is served on a port, or else a [`Client`] starts it
-//! and talks to it over pipes. A client sees only what all the parties agree to give it.
+//! A party is a process that alone reads its folder. It is served on a port, or else a [`Coordinator`] starts it and
+//! talks to it over pipes. A coordinator sees only what all the parties agree to give it.
 
-mod card;
-mod client;
 mod committee;
-mod error;
-pub mod formats;
+mod coordinator;
+mod identity;
 mod key;
-pub mod party;
+mod party;
 mod policy;
-mod quorum;
+mod programs;
+mod requests;
+mod scheme;
 mod server;
 mod store;
-mod wire;
 
-pub use card::Card;
-pub use client::{Client, Repaired, Settings, Signer};
 pub use committee::Committee;
-pub use error::{Error, Fault, Result};
+pub use coordinator::{Coordinator, Repaired};
+pub use identity::PublicIdentity;
 pub use key::{KeyInfo, KeyName, KeyState, KeyType};
+pub use party::serve_pipes;
 pub use policy::{Action, Direction, Rule, approve, matches};
+use quorate_runtime::{About, Error, ErrorKind, Result, refuse};
+pub use scheme::Scheme;
 pub use server::{Service, serve};
-pub use store::{AskSecret, Backup, Purpose, Restored, Secret, backup, restore, seal, unlock, unseal};
-pub use wire::{Measure, frame, read as read_frame};
-
-fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the system gives randomness");
-    bytes
-}
+pub use store::{
+    AskSecret, Backup, Purpose, Restored, Secret, backup, restore, seal, unlock, unseal,
+};
 
 /// The parsers of bytes from outside, for the fuzz targets.
 #[cfg(fuzzing)]
@@ -38,26 +34,31 @@ fn random<const N: usize>() -> [u8; N] {
 pub mod fuzzing {
     use std::sync::LazyLock;
 
-    use crate::committee::Seat;
+    use crate::committee::Membership;
+    use crate::requests;
     use crate::store::key_file;
-    use crate::wire;
 
     pub fn wire(bytes: &[u8]) {
-        let _ =
-            (wire::read_greeting(&mut &*bytes), wire::read_body::<wire::Reply>(&mut &*bytes, bytes.len()));
-        let _ = wire::read_body::<wire::Command>(&mut &*bytes, bytes.len());
+        use quorate_runtime::wire;
+        let _ = requests::read_greeting(&mut &*bytes);
+        let _ = wire::read_body::<wire::Message>(&mut &*bytes, bytes.len());
+        let _ = wire::read_body::<requests::Command>(&mut &*bytes, bytes.len());
     }
 
     /// The checksum is added, since a fuzzer would never find it.
     pub fn share(body: &[u8]) {
-        static SEAT: LazyLock<Seat> = LazyLock::new(|| {
-            Seat::open(
-                concat!(env!("CARGO_MANIFEST_DIR"), "/../cli/tests/fixtures/version-1/party-2").as_ref(),
+        static MEMBERSHIP: LazyLock<Membership> = LazyLock::new(|| {
+            Membership::open(
+                concat!(
+                    env!("CARGO_MANIFEST_DIR"),
+                    "/../cli/tests/fixtures/version-1/party-2"
+                )
+                .as_ref(),
             )
             .unwrap()
         });
         let _ = key_file::decode(
-            &SEAT,
+            &MEMBERSHIP,
             &"ed25519".parse().unwrap(),
             &[body, blake3::hash(body).as_bytes()].concat(),
         );

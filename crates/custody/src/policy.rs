@@ -4,11 +4,12 @@ use std::path::Path;
 use std::str::FromStr;
 
 use quorate_files::{self as files, MAX_TOML, PRIVATE};
+use serde::de::value;
 use serde::{Deserialize, Serialize};
 
-use crate::committee::{Roster, Seat};
+use crate::committee::{Membership, Roster};
 use crate::store::Edit;
-use crate::{Card, Error, Result};
+use crate::{Error, PublicIdentity, Result, refuse};
 
 const VERSION: u32 = 1;
 pub(crate) const FILE: &str = "policy.toml";
@@ -18,8 +19,9 @@ const ANY: &str = "*";
 const LEAST_SEC: u32 = 64;
 
 /// What a client can ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Action {
     /// Sign with a key, or with one that it derives.
     Sign,
@@ -43,10 +45,10 @@ pub enum Action {
 }
 
 impl FromStr for Action {
-    type Err = serde::de::value::Error;
+    type Err = value::Error;
 
     fn from_str(name: &str) -> std::result::Result<Self, Self::Err> {
-        Self::deserialize(serde::de::value::StrDeserializer::new(&name.to_lowercase()))
+        Self::deserialize(value::StrDeserializer::new(&name.to_lowercase()))
     }
 }
 
@@ -66,8 +68,9 @@ pub struct Rule {
 }
 
 /// Which way keys may move between this committee and another.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Direction {
     /// To the other.
     To,
@@ -75,7 +78,7 @@ pub enum Direction {
     From,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Approval {
     direction: Direction,
@@ -105,7 +108,7 @@ impl Rule {
 
     /// Lets `client` do `actions` with `keys`, and for a master key with `identities`.
     pub fn new(
-        client: &Card,
+        client: &PublicIdentity,
         actions: Vec<Action>,
         keys: Vec<String>,
         identities: Vec<String>,
@@ -121,8 +124,14 @@ impl Rule {
         }
     }
 
-    pub(crate) fn everything(client: &Card) -> Self {
-        Self::new(client, vec![Action::Any], vec![ANY.into()], vec![ANY.into()], u32::MAX)
+    pub(crate) fn everything(client: &PublicIdentity) -> Self {
+        Self::new(
+            client,
+            vec![Action::Any],
+            vec![ANY.into()],
+            vec![ANY.into()],
+            u32::MAX,
+        )
     }
 
     /// Adds this rule to the policy of the party in `folder`.
@@ -135,8 +144,13 @@ impl Rule {
     }
 
     /// Whether it allows `action` with one key and one identity, where the request has any.
-    pub(crate) fn allows(&self, action: Action, key: Option<&str>, identity: Option<&[u8]>) -> bool {
-        self.actions.iter().any(|&allowed| allowed == action || allowed == Action::Any)
+    pub(crate) fn allows(
+        &self,
+        action: Action,
+        key: Option<&str>,
+        identity: Option<&[u8]>,
+    ) -> bool {
+        (self.actions.contains(&action) || self.actions.contains(&Action::Any))
             && key.is_none_or(|key| self.covers(key))
             && identity.is_none_or(|identity| matches(&self.identities, identity))
     }
@@ -144,11 +158,12 @@ impl Rule {
 
 /// Whether `name` is one of `patterns`, or starts as one that ends in `*` does.
 pub fn matches(patterns: &[String], name: &[u8]) -> bool {
-    patterns.iter().any(|pattern| {
-        pattern
-            .strip_suffix(ANY)
-            .map_or(name == pattern.as_bytes(), |start| name.starts_with(start.as_bytes()))
-    })
+    patterns
+        .iter()
+        .any(|pattern| match pattern.strip_suffix(ANY) {
+            Some(start) => name.starts_with(start.as_bytes()),
+            None => name == pattern.as_bytes(),
+        })
 }
 
 /// Lets the party in `folder` reshare to or from the committee in the file `path`. Gives its fingerprint.
@@ -156,28 +171,52 @@ pub fn matches(patterns: &[String], name: &[u8]) -> bool {
 pub fn approve(folder: &Path, direction: Direction, path: &Path, unsealed: bool) -> Result<String> {
     let roster = Roster::read(path)?;
     let committee = roster.fingerprint().to_string();
-    let approval =
-        Approval { direction, committee: committee.clone(), addresses: Some(roster.addresses), unsealed };
-    Policy::append(folder, "approve", approval).map(|()| committee)
+    let approval = Approval {
+        direction,
+        committee: committee.clone(),
+        addresses: Some(roster.addresses),
+        unsealed,
+    };
+    Policy::append(folder, "approve", approval)?;
+    Ok(committee)
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { version: VERSION, least_sec: LEAST_SEC, allow: Vec::new(), approve: Vec::new() }
+        Self {
+            version: VERSION,
+            least_sec: LEAST_SEC,
+            allow: Vec::new(),
+            approve: Vec::new(),
+        }
     }
 }
 
 impl Policy {
     pub fn for_trials(rule: Rule) -> Self {
         let least_sec = *quorate_engine::Options::SEC.start();
-        let any = |direction| Approval { direction, committee: ANY.into(), addresses: None, unsealed: false };
+        let any = |direction| Approval {
+            direction,
+            committee: ANY.into(),
+            addresses: None,
+            unsealed: false,
+        };
         let approve = [Direction::To, Direction::From].map(any).into();
-        Self { least_sec, allow: vec![rule], approve, ..Self::default() }
+        Self {
+            least_sec,
+            allow: vec![rule],
+            approve,
+            ..Self::default()
+        }
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        if path.exists() { Ok(files::read_toml(&path, VERSION)?) } else { Ok(Self::default()) }
+        if path.exists() {
+            Ok(files::read_toml(&path, VERSION)?)
+        } else {
+            Ok(Self::default())
+        }
     }
 
     pub fn write(&self, folder: &Path, _: &Edit) -> Result<()> {
@@ -189,21 +228,26 @@ impl Policy {
         let fingerprint = roster.fingerprint().to_string();
         self.approve.iter().rfind(|approval| {
             approval.direction == direction
-                && (approval.committee == ANY || approval.committee.eq_ignore_ascii_case(&fingerprint))
+                && (approval.committee == ANY
+                    || approval.committee.eq_ignore_ascii_case(&fingerprint))
         })
     }
 
     /// Adds an `entry` to the list `name`, and keeps the operator's own comments.
     fn append(folder: &Path, name: &str, entry: impl Serialize) -> Result<()> {
-        Seat::open(folder).map_err(|error| error.advise("give a party's folder"))?;
+        Membership::open(folder).map_err(|error| error.advise("give a party's folder"))?;
         let edit = Edit::open(folder)?;
-        let (path, policy) = (folder.join(FILE), Self::read(folder)?);
+        let path = folder.join(FILE);
+        let policy = Self::read(folder)?;
         if !path.exists() {
             policy.write(folder, &edit)?;
         }
         let entry = toml::to_string_pretty(&std::collections::BTreeMap::from([(name, [entry])]))
             .map_err(Error::input)?;
-        let text = format!("{}\n\n{entry}", files::decode_text(&files::read(&path, MAX_TOML)?).trim_end());
+        let text = format!(
+            "{}\n\n{entry}",
+            files::decode_text(&files::read(&path, MAX_TOML)?).trim_end()
+        );
         toml::from_str::<Self>(&text)
             .map_err(|error| Error::file(&path, format!("add this entry by hand: {error}")))?;
         write(folder, &text)
@@ -213,11 +257,12 @@ impl Policy {
 fn write(folder: &Path, text: &str) -> Result<()> {
     let path = folder.join(FILE);
     if text.len() > MAX_TOML {
-        return Err(Error::file(
-            &path,
-            format!("with this entry the policy would pass its limit of {} MiB", MAX_TOML >> 20),
-        )
-        .advise("nothing was added; cover many names with one pattern that ends in *"));
+        refuse!(
+            "{}: with this entry the policy would pass its limit of {} MiB; \
+             nothing was added; cover many names with one pattern that ends in *",
+            path.display(),
+            MAX_TOML >> 20
+        );
     }
     Ok(files::store(&path, text.as_bytes(), PRIVATE)?)
 }

@@ -2,7 +2,8 @@
 //!
 //! It is for tests and throwaway keys. It neither hides secrets from timing nor wipes them.
 
-use quorate_algebra::{Field, Point, Ring, with_curve};
+use itertools::Itertools;
+use quorate_algebra::{Field, Ring, with_field};
 use quorate_circuits::{Goal, bits};
 
 use crate::graph::{Graph, HostFailed, Kind, Node, Op, Source, weights};
@@ -27,29 +28,35 @@ pub fn run(
     secrets: &[impl AsRef<[u8]>],
     fields: &[impl AsRef<[u8]>],
 ) -> Result<Vec<Vec<u8>>, Error> {
-    let secrets: Vec<&[u8]> = secrets.iter().map(AsRef::as_ref).collect();
-    let fields: Vec<&[u8]> = fields.iter().map(AsRef::as_ref).collect();
     let lens = graph.secrets.iter().map(|kind| kind.bytes(graph.curve));
-    if !lens.eq(secrets.iter().map(|secret| secret.len())) || fields.len() != graph.fields {
+    if !lens.eq(secrets.iter().map(|secret| secret.as_ref().len())) || fields.len() != graph.fields
+    {
         return Err(Error::Inputs);
     }
     // Every value is kept as the bytes in which it would leave the graph.
-    let mut values: Vec<Vec<u8>> = Vec::with_capacity(graph.nodes.len());
+    let mut values: Vec<Vec<u8>> = Vec::new();
     for node in &graph.nodes {
-        let args: Vec<&[u8]> = node.args.iter().map(|&arg| &values[arg][..]).collect();
+        let args = node.args.iter().map(|&arg| &values[arg][..]).collect_vec();
         let value = match node.op {
-            Op::Field(index) => fields[index].to_vec(),
-            Op::Secret { index, .. } => secrets[index].to_vec(),
-            _ => with_curve!(graph.curve, P => evaluate::<P>(graph, node, &args))?,
+            Op::Field(index) => fields[index].as_ref().into(),
+            Op::Secret { index, .. } => secrets[index].as_ref().into(),
+            _ => with_field!(graph.curve, F => evaluate::<F>(graph, node, &args))?,
         };
         values.push(value);
     }
-    Ok(graph.outputs.iter().map(|&output| values[output].clone()).collect())
+    Ok(graph
+        .outputs
+        .iter()
+        .map(|&output| values[output].clone())
+        .collect())
 }
 
-fn evaluate<P: Point>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<u8>, Error> {
-    let scalar = |arg: usize| P::Scalar::reduce(args[arg]);
-    let low_bits = |bytes: &[u8], len| bits::pack((0..len).map(|index| bit_or_zero(bytes, index)));
+fn evaluate<F: Field>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<u8>, Error> {
+    let scalar = |arg: usize| F::reduce(args[arg]);
+    let low_bits = |bytes: &[u8], len: usize| {
+        let padded = [bytes, &vec![0; len.div_ceil(8)]].concat();
+        bits::pack((0..len).map(|index| bits::get(&padded, index)))
+    };
     let gather = |sources: &[Source]| {
         bits::pack(sources.iter().map(|source| match *source {
             Source::Constant(value) => value.into(),
@@ -60,38 +67,48 @@ fn evaluate<P: Point>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<
     Ok(match &node.op {
         Op::Field(_) | Op::Secret { .. } => unreachable!("inputs are not computed"),
         Op::Random => match node.kind {
-            Kind::Scalars(_) => P::Scalar::reduce(&random(2 * P::Scalar::BYTES)).to_integer(),
+            Kind::Scalars(_) => F::reduce(&random(2 * F::BYTES)).to_integer(),
             Kind::Bits(len) => low_bits(&random(len.div_ceil(8)), len),
             words => random(words.bytes(graph.curve)),
         },
         Op::Host(host) => host.call(args, node.kind)?,
-        Op::Constant(value) => P::Scalar::reduce(&value.to_bytes_le()).to_integer(),
+        Op::Constant(value) => F::reduce(&value.to_bytes_le()).to_integer(),
         Op::Reduce | Op::ToScalar => scalar(0).to_integer(),
         Op::Encode | Op::Share | Op::Reveal { .. } => args[0].to_vec(),
         Op::Pow(exponent) => scalar(0).pow(exponent).to_integer(),
         Op::Add => (scalar(0) + scalar(1)).to_integer(),
         Op::Sub => (scalar(0) - scalar(1)).to_integer(),
         Op::Dot | Op::Mul => {
-            let products = (0..args.len()).step_by(2).map(|arg| scalar(arg) * scalar(arg + 1));
-            products.fold(P::Scalar::ZERO, Ring::plus).to_integer()
+            let pairs = (0..args.len()).map(scalar).tuples();
+            pairs.fold(F::ZERO, |sum, (a, b)| sum + a * b).to_integer()
         }
-        &Op::Inner { dimension, weight_bits } => {
+        &Op::Inner {
+            dimension,
+            weight_bits,
+        } => {
             let weights = weights(args[0], weight_bits);
             if let Kind::Words(_) = node.kind {
                 let words = u32::decode(args[1]).ok_or(Error::Inputs)?;
                 u32::encode(&inner(&weights, &words, dimension, count)).into_owned()
             } else {
-                let weights: Vec<_> = weights.iter().map(|&weight| P::Scalar::small(weight.into())).collect();
-                let scalars: Vec<_> = args[1].chunks(P::Scalar::BYTES).map(P::Scalar::reduce).collect();
-                inner(&weights, &scalars, dimension, count).into_iter().flat_map(Field::to_integer).collect()
+                let weights = weights
+                    .iter()
+                    .map(|&weight| F::small(weight.into()))
+                    .collect_vec();
+                let scalars = args[1].chunks(F::BYTES).map(F::reduce).collect_vec();
+                inner(&weights, &scalars, dimension, count)
+                    .into_iter()
+                    .flat_map(Field::to_integer)
+                    .collect()
             }
         }
         &Op::Pick(index) => {
             let len = node.kind.bytes(graph.curve);
             let start = match &graph.nodes[node.args[0]].op {
-                Op::Repeat { body, .. } => {
-                    body.secrets[..index].iter().map(|kind| kind.bytes(graph.curve)).sum()
-                }
+                Op::Repeat { body, .. } => body.secrets[..index]
+                    .iter()
+                    .map(|kind| kind.bytes(graph.curve))
+                    .sum(),
                 _ => index * len,
             };
             args[0][start..start + len].to_vec()
@@ -108,22 +125,30 @@ fn evaluate<P: Point>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<
             let len = count / (args[0].len() / 4);
             bits::pack((0..count).map(|index| bits::get(args[0], index / len * 32 + index % len)))
         }
-        Op::RevealPoint => P::generator_times(scalar(0)).encode(),
+        Op::RevealPoint => graph.curve.generator_times(args[0]).ok_or(Error::Inputs)?,
         Op::Repeat { body, count } => {
-            let first: Vec<Vec<u8>> = args[1..].iter().map(|state| state.to_vec()).collect();
+            let first = args[1..].iter().map(|state| state.to_vec()).collect_vec();
             let mut blocks = args[0].chunks(args[0].len() / count);
-            blocks.try_fold(first, |state, block| run(body, &state, &[block]))?.concat()
+            blocks
+                .try_fold(first, |state, block| run(body, &state, &[block]))?
+                .concat()
         }
     })
 }
 
-fn bit_or_zero(bytes: &[u8], index: usize) -> u8 {
-    if index / 8 < bytes.len() { bits::get(bytes, index) } else { 0 }
-}
-
 fn inner<R: Ring>(a: &[R], b: &[R], dimension: usize, rows: usize) -> Vec<R> {
-    let pairs = a.chunks(dimension).cycle().zip(b.chunks(dimension).cycle()).take(rows);
-    pairs.map(|(a, b)| a.iter().zip(b).fold(R::default(), |sum, (&a, &b)| sum.plus(a.times(b)))).collect()
+    let pairs = a
+        .chunks(dimension)
+        .cycle()
+        .zip(b.chunks(dimension).cycle())
+        .take(rows);
+    pairs
+        .map(|(a, b)| {
+            a.iter()
+                .zip(b)
+                .fold(R::default(), |sum, (&a, &b)| sum.plus(a.times(b)))
+        })
+        .collect()
 }
 
 fn random(len: usize) -> Vec<u8> {

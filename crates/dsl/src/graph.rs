@@ -3,7 +3,6 @@
 //! Values cross a graph's boundary as bytes: bits are packed least significant first, a scalar is its
 //! least residue in little-endian, and a word is four bytes in little-endian.
 
-use std::fmt;
 use std::sync::Arc;
 
 use num_bigint::BigUint;
@@ -15,6 +14,9 @@ use serde::{Deserialize, Serialize};
 pub type NodeId = usize;
 
 /// A recorded program. It describes one request; a batch is a width given to the whole graph.
+///
+/// What it serializes is what parties agree on: every operation, with circuits and host functions by name.
+#[derive(Clone, Serialize)]
 pub struct Graph {
     /// The curve, whose order is the modulus of every scalar.
     pub curve: Curve,
@@ -26,19 +28,53 @@ pub struct Graph {
     pub fields: usize,
     /// The results. One of kind [`Kind::Bytes`] is public, and any other stays shared.
     pub outputs: Vec<NodeId>,
-    /// What the host functions depend on besides their arguments, a line for each.
-    pub(crate) parameters: String,
+    /// What the host functions depend on besides their arguments.
+    pub(crate) parameters: Vec<crate::Digest>,
 }
 
 impl Graph {
+    /// The nodes of the outputs, in order.
+    pub fn output_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.outputs.iter().map(|&output| &self.nodes[output])
+    }
+
+    /// The names of the fields, in order.
+    pub fn field_names(&self) -> Vec<&'static str> {
+        self.nodes
+            .iter()
+            .filter(|node| matches!(node.op, Op::Field(_)))
+            .map(|node| node.name)
+            .collect()
+    }
+
+    /// The node of each secret input, and whether it is part of the key.
+    pub fn secret_inputs(&self) -> impl Iterator<Item = (&Node, bool)> {
+        self.nodes.iter().filter_map(|node| match node.op {
+            Op::Secret { early, .. } => Some((node, early)),
+            _ => None,
+        })
+    }
+
+    /// The names of the secret inputs that are part of the key, or of those that are not.
+    pub fn secret_names(&self, of_key: bool) -> Vec<&'static str> {
+        self.secret_inputs()
+            .filter(|&(_, early)| early == of_key)
+            .map(|(node, _)| node.name)
+            .collect()
+    }
+
     /// How often each node is read, as an output or by a node that an output depends on. A back end
     /// drops the nodes that are never read.
     pub fn readers(&self) -> Vec<usize> {
         let mut readers = vec![0; self.nodes.len()];
-        self.outputs.iter().for_each(|&output| readers[output] += 1);
+        for &output in &self.outputs {
+            readers[output] += 1;
+        }
         for (id, node) in self.nodes.iter().enumerate().rev() {
             if readers[id] > 0 {
-                node.args.iter().for_each(|&arg| readers[arg] += 1);
+                for &arg in &node.args {
+                    readers[arg] += 1;
+                }
             }
         }
         readers
@@ -46,6 +82,7 @@ impl Graph {
 }
 
 /// One operation and its result.
+#[derive(Clone, Serialize)]
 pub struct Node {
     /// What it does.
     pub op: Op,
@@ -54,7 +91,11 @@ pub struct Node {
     /// What comes out.
     pub kind: Kind,
     /// The named part of the program that it belongs to.
+    #[serde(skip)]
     pub span: &'static str,
+    /// The name of an input or output, if it has one.
+    #[serde(skip)]
+    pub name: &'static str,
 }
 
 /// The type of a node's value.
@@ -78,7 +119,10 @@ impl Kind {
     /// The number of bits, scalars, words or bytes; zero where that is not fixed.
     pub fn count(self) -> usize {
         match self {
-            Self::Bytes(Some(count)) | Self::Bits(count) | Self::Scalars(count) | Self::Words(count) => count,
+            Self::Bytes(Some(count))
+            | Self::Bits(count)
+            | Self::Scalars(count)
+            | Self::Words(count) => count,
             Self::Public => 1,
             Self::Bytes(None) | Self::Tuple => 0,
         }
@@ -106,7 +150,7 @@ impl Kind {
 }
 
 /// Where a bit comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Source {
     /// It is fixed.
     Constant(bool),
@@ -120,7 +164,7 @@ pub enum Source {
 }
 
 /// An operation.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub enum Op {
     /// This public field of the request.
     Field(usize),
@@ -194,10 +238,11 @@ pub enum Op {
 }
 
 /// A named function of public bytes, which each party computes for itself.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub struct Host {
     /// Its name.
     pub name: &'static str,
+    #[serde(skip)]
     pub(crate) function: Arc<HostFunction>,
 }
 
@@ -212,51 +257,36 @@ impl Host {
     /// Calls the function, whose result must be of `kind`.
     pub fn call(&self, args: &[&[u8]], kind: Kind) -> Result<Vec<u8>, HostFailed> {
         let fits = |result: &Vec<u8>| kind == Kind::Bytes(None) || kind.count() == result.len();
-        (self.function)(args).filter(fits).ok_or(HostFailed(self.name))
+        (self.function)(args)
+            .filter(fits)
+            .ok_or(HostFailed(self.name))
     }
 }
 
 /// The weights of an [`Op::Inner`].
 pub fn weights(bytes: &[u8], bits: usize) -> Vec<u32> {
     let mask = u32::MAX >> (32 - bits);
-    let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)) & mask;
     match bits.div_ceil(8) {
         2 => bytes
-            .as_chunks::<2>()
+            .as_chunks()
             .0
             .iter()
             .map(|bytes| u32::from(u16::from_le_bytes(*bytes)) & mask)
             .collect(),
-        4 => bytes.as_chunks::<4>().0.iter().map(|bytes| u32::from_le_bytes(*bytes) & mask).collect(),
-        len => bytes.chunks_exact(len).map(word).collect(),
-    }
-}
-
-/// Everything that tells one operation from another, with functions by name.
-impl fmt::Debug for Op {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Field(index) => write!(f, "field {index}"),
-            Self::Secret { index, early } => write!(f, "secret {index} {early}"),
-            Self::Host(host) => write!(f, "host {}", host.name),
-            Self::Constant(value) => write!(f, "constant {value:x}"),
-            Self::Pow(exponent) => write!(f, "pow {exponent:x}"),
-            Self::Inner { dimension, weight_bits } => write!(f, "inner {dimension} {weight_bits}"),
-            Self::Pick(index) => write!(f, "pick {index}"),
-            Self::Pack(sources) => write!(f, "pack {sources:?}"),
-            Self::Circuit(function, sources) => write!(f, "circuit {} {sources:?}", function.name()),
-            Self::ToBits { bound } => write!(f, "to bits {bound}"),
-            Self::Reveal { masked } => write!(f, "reveal {masked}"),
-            Self::Repeat { body, count } => write!(f, "repeat {count} {body:?}"),
-            plain => write!(f, "{:?}", std::mem::discriminant(plain)),
-        }
-    }
-}
-
-/// The whole graph, which parties hash to agree on their program.
-impl fmt::Debug for Graph {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:?} {:?} {:?}", self.curve, self.outputs, self.parameters)?;
-        self.nodes.iter().try_for_each(|node| writeln!(f, "{:?} {:?} {:?}", node.op, node.args, node.kind))
+        4 => bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| u32::from_le_bytes(*bytes) & mask)
+            .collect(),
+        len => bytes
+            .chunks_exact(len)
+            .map(|bytes| {
+                bytes
+                    .iter()
+                    .rfold(0, |word, &byte| word << 8 | u32::from(byte))
+                    & mask
+            })
+            .collect(),
     }
 }

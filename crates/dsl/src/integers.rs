@@ -5,7 +5,7 @@ use quorate_circuits::Function;
 
 use crate::graph::{Kind, Op};
 use crate::program::Handle;
-use crate::{Bits, Bytes, Scalar, Value};
+use crate::{Bits, Bytes, Scalar};
 
 /// A vector of integers modulo 2^32 that nobody knows. Their low bits are integers modulo any smaller
 /// power of two.
@@ -20,21 +20,35 @@ pub struct Scalars<'p>(pub(crate) Handle<'p>);
 fn inner<'p>(
     vector: Handle<'p>,
     weights: Bytes<'p>,
-    shape: [usize; 2],
+    dimension: usize,
+    weight_bits: usize,
     kind: fn(usize) -> Kind,
 ) -> Handle<'p> {
-    let [dimension, weight_bits] = shape;
     assert!((1..=32).contains(&weight_bits), "a weight has 1 to 32 bits");
-    let lens = [vector.kind().count(), weights.len() / weight_bits.div_ceil(8)];
+    let lens = [
+        vector.kind().count(),
+        weights.len() / weight_bits.div_ceil(8),
+    ];
     let rows = lens[0].max(lens[1]) / dimension;
-    assert!(lens.iter().all(|&len| len == dimension || len == rows * dimension), "each has one row or all");
-    vector.program.push(Op::Inner { dimension, weight_bits }, &[weights.0, vector], kind(rows))
+    assert!(
+        lens.iter()
+            .all(|&len| len == dimension || len == rows * dimension),
+        "each has one row or all"
+    );
+    vector.program.push(
+        Op::Inner {
+            dimension,
+            weight_bits,
+        },
+        &[weights.0, vector],
+        kind(rows),
+    )
 }
 
 impl<'p> Words<'p> {
     /// The inner products with public `weights`, as [`Op::Inner`] describes them. They cost nothing.
     pub fn inner(self, weights: Bytes<'p>, dimension: usize, weight_bits: usize) -> Self {
-        Self(inner(self.0, weights, [dimension, weight_bits], Kind::Words))
+        Self(inner(self.0, weights, dimension, weight_bits, Kind::Words))
     }
 
     /// Each word reduced modulo `2^len`, as bits.
@@ -42,21 +56,24 @@ impl<'p> Words<'p> {
         assert!((1..=32).contains(&len), "a word has 32 bits");
         let count = self.0.kind().count();
         let all = Bits::of(self.0.then(Op::WordBits, Kind::Bits(count * len)));
-        (0..count).map(|word| all.slice(word * len..(word + 1) * len)).collect()
+        (0..count)
+            .map(|word| all.slice(word * len..(word + 1) * len))
+            .collect()
     }
 }
 
 impl<'p> Scalars<'p> {
     /// The inner products with public `weights`, as [`Op::Inner`] describes them. They cost nothing.
-    pub fn inner(self, weights: Bytes<'p>, dimension: usize, weight_bits: usize) -> Vec<Scalar<'p>> {
-        let rows = inner(self.0, weights, [dimension, weight_bits], Kind::Scalars);
-        (0..rows.kind().count()).map(|row| Scalar(rows.then(Op::Pick(row), Kind::Scalars(1)))).collect()
-    }
-}
-
-impl<'p> Value<'p> for Words<'p> {
-    fn handle(&self) -> Handle<'p> {
-        self.0
+    pub fn inner(
+        self,
+        weights: Bytes<'p>,
+        dimension: usize,
+        weight_bits: usize,
+    ) -> Vec<Scalar<'p>> {
+        let rows = inner(self.0, weights, dimension, weight_bits, Kind::Scalars);
+        (0..rows.kind().count())
+            .map(|row| Scalar(rows.then(Op::Pick(row), Kind::Scalars(1))))
+            .collect()
     }
 }
 
@@ -69,14 +86,19 @@ impl<'p> Scalar<'p> {
 
     /// `self` divided by `2^len`, rounded down.
     pub fn truncate(self, len: usize, bound: usize) -> Self {
-        (self - self.reduce(len, bound)) * self.program().constant(BigUint::from(1u8) << len).invert()
+        (self - self.reduce(len, bound)) * self.program().constant(BigUint::ONE << len).invert()
     }
 
     /// One bit: whether `self` is less than `other`. The bound is at least two bits short of the order.
     pub fn less_than(self, other: Self, bound: usize) -> Bits<'p> {
-        assert!((bound as u64) + 1 < self.program().curve().order().bits(), "the difference does not wrap");
-        let offset = self.program().constant((BigUint::from(1u8) << bound) - 1u8);
-        (other - self + offset).low_bits(bound + 1, bound + 1).slice(bound..bound + 1)
+        assert!(
+            (bound as u64) + 1 < self.program().curve().order().bits(),
+            "the difference does not wrap"
+        );
+        let offset = self.program().constant((BigUint::ONE << bound) - 1u8);
+        (other - self + offset)
+            .low_bits(bound + 1, bound + 1)
+            .slice(bound..bound + 1)
     }
 }
 

@@ -4,6 +4,8 @@
 //! under the mask consumes it. Neither that value nor anything opened before may depend on the mask, so
 //! each masked opening is uniform given all the earlier ones.
 
+use std::collections::HashSet;
+
 use num_bigint::BigUint;
 
 use crate::graph::{Graph, Kind, NodeId, Op};
@@ -37,49 +39,104 @@ impl Program {
 
     /// A new multiplicative mask, and its `degree`th root.
     pub fn factor(&self, degree: usize) -> (Factor<'_>, Scalar<'_>) {
-        let permutes = BigUint::from(degree).modinv(&(self.curve().order() - 1u8)).is_some();
+        let permutes = BigUint::from(degree)
+            .modinv(&(self.curve().order() - 1u8))
+            .is_some();
         assert!(permutes, "this power of a uniform scalar is uniform");
         let root = self.random_scalar();
-        (Factor { value: root.powers(degree)[degree - 1], roots: vec![root] }, root)
+        (
+            Factor {
+                value: root.powers(degree)[degree - 1],
+                roots: vec![root],
+            },
+            root,
+        )
     }
 
     /// A new multiplicative mask, and its Legendre symbol: a random square, times a non-square if a random
     /// bit is clear. This is Figure 7 of Grassi, Rechberger, Rotaru, Scholl and Smart.
     pub fn factor_with_symbol(&self) -> (Factor<'_>, Scalar<'_>) {
         let order = self.curve().order();
-        let is_square = |&small: &u8| BigUint::from(small).modpow(&(&order >> 1), &order) == 1u8.into();
-        let non_square = (2..).find(|small| !is_square(small)).expect("half of all scalars are no squares");
-        let (root, bit) = (self.random_scalar(), self.random_bits(1).to_scalar());
+        let non_square = (2u8..)
+            .find(|&small| BigUint::from(small).modpow(&(&order >> 1), &order) != 1u8.into())
+            .expect("half of all scalars are no squares");
+        let root = self.random_scalar();
+        let bit = self.random_bits(1).to_scalar();
         let twist = self.constant(non_square) - self.constant(non_square - 1) * bit;
-        (Factor { value: root * root * twist, roots: vec![root, bit] }, bit + bit - self.constant(1u8))
+        (
+            Factor {
+                value: root * root * twist,
+                roots: vec![root, bit],
+            },
+            bit + bit - self.constant(1u8),
+        )
     }
 }
 
+/// Panics if anything that has been opened, or one of `values`, depends on the random `mask`.
 fn assert_fresh<'p>(mask: Scalar<'p>, values: impl IntoIterator<Item = Scalar<'p>>) {
-    let fresh = mask.program().is_unused(mask.0, values.into_iter().map(|value| value.0.id));
-    assert!(fresh, "a mask is independent of the value that it hides, and of all that was opened before");
+    let mut tainted = HashSet::from([mask.0.id]);
+    let mut opened = false;
+    for (id, node) in mask
+        .program()
+        .graph
+        .borrow()
+        .nodes
+        .iter()
+        .enumerate()
+        .skip(mask.0.id)
+    {
+        if node.args.iter().any(|arg| tainted.contains(arg)) {
+            opened |= matches!(
+                node.op,
+                Op::Reveal { .. } | Op::RevealPoint | Op::Repeat { .. }
+            );
+            tainted.insert(id);
+        }
+    }
+    assert!(
+        !opened
+            && values
+                .into_iter()
+                .all(|value| !tainted.contains(&value.0.id)),
+        "a mask is independent of the value that it hides, and of all that was opened before"
+    );
 }
 
 fn open<'p>(masks: &[Scalar<'p>], masked: Scalar<'p>) -> Public<'p> {
     let opened = masked.0.then(Op::Reveal { masked: true }, Kind::Public);
-    masked.program().masks.borrow_mut().extend(masks.iter().map(|mask| [mask.0.id, opened.id]));
+    masked
+        .program()
+        .masks
+        .borrow_mut()
+        .extend(masks.iter().map(|mask| [mask.0.id, opened.id]));
     Public(opened)
 }
 
 /// A back end runs nodes in any order that their arguments allow. So whatever reveals something of a mask
 /// must depend on the opening under that mask, or it might run first.
 pub(crate) fn assert_none_is_revealed_early(graph: &Graph, masks: &[[NodeId; 2]]) {
-    let reveals = |op: &Op| matches!(op, Op::Reveal { masked: false } | Op::RevealPoint | Op::Repeat { .. });
-    for reveal in (0..graph.nodes.len()).filter(|&id| !masks.is_empty() && reveals(&graph.nodes[id].op)) {
+    for (reveal, node) in graph.nodes.iter().enumerate() {
+        let reveals = matches!(
+            node.op,
+            Op::Reveal { masked: false } | Op::RevealPoint | Op::Repeat { .. }
+        );
+        if masks.is_empty() || !reveals {
+            continue;
+        }
         let mut under = vec![false; graph.nodes.len()];
         under[reveal] = true;
         for id in (0..=reveal).rev() {
             if under[id] {
-                graph.nodes[id].args.iter().for_each(|&arg| under[arg] = true);
+                for &arg in &graph.nodes[id].args {
+                    under[arg] = true;
+                }
             }
         }
         assert!(
-            masks.iter().all(|&[mask, opening]| !under[mask] || under[opening]),
+            masks
+                .iter()
+                .all(|&[mask, opening]| !under[mask] || under[opening]),
             "a mask is revealed only after its use"
         );
     }
@@ -101,9 +158,17 @@ impl<'p> Mask<'p> {
 impl<'p> Factor<'p> {
     /// Opens `value` times the mask.
     pub fn open_product(self, value: &Combination<'p>) -> Public<'p> {
-        self.roots.iter().for_each(|&root| assert_fresh(root, value.terms.iter().map(|&(_, term)| term)));
-        let products = value.terms.iter().map(|&(weight, term)| (weight, term * self.value));
-        open(&self.roots, Scalar::dot(products.chain([(value.constant, self.value)])))
+        for &root in &self.roots {
+            assert_fresh(root, value.terms.iter().map(|&(_, term)| term));
+        }
+        let products = value
+            .terms
+            .iter()
+            .map(|&(weight, term)| (weight, term * self.value));
+        open(
+            &self.roots,
+            Scalar::dot(products.chain([(value.constant, self.value)])),
+        )
     }
 }
 
@@ -116,17 +181,22 @@ impl<'p> Combination<'p> {
 
 impl<'p> From<Scalar<'p>> for Combination<'p> {
     fn from(value: Scalar<'p>) -> Self {
-        Self { constant: value.program().constant(0u8), terms: vec![(value.program().constant(1u8), value)] }
+        Self {
+            constant: value.program().constant(0u8),
+            terms: vec![(value.program().constant(1u8), value)],
+        }
     }
 }
 
 impl Scalar<'_> {
     /// A power, by one masked opening: `(d + m)^n` is a polynomial in the opened `d`, whose coefficients are prepared.
     pub fn masked_power(self, degree: usize) -> Self {
-        let (program, mask) = (self.program(), self.program().mask());
+        let program = self.program();
+        let mask = program.mask();
         let powers = mask.value().powers(degree);
         let opened = mask.open_difference(self);
-        let (mut binomial, mut sum) = (degree, opened + program.constant(degree) * powers[0]);
+        let mut binomial = degree;
+        let mut sum = opened + program.constant(degree) * powers[0];
         for (lower, &power) in powers.iter().enumerate().skip(1) {
             binomial = binomial * (degree - lower) / (lower + 1);
             sum = opened * sum + program.constant(binomial) * power;
@@ -172,7 +242,8 @@ mod tests {
     #[should_panic(expected = "a mask is independent")]
     fn two_masks_cannot_cancel_each_other() {
         Program::record(Curve::Ed25519, |program| {
-            let (first, (second, root)) = (program.mask(), program.factor(1));
+            let first = program.mask();
+            let (second, root) = program.factor(1);
             let value = program.key_scalar() * first.value();
             first.open_difference(root);
             second.open_product(&value.into());

@@ -1,21 +1,22 @@
 //! The recorder: inputs, randomness, named parts, loops and outputs.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use num_bigint::BigUint;
 use quorate_algebra::Curve;
 
 use crate::graph::{Graph, Kind, Node, NodeId, Op};
-use crate::{Bits, Bytes, Public, Scalar, Scalars, Words};
+use crate::{Bits, Bytes, Point, Public, Scalar, Scalars, Words};
 
 /// A loop over more blocks than this becomes one repeated node.
 const UNROLLED: usize = 4;
 
 /// A program being recorded.
 pub struct Program {
-    graph: RefCell<Graph>,
+    pub(crate) graph: RefCell<Graph>,
     span: Cell<&'static str>,
     constants: RefCell<HashMap<BigUint, NodeId>>,
     /// Each mask that has been consumed, and the opening that it hides.
@@ -29,23 +30,56 @@ pub struct Handle<'p> {
     pub(crate) id: NodeId,
 }
 
-impl<'p> Handle<'p> {
+impl Handle<'_> {
     pub(crate) fn kind(self) -> Kind {
         self.program.graph.borrow().nodes[self.id].kind
+    }
+
+    pub(crate) fn set_name(self, name: &'static str) {
+        self.program.graph.borrow_mut().nodes[self.id].name = name;
     }
 
     /// Records an operation on this value alone.
     pub(crate) fn then(self, op: Op, kind: Kind) -> Self {
         self.program.push(op, &[self], kind)
     }
+
+    /// Records an operation on this value and another of its kind, which gives a third.
+    pub(crate) fn with(self, op: Op, other: Self) -> Self {
+        self.program.push(op, &[self, other], self.kind())
+    }
 }
 
-/// A value that can be a program's output.
-pub trait Value<'p> {
+/// A value that can be a program's input or output.
+pub trait Value<'p>: Sized {
     /// The one node that holds the value.
     #[doc(hidden)]
     fn handle(&self) -> Handle<'p>;
+
+    /// Names an input or an output, by which callers and references then know it.
+    fn named(self, name: &'static str) -> Self {
+        self.handle().set_name(name);
+        self
+    }
 }
+
+impl<'p> Value<'p> for Handle<'p> {
+    fn handle(&self) -> Self {
+        *self
+    }
+}
+
+macro_rules! values {
+    ($($type:ident),*) => {$(
+        impl<'p> Value<'p> for $type<'p> {
+            fn handle(&self) -> Handle<'p> {
+                self.0
+            }
+        }
+    )*};
+}
+
+values!(Bytes, Point, Scalar, Scalars, Words);
 
 /// The secrets that a loop carries from one block to the next.
 #[derive(Clone, Default)]
@@ -58,7 +92,11 @@ pub struct State<'p> {
 
 impl<'p> State<'p> {
     fn handles(&self) -> Vec<Handle<'p>> {
-        self.bits.iter().map(Value::handle).chain(self.scalars.iter().map(Value::handle)).collect()
+        self.bits
+            .iter()
+            .map(Value::handle)
+            .chain(self.scalars.iter().map(Value::handle))
+            .collect()
     }
 
     fn from_handles(handles: impl Iterator<Item = Handle<'p>>) -> Self {
@@ -80,7 +118,7 @@ impl Program {
             secrets: Vec::new(),
             fields: 0,
             outputs: Vec::new(),
-            parameters: String::new(),
+            parameters: Vec::new(),
         };
         let program = Self {
             graph: graph.into(),
@@ -109,8 +147,11 @@ impl Program {
 
     /// Makes `parameters` part of what the parties agree on. A [`Program::host`] call is agreed on by
     /// name, so whatever its function captures must be bound with this.
-    pub fn bind(&self, parameters: impl std::fmt::Debug) {
-        self.graph.borrow_mut().parameters += &format!("{parameters:?}\n");
+    pub fn bind(&self, parameters: impl serde::Serialize) {
+        self.graph
+            .borrow_mut()
+            .parameters
+            .push(crate::digest("parameters", &parameters));
     }
 
     /// The next public field of the request.
@@ -150,29 +191,39 @@ impl Program {
 
     /// Fresh uniform bits that nobody knows.
     pub fn random_bits(&self, len: usize) -> Bits<'_> {
-        Bits::of(self.push(Op::Random, &[], Kind::Bits(len)))
+        Bits::of(self.random(Kind::Bits(len)))
     }
 
     /// A fresh uniform scalar that nobody knows.
     pub fn random_scalar(&self) -> Scalar<'_> {
-        Scalar(self.push(Op::Random, &[], Kind::Scalars(1)))
+        Scalar(self.random(Kind::Scalars(1)))
     }
 
     /// Fresh uniform words that nobody knows.
     pub fn random_words(&self, len: usize) -> Words<'_> {
-        Words(self.push(Op::Random, &[], Kind::Words(len)))
+        Words(self.random(Kind::Words(len)))
     }
 
     /// A fixed scalar.
     pub fn constant(&self, value: impl Into<BigUint>) -> Public<'_> {
-        let record = |value: &BigUint| self.push(Op::Constant(value.clone()), &[], Kind::Public).id;
-        let id = *self.constants.borrow_mut().entry(value.into()).or_insert_with_key(record);
+        let id = *self
+            .constants
+            .borrow_mut()
+            .entry(value.into())
+            .or_insert_with_key(|value| {
+                self.push(Op::Constant(value.clone()), &[], Kind::Public).id
+            });
         Public(Handle { program: self, id })
     }
 
     /// Makes `value` the next output. A secret stays shared.
     pub fn output<'p>(&'p self, value: &impl Value<'p>) {
-        self.keep(value.handle());
+        let handle = value.handle();
+        assert!(
+            std::ptr::eq(handle.program, self),
+            "values belong to one program"
+        );
+        self.graph.borrow_mut().outputs.push(handle.id);
     }
 
     /// Carries `state` through `step` once for each `block_len` bytes of `data`.
@@ -186,7 +237,10 @@ impl Program {
         block_len: usize,
         step: impl for<'q> Fn(State<'q>, Bytes<'q>) -> State<'q>,
     ) -> State<'p> {
-        assert!(data.len().is_multiple_of(block_len), "the data is whole blocks");
+        assert!(
+            data.len().is_multiple_of(block_len),
+            "the data is whole blocks"
+        );
         let count = data.len() / block_len;
         if count <= UNROLLED {
             return data.blocks(block_len).fold(state, step);
@@ -194,46 +248,57 @@ impl Program {
         let first = state.handles();
         let body = Self::record(self.curve(), |body| {
             body.span.set(self.span.get());
-            let before = State::from_handles(first.iter().map(|handle| body.secret(handle.kind(), false)));
+            let before =
+                State::from_handles(first.iter().map(|handle| body.secret(handle.kind(), false)));
             let after = step(before, body.next_field(Some(block_len))).handles();
-            let kinds = |handles: &[Handle]| handles.iter().map(|handle| handle.kind()).collect::<Vec<_>>();
-            assert_eq!(kinds(&after), kinds(&first), "a step keeps the shape of the state");
-            after.into_iter().for_each(|handle| body.keep(handle));
+            let kinds =
+                |handles: &[Handle]| handles.iter().map(|handle| handle.kind()).collect_vec();
+            assert_eq!(
+                kinds(&after),
+                kinds(&first),
+                "a step keeps the shape of the state"
+            );
+            for handle in &after {
+                body.output(handle);
+            }
         });
         let last = self.push(
-            Op::Repeat { body: Arc::new(body), count },
+            Op::Repeat {
+                body: Arc::new(body),
+                count,
+            },
             &[&[data.0], &first[..]].concat(),
             Kind::Tuple,
         );
         State::from_handles(
-            first.iter().enumerate().map(|(index, like)| last.then(Op::Pick(index), like.kind())),
+            first
+                .iter()
+                .enumerate()
+                .map(|(index, like)| last.then(Op::Pick(index), like.kind())),
         )
     }
 
+    pub(crate) fn random(&self, kind: Kind) -> Handle<'_> {
+        self.push(Op::Random, &[], kind)
+    }
+
     pub(crate) fn push<'p>(&'p self, op: Op, args: &[Handle<'p>], kind: Kind) -> Handle<'p> {
-        assert!(args.iter().all(|arg| std::ptr::eq(arg.program, self)), "values belong to one program");
+        assert!(
+            args.iter().all(|arg| std::ptr::eq(arg.program, self)),
+            "values belong to one program"
+        );
         let nodes = &mut self.graph.borrow_mut().nodes;
-        nodes.push(Node { op, args: args.iter().map(|arg| arg.id).collect(), kind, span: self.span.get() });
-        Handle { program: self, id: nodes.len() - 1 }
-    }
-
-    /// Whether nothing that has been opened, and none of `values`, depends on the random node `mask`.
-    pub(crate) fn is_unused(&self, mask: Handle<'_>, values: impl IntoIterator<Item = NodeId>) -> bool {
-        let (nodes, mut tainted) = (&self.graph.borrow().nodes, HashSet::from([mask.id]));
-        for (id, node) in nodes.iter().enumerate().skip(mask.id) {
-            if node.args.iter().any(|arg| tainted.contains(arg)) {
-                if matches!(node.op, Op::Reveal { .. } | Op::RevealPoint | Op::Repeat { .. }) {
-                    return false;
-                }
-                tainted.insert(id);
-            }
+        nodes.push(Node {
+            op,
+            args: args.iter().map(|arg| arg.id).collect(),
+            kind,
+            span: self.span.get(),
+            name: "",
+        });
+        Handle {
+            program: self,
+            id: nodes.len() - 1,
         }
-        values.into_iter().all(|value| !tainted.contains(&value))
-    }
-
-    fn keep(&self, handle: Handle<'_>) {
-        assert!(std::ptr::eq(handle.program, self), "values belong to one program");
-        self.graph.borrow_mut().outputs.push(handle.id);
     }
 
     fn next_field(&self, len: Option<usize>) -> Bytes<'_> {

@@ -6,7 +6,7 @@ use num_bigint::BigUint;
 
 use crate::graph::{Kind, Op};
 use crate::program::Handle;
-use crate::{Bits, Bytes, Program, Value};
+use crate::{Bits, Bytes, Point, Program};
 
 const SECRET: Kind = Kind::Scalars(1);
 
@@ -27,7 +27,10 @@ fn dot<'p>(pairs: impl Iterator<Item = [Handle<'p>; 2]>, kind: Kind) -> Handle<'
 impl<'p> Public<'p> {
     /// The sum of the products of one or more pairs, as one node.
     pub fn dot(terms: impl IntoIterator<Item = (Self, Self)>) -> Self {
-        Self(dot(terms.into_iter().map(|(a, b)| [a.0, b.0]), Kind::Public))
+        Self(dot(
+            terms.into_iter().map(|(a, b)| [a.0, b.0]),
+            Kind::Public,
+        ))
     }
 
     /// `self` to a fixed power.
@@ -47,7 +50,10 @@ impl<'p> Public<'p> {
 
     /// The least residue, little-endian.
     pub fn to_bytes(self) -> Bytes<'p> {
-        Bytes(self.0.then(Op::Encode, Kind::Bytes(Some(self.0.program.curve().scalar_bytes()))))
+        Bytes(self.0.then(
+            Op::Encode,
+            Kind::Bytes(Some(self.0.program.curve().scalar_bytes())),
+        ))
     }
 
     /// The same value, as a secret.
@@ -64,13 +70,17 @@ impl<'p> Scalar<'p> {
 
     /// The sum of the products of one or more pairs, as one node.
     pub fn dot(terms: impl IntoIterator<Item = (Public<'p>, Self)>) -> Self {
-        Self(dot(terms.into_iter().map(|(weight, value)| [weight.0, value.0]), SECRET))
+        Self(dot(
+            terms.into_iter().map(|(weight, value)| [weight.0, value.0]),
+            SECRET,
+        ))
     }
 
     /// `self`, `self²` and so on up to the power `most`, in as few layers of products as can be.
     pub fn powers(self, most: usize) -> Vec<Self> {
         let mut powers = vec![self];
-        (2..=most).for_each(|power| powers.push(powers[power / 2 - 1] * powers[power.div_ceil(2) - 1]));
+        (2..=most)
+            .for_each(|power| powers.push(powers[power / 2 - 1] * powers[power.div_ceil(2) - 1]));
         powers
     }
 
@@ -82,7 +92,10 @@ impl<'p> Scalar<'p> {
 
     /// The low `len` bits of the least residue, which must fit in `bound` bits. A small bound is cheaper.
     pub fn low_bits(self, len: usize, bound: usize) -> Bits<'p> {
-        assert!(0 < len && len <= bound, "there are some bits, and no more than the bound");
+        assert!(
+            0 < len && len <= bound,
+            "there are some bits, and no more than the bound"
+        );
         Bits::of(self.0.then(Op::ToBits { bound }, Kind::Bits(len)))
     }
 
@@ -96,21 +109,19 @@ impl<'p> Scalar<'p> {
     pub fn reveal_is_zero(self) -> Bytes<'p> {
         let program = self.program();
         let blinded = (self * program.random_scalar()).reveal().to_bytes();
-        program.host("is zero", [blinded], 1, |[blinded]| {
-            Some(vec![blinded.iter().all(|&byte| byte == 0).into()])
+        program.host("is zero", [blinded], |[blinded]| {
+            Some([blinded.iter().all(|&byte| byte == 0).into()])
         })
     }
 
-    /// Opens the encoding of `self · G`, once all that lies under it has been checked.
-    pub fn reveal_times_generator(self) -> Bytes<'p> {
-        assert_ne!(self.program().curve(), quorate_algebra::Curve::Field127, "this field has no curve");
-        Bytes(self.0.then(Op::RevealPoint, Kind::Bytes(Some(self.program().curve().point_bytes()))))
-    }
-}
-
-impl<'p> Value<'p> for Scalar<'p> {
-    fn handle(&self) -> Handle<'p> {
-        self.0
+    /// Opens `self · G`, once all that lies under it has been checked.
+    pub fn reveal_times_generator(self) -> Point<'p> {
+        let len = self
+            .program()
+            .curve()
+            .point_bytes()
+            .expect("the program has a curve, and not a field alone");
+        Point(self.0.then(Op::RevealPoint, Kind::Bytes(Some(len))))
     }
 }
 
@@ -128,12 +139,12 @@ macro_rules! operators {
 }
 
 operators! {
-    Public Add add Public = Public |a, b| Public(a.0.program.push(Op::Add, &[a.0, b.0], Kind::Public));
-    Public Sub sub Public = Public |a, b| Public(a.0.program.push(Op::Sub, &[a.0, b.0], Kind::Public));
+    Public Add add Public = Public |a, b| Public(a.0.with(Op::Add, b.0));
+    Public Sub sub Public = Public |a, b| Public(a.0.with(Op::Sub, b.0));
     Public Mul mul Public = Public |a, b| Public::dot([(a, b)]);
-    Scalar Add add Scalar = Scalar |a, b| Scalar(a.0.program.push(Op::Add, &[a.0, b.0], SECRET));
-    Scalar Sub sub Scalar = Scalar |a, b| Scalar(a.0.program.push(Op::Sub, &[a.0, b.0], SECRET));
-    Scalar Mul mul Scalar = Scalar |a, b| Scalar(a.0.program.push(Op::Mul, &[a.0, b.0], SECRET));
+    Scalar Add add Scalar = Scalar |a, b| Scalar(a.0.with(Op::Add, b.0));
+    Scalar Sub sub Scalar = Scalar |a, b| Scalar(a.0.with(Op::Sub, b.0));
+    Scalar Mul mul Scalar = Scalar |a, b| Scalar(a.0.with(Op::Mul, b.0));
     Public Add add Scalar = Scalar |a, b| a.to_scalar() + b;
     Public Sub sub Scalar = Scalar |a, b| a.to_scalar() - b;
     Public Mul mul Scalar = Scalar |a, b| Scalar::dot([(a, b)]);

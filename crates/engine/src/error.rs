@@ -1,7 +1,10 @@
 //! Why a party stops.
 
+use quorate_algebra::ReplicationError;
 use quorate_dsl::graph::HostFailed;
 use quorate_net::Notice;
+
+use crate::choices::SEC;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -18,8 +21,44 @@ pub enum Error {
     #[error(transparent)]
     Network(#[from] quorate_net::Error),
     /// The options, the program or the inputs cannot be run. Nothing was sent.
-    #[error("{0}")]
-    Unusable(String),
+    #[error(transparent)]
+    Unusable(#[from] Unusable),
+}
+
+/// Why something cannot be run. Sizes are in MiB.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum Unusable {
+    #[error(transparent)]
+    Structure(#[from] ReplicationError),
+    #[error("Shamir sharing needs a threshold structure; use replicated sharing")]
+    NoThreshold,
+    #[error("the statistical security is {} to {} bits, not {}", SEC.start(), SEC.end(), .0)]
+    Sec(u32),
+    #[error("in this field, daBits have at most --sec {0}; use edaBits")]
+    DaBits(usize),
+    #[error("there is no such engine")]
+    NoSuchEngine,
+    #[error("one request needs about {need} MiB a party on this structure; the limit is {limit}")]
+    Memory { need: usize, limit: usize },
+    #[error("garbling one request needs about {need} MiB a party, and the limit is {limit}")]
+    GarblingMemory { need: usize, limit: usize },
+    #[error("{0}; use --engine {1}")]
+    OnThisEngine(Box<Self>, &'static str),
+    #[error("an emulated network has a round trip of at most 10s, and at least 10kbit")]
+    Network,
+    #[error("the plan is for another access structure")]
+    OtherStructure,
+    #[error("the shares do not fit the program's secret inputs")]
+    Shares,
+    #[error("a request does not fit the program's fields")]
+    Fields,
+    #[error("resharing needs the shares of a qualified set")]
+    Unqualified,
+    #[error("the program's field has no points")]
+    NoPoints,
+    #[error("the session has ended")]
+    Ended,
 }
 
 impl Error {

@@ -1,29 +1,45 @@
-//! The embedded engine. It runs a [`Graph`](quorate_dsl::Graph) among the parties of any Q2 access
-//! structure, and is secure with abort against one actively corrupt unqualified set.
+//! The embedded engines. They run a [`Graph`](quorate_dsl::Graph) among the parties of an access structure, and are
+//! secure with abort against one actively corrupt unqualified set.
 //!
-//! A [`Plan`] is a graph made ready for a structure and a batch. A [`Session`] is one party's end of
-//! the connections, and runs plans one after another. `docs/security.md` lists the rules that it keeps.
+//! A [`Plan`] is a graph made ready for a structure and a batch. A [`Session`] is one party's end of the connections,
+//! and runs plans one after another. `docs/security.md` lists the rules that it keeps.
+//!
+//! Each module uses only those above it in this table.
+//!
+//! | module | its job |
+//! |---|---|
+//! | `choices`, `error`, `meter` | what a user can choose, why a party stops, and what it has spent |
+//! | `channel`, `tally` | rounds of messages, really sent or only counted |
+//! | `sharing` | replicated and Shamir sharing: products, openings, coins and their checks |
+//! | `plan` | a graph as steps, and what a way to evaluate circuits must provide |
+//! | `run` | a plan's steps, on shares or for their cost |
+//! | `engines` | the table of engines, a folder for each way to evaluate circuits, and the choice among them |
+//! | `session` | one party's loop over jobs |
 
 mod channel;
-mod cost;
+mod choices;
+mod engines;
 mod error;
-mod handover;
 #[cfg(test)]
 mod harness;
-mod hss;
 mod meter;
 mod plan;
-mod rss;
 mod run;
-mod scheduler;
 mod session;
-mod share;
-mod survey;
+mod sharing;
+mod tally;
 
-pub use cost::{Conditions, Prediction};
-pub use error::{Check, Error};
-pub use handover::{Handover, Resharing};
+pub use choices::{Conversion, Route, Sharing, Verification};
+pub use engines::{Engine, Options, ScaleEngine, Summary};
+pub use error::{Check, Error, Unusable};
 pub use meter::{Cost, Costs, PhaseCosts};
-pub use plan::{Conversion, Engine, Options, Plan, Route, Sharing, Summary, Verification};
-pub use session::{Job, Output, Request, Session};
-pub use share::Share;
+pub use plan::Plan;
+pub use run::{Output, Request};
+pub use session::{Job, Session};
+pub use sharing::{Handover, Resharing, Share, Wiped};
+pub use tally::{Conditions, Prediction};
+
+/// Fills `bytes` from the operating system.
+fn system_random(bytes: &mut [u8]) {
+    getrandom::fill(bytes).expect("the system gives randomness");
+}

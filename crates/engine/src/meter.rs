@@ -1,6 +1,7 @@
 //! Counts time, rounds and bytes, by phase and by the named parts of a program.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,7 @@ pub(crate) struct Meter {
     since: Instant,
 }
 
+#[derive(Default)]
 struct Span {
     name: &'static str,
     cost: Cost,
@@ -61,8 +63,18 @@ struct Span {
 
 impl Meter {
     pub fn new() -> Self {
-        let spans = vec![Span { name: "agreement", cost: Cost::default(), waiting: false }];
-        Self { costs: Costs::default(), stretch: None, rounds: 0, spans, current: 0, since: Instant::now() }
+        let spans = vec![Span {
+            name: "agreement",
+            ..Span::default()
+        }];
+        Self {
+            costs: Costs::default(),
+            stretch: None,
+            rounds: 0,
+            spans,
+            current: 0,
+            since: Instant::now(),
+        }
     }
 
     /// Ends the running stretch, and begins one of `phase`. Work outside any phase is not counted.
@@ -71,23 +83,30 @@ impl Meter {
             return;
         }
         self.lap();
-        let (now, rounds) = (SystemTime::now(), std::mem::take(&mut self.rounds));
-        let spans = self.spans.iter_mut().map(|span| (span.name, std::mem::take(&mut span.cost)));
-        let spans: Vec<_> = spans.filter(|(_, cost)| !cost.time.is_zero()).collect();
-        let Some((ended, start)) = std::mem::replace(&mut self.stretch, phase.map(|phase| (phase, now)))
+        let now = SystemTime::now();
+        let rounds = mem::take(&mut self.rounds);
+        let spans = self
+            .spans
+            .iter_mut()
+            .map(|span| (span.name, mem::take(&mut span.cost)))
+            .filter(|(_, cost)| !cost.time.is_zero())
+            .collect::<Vec<_>>();
+        let Some((ended, start)) = mem::replace(&mut self.stretch, phase.map(|phase| (phase, now)))
         else {
             return;
         };
-        let costs = if ended == Phase::Offline { &mut self.costs.offline } else { &mut self.costs.online };
+        let costs = if ended == Phase::Offline {
+            &mut self.costs.offline
+        } else {
+            &mut self.costs.online
+        };
         costs.stretches.push([start, now]);
         costs.rounds += rounds;
         for (name, cost) in spans {
             let sum = costs.spans.entry(name.into()).or_default();
-            *sum = Cost {
-                time: sum.time + cost.time,
-                rounds: sum.rounds + cost.rounds,
-                bytes: sum.bytes + cost.bytes,
-            };
+            sum.time += cost.time;
+            sum.rounds += cost.rounds;
+            sum.bytes += cost.bytes;
         }
     }
 
@@ -95,10 +114,17 @@ impl Meter {
     pub fn enter(&mut self, name: &'static str) {
         if name != self.span() {
             self.lap();
-            self.current = self.spans.iter().position(|span| span.name == name).unwrap_or_else(|| {
-                self.spans.push(Span { name, cost: Cost::default(), waiting: false });
-                self.spans.len() - 1
-            });
+            self.current = self
+                .spans
+                .iter()
+                .position(|span| span.name == name)
+                .unwrap_or_else(|| {
+                    self.spans.push(Span {
+                        name,
+                        ..Span::default()
+                    });
+                    self.spans.len() - 1
+                });
         }
     }
 
@@ -117,17 +143,17 @@ impl Meter {
 
     pub fn round(&mut self) {
         self.rounds += 1;
-        self.spans
-            .iter_mut()
-            .for_each(|span| span.cost.rounds += u64::from(std::mem::take(&mut span.waiting)));
+        for span in &mut self.spans {
+            span.cost.rounds += u64::from(mem::take(&mut span.waiting));
+        }
     }
 
     pub fn take(&mut self) -> Costs {
-        std::mem::take(&mut self.costs)
+        mem::take(&mut self.costs)
     }
 
     fn lap(&mut self) {
         let now = Instant::now();
-        self.spans[self.current].cost.time += now - std::mem::replace(&mut self.since, now);
+        self.spans[self.current].cost.time += now - mem::replace(&mut self.since, now);
     }
 }

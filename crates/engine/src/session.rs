@@ -8,21 +8,17 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use quorate_algebra::{Access, Curve, Point, with_curve};
+use quorate_algebra::{Curve, Replicated, with_field};
+use quorate_dsl::Digest;
 use quorate_dsl::graph::Kind;
 use quorate_net::{Mesh, Network, Notice};
-use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-use crate::handover::Places;
+use crate::error::{Result, Unusable};
 use crate::meter::{Costs, Phase};
-use crate::rss::{Party, Products};
-use crate::run::{Held, Run};
-use crate::scheduler::Values;
-use crate::{Conditions, Plan, Resharing, Share};
-
-/// The public fields of one request.
-pub type Request = Vec<Vec<u8>>;
+use crate::plan::{Plan, SecretInput};
+use crate::run::{Output, Prepared, Request, Run};
+use crate::sharing::{Exponent, Party, Places, Resharing, Share};
+use crate::tally::Conditions;
 
 /// A batch of requests to one program.
 #[derive(Clone, Copy)]
@@ -36,56 +32,57 @@ pub struct Job<'a> {
     pub requests: &'a [Request],
 }
 
-/// One output of one request.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Output {
-    /// Bytes that every party has.
-    Public(Vec<u8>),
-    /// This party's share of a secret.
-    Secret(Share),
-}
-
 /// A party that is connected to all the others.
 pub struct Session {
     /// `None` once the session has ended.
     party: Option<Party>,
     jobs: u64,
     /// Preprocessing for single requests, by a hash of its plan and label.
-    stock: HashMap<blake3::Hash, Box<dyn Any>>,
+    stock: HashMap<Digest, Stocked>,
 }
 
-/// The preprocessing of one chunk.
-struct Prepared<P: Point> {
-    /// What the parties agreed on before they made it.
-    header: blake3::Hash,
-    inputs: Vec<Held<P>>,
-    values: Values<Held<P>>,
-    triples: Option<Products<u8>>,
-}
+/// What the parties agreed on before they made some preprocessing, and the [`Prepared`] for its plan's field.
+type Stocked = (Digest, Box<dyn Any>);
 
 impl Session {
     /// Sets up fresh pseudorandom-sharing keys over `mesh`.
-    pub fn start(mesh: Mesh, access: &Access) -> Result<Self> {
-        let mut session = Self { party: Some(Party::new(mesh, access)), jobs: 0, stock: HashMap::new() };
+    pub fn start(mesh: Mesh, access: &Replicated) -> Result<Self> {
+        let mut session = Self {
+            party: Some(Party::new(mesh, access)),
+            jobs: 0,
+            stock: HashMap::new(),
+        };
         session.attempt(|party| party.channel.run("keys", party.exchange_keys()))?;
         Ok(session)
     }
 
     /// Runs `job`, and gives the outputs of each request. `progress` hears of the fraction done.
-    pub fn run(&mut self, plan: &Plan, job: Job<'_>, progress: &dyn Fn(f64)) -> Result<Vec<Vec<Output>>> {
-        let stocked = (job.requests.len() == 1).then(|| self.stock.remove(&shelf(plan, job.label))).flatten();
+    pub fn run(
+        &mut self,
+        plan: &Plan,
+        job: Job,
+        progress: &dyn Fn(f64),
+    ) -> Result<Vec<Vec<Output>>> {
+        let stocked = match job.requests {
+            [_] => self.stock.remove(&shelf(plan, job.label)),
+            _ => None,
+        };
         self.job(plan, job, |party, number| {
-            with_curve!(plan.curve, P => run_job::<P>(party, number, plan, job, stocked.and_then(|stocked| stocked.downcast().ok()), progress))
+            with_field!(plan.curve, F => run_job::<F>(party, number, plan, job, stocked, progress))
         })
     }
 
     /// Makes the preprocessing for the next job of one request with this plan and label. The label must
     /// determine the secrets.
     pub fn stock(&mut self, plan: &Plan, label: &[u8], secrets: &[Share]) -> Result<()> {
-        let job = Job { label, secrets, requests: &[] };
+        let job = Job {
+            label,
+            secrets,
+            requests: &[],
+        };
         let prepared = self.job(plan, job, |party, number| {
             let header = begin(party, number, plan, job)?;
-            with_curve!(plan.curve, P => Ok(Box::new(prepare::<P>(party, plan, header, 0..1, secrets)?) as Box<dyn Any>))
+            with_field!(plan.curve, F => Ok((header, Box::new(prepare::<F>(party, plan, 0..1, secrets)?) as Box<dyn Any>)))
         })?;
         self.stock.insert(shelf(plan, label), prepared);
         Ok(())
@@ -110,9 +107,20 @@ impl Session {
         shares: &[Share],
     ) -> Result<Vec<Share>> {
         self.attempt(|party| {
-            let resharing = Resharing { old: &party.access, givers, new: &party.access, curve, kinds };
-            let places = Places { me: party.me, givers, first_new: 0 };
-            party.channel.run("resharing", resharing.run(&party.channel, places, shares))
+            let resharing = Resharing {
+                old: &party.access,
+                givers,
+                new: &party.access,
+                curve,
+                kinds,
+            };
+            let places = Places {
+                givers,
+                first_new: 0,
+            };
+            party
+                .channel
+                .run("resharing", resharing.run(&party.channel, places, shares))
         })
     }
 
@@ -120,32 +128,29 @@ impl Session {
     pub fn exchange(&mut self, message: &[u8]) -> Result<Vec<Vec<u8>>> {
         self.attempt(|party| {
             party.channel.run("agreement", async {
-                party.broadcast(message).await;
-                let from = |peer| {
-                    if peer == party.me {
-                        message.into()
-                    } else {
-                        party.channel.receive(peer, message.len(), <[u8]>::to_vec)
-                    }
-                };
-                Ok((0..party.access.parties()).map(from).collect())
+                Ok(party.channel.gather(message).await)
             })
         })
     }
 
     /// Waits until every party has come here with the same `statement`.
-    pub fn agree(&mut self, statement: &[u8]) -> Result<()> {
-        self.attempt(|party| party.channel.run("agreement", party.agree(digest([b"statement", statement]))))
+    pub fn agree(&mut self, statement: Digest) -> Result<()> {
+        self.attempt(|party| agree(party, statement))
     }
 
     /// Delays the coming jobs as `network` would, among parties on one machine. Then it measures the round
     /// trip, and gives the conditions to plan for. Every party gets the same.
     pub fn survey(&mut self, network: Network) -> Result<Conditions> {
-        network.check().map_err(|cause| Error::Unusable(cause.into()))?;
-        self.agree(format!("{network:?}").as_bytes())?;
+        if !network.is_usable() {
+            return Err(Unusable::Network.into());
+        }
+        self.agree(quorate_dsl::digest("network", &network))?;
         self.attempt(|party| {
             party.channel.emulate(network)?;
-            party.channel.run("agreement", party.survey(network))
+            let (network, cores) = party
+                .channel
+                .run("agreement", party.channel.survey(network))?;
+            Ok(Conditions { network, cores })
         })
     }
 
@@ -156,20 +161,23 @@ impl Session {
 
     /// What this party has spent on jobs since the last call.
     pub fn take_costs(&mut self) -> Costs {
-        self.party.as_ref().map(|party| party.channel.meter().take()).unwrap_or_default()
+        self.party
+            .as_ref()
+            .map(|party| party.channel.meter().take())
+            .unwrap_or_default()
     }
 
     /// Does `work` on streams of its own.
     fn job<T>(
         &mut self,
         plan: &Plan,
-        job: Job<'_>,
+        job: Job,
         work: impl FnOnce(&Party, u64) -> Result<T>,
     ) -> Result<T> {
         self.jobs += 1;
         let number = self.jobs;
         self.attempt(|party| {
-            plan.admit(party, job)?;
+            admit(party, plan, job)?;
             party.begin_job(number);
             let result = work(party, number);
             party.channel.meter().switch(None);
@@ -178,11 +186,13 @@ impl Session {
     }
 
     fn attempt<T>(&mut self, work: impl FnOnce(&Party) -> Result<T>) -> Result<T> {
-        let party = self.party.as_ref().ok_or_else(|| Error::Unusable("the session has ended".into()))?;
+        let party = self.party.as_ref().ok_or(Unusable::Ended)?;
         work(party).map_err(|error| match self.close(error.notice()) {
-            Some(party) if !error.is_failed_check() => {
-                quorate_net::Error::Stopped { party, notice: Notice::CheckFailed }.into()
+            Some(party) if !error.is_failed_check() => quorate_net::Error::Stopped {
+                party,
+                notice: Notice::CheckFailed,
             }
+            .into(),
             _ => error,
         })
     }
@@ -193,17 +203,47 @@ impl Session {
     }
 }
 
-fn run_job<P: Point>(
+/// Refuses a job that `plan` cannot run.
+fn admit(party: &Party, plan: &Plan, job: Job) -> Result<(), Unusable> {
+    let fits = |(share, secret): (&Share, &SecretInput)| {
+        let each = secret
+            .kind
+            .repeated(job.requests.len())
+            .filter(|_| !secret.early);
+        itertools::chain([secret.kind], each)
+            .any(|kind| share.fits(&plan.access, party.me, plan.curve, kind))
+    };
+    if plan.access != party.access {
+        Err(Unusable::OtherStructure)
+    } else if job.secrets.len() != plan.secrets.len()
+        || !job.secrets.iter().zip(&plan.secrets).all(fits)
+    {
+        Err(Unusable::Shares)
+    } else if job
+        .requests
+        .iter()
+        .any(|request| request.len() != plan.fields)
+    {
+        Err(Unusable::Fields)
+    } else {
+        Ok(())
+    }
+}
+
+fn run_job<F: Exponent>(
     party: &Party,
     number: u64,
     plan: &Plan,
-    job: Job<'_>,
-    mut stocked: Option<Box<Prepared<P>>>,
+    job: Job,
+    stocked: Option<Stocked>,
     progress: &dyn Fn(f64),
 ) -> Result<Vec<Vec<Output>>> {
-    let header = match &stocked {
-        Some(prepared) => digest([prepared.header.as_bytes(), &number.to_le_bytes()[..]]),
-        None => begin(party, number, plan, job)?,
+    let (header, mut stocked) = match stocked {
+        Some((header, prepared)) => (
+            hash_strings([&header, &number.to_le_bytes()[..]]),
+            prepared.downcast().ok(),
+        ),
+        None => (begin(party, number, plan, job)?, None),
     };
     let mut outputs = Vec::with_capacity(job.requests.len());
     for requests in job.requests.chunks(plan.lanes) {
@@ -211,64 +251,84 @@ fn run_job<P: Point>(
         let report = |fraction: f64| {
             progress((done as f64 + fraction * requests.len() as f64) / job.requests.len() as f64)
         };
-        let prepared = stocked.take().map_or_else(
-            || prepare(party, plan, header, done..done + requests.len(), job.secrets),
-            |prepared| Ok(*prepared),
-        )?;
+        let prepared = match stocked.take() {
+            Some(prepared) => *prepared,
+            None => prepare(party, plan, done..done + requests.len(), job.secrets)?,
+        };
 
         party.channel.meter().switch(Some(Phase::Online));
         let position = (done as u64).to_le_bytes();
         let fields = requests.iter().flatten().map(Vec::as_slice);
-        party.channel.run(
-            "agreement",
-            party.agree(digest([header.as_bytes(), &position[..]].into_iter().chain(fields))),
+        agree(
+            party,
+            hash_strings([&header, &position[..]].into_iter().chain(fields)),
         )?;
         if done == 0 {
             compare_copies(party, plan, job, false)?;
         }
-        let run = Run::<P>::new(party, plan, requests.len(), &report);
-        run.binary.triples.replace(prepared.triples);
-        outputs.extend(run.export(&run.finish(prepared.values, &prepared.inputs, requests)?)?);
+        let mut run = Run::<F>::new(party, plan, requests.len(), &report);
+        let values = run.finish(prepared, requests)?;
+        outputs.extend(run.export(&values)?);
         report(1.0);
     }
     Ok(outputs)
 }
 
 /// Agrees on a job, and gives its hash.
-fn begin(party: &Party, number: u64, plan: &Plan, job: Job<'_>) -> Result<blake3::Hash> {
+fn begin(party: &Party, number: u64, plan: &Plan, job: Job) -> Result<Digest> {
     party.channel.meter().switch(Some(Phase::Offline));
     let size = (job.requests.len() as u64).to_le_bytes();
-    let header = digest([&b"job"[..], &number.to_le_bytes(), plan.fingerprint.as_bytes(), job.label, &size]);
-    party.channel.run("agreement", party.agree(header))?;
-    compare_copies(party, plan, job, true).map(|()| header)
+    let header = hash_strings([
+        &b"job"[..],
+        &number.to_le_bytes(),
+        &plan.fingerprint,
+        job.label,
+        &size,
+    ]);
+    agree(party, header)?;
+    compare_copies(party, plan, job, true)?;
+    Ok(header)
 }
 
-fn compare_copies(party: &Party, plan: &Plan, job: Job<'_>, early: bool) -> Result<()> {
-    let secrets = job.secrets.iter().zip(&plan.secrets).filter(|(_, secret)| secret.early == early);
-    party.channel.run("agreement", party.compare_copies(secrets.map(|(share, _)| share).collect()))
+fn agree(party: &Party, statement: Digest) -> Result<()> {
+    party
+        .channel
+        .run("agreement", party.channel.agree(statement))
 }
 
-fn prepare<P: Point>(
+fn compare_copies(party: &Party, plan: &Plan, job: Job, early: bool) -> Result<()> {
+    let secrets = job
+        .secrets
+        .iter()
+        .zip(&plan.secrets)
+        .filter(|(_, secret)| secret.early == early);
+    party.channel.run(
+        "agreement",
+        party.compare_copies(secrets.map(|(share, _)| share).collect()),
+    )
+}
+
+fn prepare<F: Exponent>(
     party: &Party,
     plan: &Plan,
-    header: blake3::Hash,
     requests: Range<usize>,
     secrets: &[Share],
-) -> Result<Prepared<P>> {
-    let run = Run::<P>::new(party, plan, requests.len(), &|_| ());
-    let inputs = run.import(secrets, requests.start);
-    Ok(Prepared { header, values: run.prepare(&inputs)?, inputs, triples: run.binary.triples.take() })
+) -> Result<Prepared<F>> {
+    let mut run = Run::new(party, plan, requests.len(), &|_| ());
+    run.prepare(run.import(secrets, requests.start))
 }
 
-fn shelf(plan: &Plan, label: &[u8]) -> blake3::Hash {
-    digest([plan.fingerprint.as_bytes(), label])
+fn shelf(plan: &Plan, label: &[u8]) -> Digest {
+    hash_strings([&plan.fingerprint[..], label])
 }
 
 /// A hash of a list of strings, which no other list shares.
-fn digest<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> blake3::Hash {
+fn hash_strings<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Digest {
     let mut hasher = blake3::Hasher::new_derive_key("quorate agreement 1");
     for string in strings {
-        hasher.update(&(string.len() as u64).to_le_bytes()).update(string);
+        hasher
+            .update(&(string.len() as u64).to_le_bytes())
+            .update(string);
     }
-    hasher.finalize()
+    hasher.finalize().into()
 }

@@ -7,7 +7,9 @@
 //! | `private` | folders of secrets: their modes, their owner, and what a killed writer left there |
 //! | `new_folder` | folders that are made whole or not at all |
 //! | `lock` | keeping two commands off one folder |
+//! | [`keys`] | keys and signatures in the forms of other tools |
 
+pub mod keys;
 mod lock;
 mod new_folder;
 mod private;
@@ -21,7 +23,10 @@ pub use lock::{Intent, Lock};
 pub use new_folder::NewFolder;
 pub use private::{create_private_folder, entries, open_private, protect, remove_staged};
 pub use read::{MAX_TOML, decode_hex, decode_text, open, parse_toml, read, read_toml};
-pub use write::{PRIVATE, PUBLIC, create, remove, rename, replace, store, store_with, sync_folder_of};
+pub use write::{
+    PRIVATE, PUBLIC, create, remove, rename, replace, spreadsheet_text, store, store_with,
+    sync_folder_of,
+};
 
 /// A result with this crate's error.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -71,7 +76,10 @@ pub enum Cause {
 impl Error {
     /// An error about `path`.
     pub fn new(path: &Path, cause: impl Into<Cause>) -> Self {
-        Self { path: path.into(), cause: cause.into() }
+        Self {
+            path: path.into(),
+            cause: cause.into(),
+        }
     }
 
     /// A failure to change `path`, in a folder in which we keep state.
@@ -81,9 +89,15 @@ impl Error {
 }
 
 fn size(bytes: usize) -> String {
-    if bytes < 1 << 20 { format!("{} KiB", bytes >> 10) } else { format!("{} MiB", bytes >> 20) }
+    if bytes < 1 << 20 {
+        format!("{} KiB", bytes >> 10)
+    } else {
+        format!("{} MiB", bytes >> 20)
+    }
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }

@@ -60,7 +60,10 @@ impl Lock {
             }
             hopeless()?;
             if start.elapsed() > NOTICEABLE && !std::mem::replace(&mut told, true) {
-                tracing::info!("waiting for another command that is using {}", path.display());
+                tracing::info!(
+                    "waiting for another command that is using {}",
+                    path.display()
+                );
             }
             std::thread::sleep(POLL);
         }

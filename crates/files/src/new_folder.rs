@@ -29,7 +29,11 @@ impl NewFolder {
         };
         let lock = Lock::take_unless(path, Intent::Change, is_free)?;
         is_free()?;
-        let folder = Self { path: path.into(), is_ours, _lock: lock };
+        let folder = Self {
+            path: path.into(),
+            is_ours,
+            _lock: lock,
+        };
         folder.clear()?;
         if entries(path).any(|entry| entry.file_name() != MARKER) {
             return Err(Error::new(path, Cause::NotEmpty));

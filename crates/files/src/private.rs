@@ -52,19 +52,26 @@ pub(crate) fn give_to_folder_owner(file: &File, path: &Path) -> io::Result<()> {
 /// A mode that cannot be repaired is an error only if another user can really read a file.
 pub fn protect(folder: &Path, names: &[&str]) -> Result<()> {
     let mut exposed = Vec::new();
-    names.iter().for_each(|name| find_exposed(folder.join(name), &mut exposed));
-    let was_open = folder.metadata().is_ok_and(|metadata| metadata.mode() & OTHERS != 0);
+    for name in names {
+        find_exposed(folder.join(name), &mut exposed);
+    }
+    let was_open = folder
+        .metadata()
+        .is_ok_and(|metadata| metadata.mode() & OTHERS != 0);
     // A link is not followed to repair a mode, and closing this folder does not protect what the link leads to.
     if let Some(link) = exposed.iter().find(|path| path.is_symlink()) {
-        return Err(Error::new(link, Cause::Exposed(io::Error::other("it is a link"))));
+        return Err(Error::new(
+            link,
+            Cause::Exposed(io::Error::other("it is a link")),
+        ));
     }
     let is_closed = !was_open || close(&folder.join(".")).is_ok();
     for path in &exposed {
-        match close(path) {
-            Err(error) if !is_closed && path.is_file() => {
-                return Err(Error::new(path, Cause::Exposed(error)));
-            }
-            _ => {}
+        if let Err(error) = close(path)
+            && !is_closed
+            && path.is_file()
+        {
+            return Err(Error::new(path, Cause::Exposed(error)));
         }
     }
     if was_open && is_closed && exposed.iter().any(|path| path.is_file()) {
@@ -82,11 +89,16 @@ pub fn protect(folder: &Path, names: &[&str]) -> Result<()> {
 }
 
 fn find_exposed(path: PathBuf, exposed: &mut Vec<PathBuf>) {
-    let Ok(metadata) = path.symlink_metadata() else { return };
+    let Ok(metadata) = path.symlink_metadata() else {
+        return;
+    };
     if metadata.is_dir() {
         entries(&path).for_each(|entry| find_exposed(entry.path(), exposed));
     }
-    if path.metadata().is_ok_and(|target| target.mode() & OTHERS != 0) {
+    if path
+        .metadata()
+        .is_ok_and(|target| target.mode() & OTHERS != 0)
+    {
         exposed.push(path);
     }
 }
@@ -94,13 +106,18 @@ fn find_exposed(path: PathBuf, exposed: &mut Vec<PathBuf>) {
 /// It follows no link, since root may be working in another user's folder.
 fn close(path: &Path) -> io::Result<()> {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
-    let file = File::options().read(true).custom_flags(flags.bits().cast_signed()).open(path)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(flags.bits().cast_signed())
+        .open(path)?;
     file.set_permissions(Permissions::from_mode(file.metadata()?.mode() & !OTHERS))
 }
 
 /// Removes what a killed writer has left in `folder`, where nobody else is writing.
 pub fn remove_staged(folder: &Path) -> Result<()> {
-    entries(folder).filter(is_staged).try_for_each(|entry| remove(&entry.path()))
+    entries(folder)
+        .filter(is_staged)
+        .try_for_each(|entry| remove(&entry.path()))
 }
 
 pub(crate) fn is_staged(entry: &fs::DirEntry) -> bool {

@@ -19,7 +19,9 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>> {
     if path == Path::new("-") {
         return Ok(Box::new(io::stdin()));
     }
-    Ok(Box::new(File::open(path).map_err(|error| Error::new(path, error))?))
+    Ok(Box::new(
+        File::open(path).map_err(|error| Error::new(path, error))?,
+    ))
 }
 
 /// All of a file that has at most `limit` bytes.
@@ -69,9 +71,10 @@ pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
 /// Bytes in hex of either case, with or without `0x`. White space and colons are passed over.
 pub fn decode_hex(text: &str) -> Option<Zeroizing<Vec<u8>>> {
     let text = text.trim();
-    let mut digits =
-        Zeroizing::new(text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text).to_owned());
+    let bare = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    let mut digits = Zeroizing::new(bare.unwrap_or(text).to_owned());
     digits.retain(|letter| !letter.is_whitespace() && letter != ':');
     let mut bytes = Zeroizing::new(vec![0; digits.len() / 2]);
-    hex::decode_to_slice(&*digits, &mut bytes).ok().map(|()| bytes)
+    hex::decode_to_slice(&*digits, &mut bytes).ok()?;
+    Some(bytes)
 }

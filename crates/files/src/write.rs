@@ -36,16 +36,19 @@ pub fn create(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || {
         let mut options = File::options();
         options.write(true).mode(mode);
-        match options.clone().custom_flags(OFlags::TMPFILE.bits().cast_signed()).open(folder_of(path)) {
+        match options
+            .clone()
+            .custom_flags(OFlags::TMPFILE.bits().cast_signed())
+            .open(folder_of(path))
+        {
             Ok(unnamed) => {
                 fill(&unnamed)?;
                 let link = format!("/proc/self/fd/{}", unnamed.as_raw_fd());
                 rustix::fs::linkat(CWD, link, CWD, path, AtFlags::SYMLINK_FOLLOW)?;
             }
             // FAT and NFS have no unnamed files.
-            Err(_) => {
-                fill(&options.create_new(true).open(path)?).inspect_err(|_| _ = fs::remove_file(path))?
-            }
+            Err(_) => fill(&options.create_new(true).open(path)?)
+                .inspect_err(|_| _ = fs::remove_file(path))?,
         }
         sync_folder_of(path)
     };
@@ -62,7 +65,11 @@ pub fn store(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
 }
 
 /// The same, where `fill` writes the contents.
-pub fn store_with(path: &Path, mode: u32, fill: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+pub fn store_with(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&File) -> io::Result<()>,
+) -> Result<()> {
     let write = || {
         let file = staged(path, mode)?;
         give_to_folder_owner(file.as_file(), path)?;
@@ -76,13 +83,19 @@ pub fn store_with(path: &Path, mode: u32, fill: impl FnOnce(&File) -> io::Result
 
 /// Renames a file or folder durably.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to).and_then(|()| sync_folder_of(to)).map_err(|error| Error::storage(to, error))
+    fs::rename(from, to)
+        .and_then(|()| sync_folder_of(to))
+        .map_err(|error| Error::storage(to, error))
 }
 
 /// Removes a file, or a folder with all that is in it, durably. It need not exist.
 pub fn remove(path: &Path) -> Result<()> {
     let removed = path.symlink_metadata().and_then(|metadata| {
-        if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+        if metadata.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_file(path)
+        }?;
         sync_folder_of(path)
     });
     match removed {
@@ -101,4 +114,10 @@ fn staged(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
         .prefix(STAGED)
         .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder_of(path))
+}
+
+/// `text` for a CSV file. An apostrophe keeps a spreadsheet from running it as a formula.
+pub fn spreadsheet_text(text: &str) -> String {
+    let runs = text.trim_start().starts_with(['=', '+', '-', '@', '\'']) || text.starts_with('\t');
+    format!("{}{text}", if runs { "'" } else { "" })
 }

@@ -34,9 +34,13 @@ const CHILDREN: usize = 16;
 type Node = Zeroizing<Vec<u16>>;
 
 /// The problem that the PRF rests on, with the paper's parameters. The modulus is 2^16 in both.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray, strum::EnumMessage,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Variant {
     /// A matrix of 16 by 3 polynomials modulo `X^256 + 1`, and secrets of 4 bits. An output has 6,144 bytes.
+    #[strum(to_string = "module-lwr", serialize = "mlwr")]
     ModuleLwr,
     /// A matrix of 1,840 by 800 integers, and secrets of 2 bits. An output has 3,220 bytes.
     Lwr,
@@ -79,7 +83,7 @@ impl Variant {
 
     /// So many bytes of SHAKE128 of a tag and `seed`.
     fn expand(self, purpose: &str, seed: &[u8], len: usize) -> Vec<u8> {
-        let name = if self == Self::Lwr { "lwr" } else { "module-lwr" };
+        let name: &str = self.into();
         let mut bytes = vec![0; len];
         shake::Shake128::default()
             .chain(format!("Quorate GGM 1 {name} {purpose}\0"))
@@ -101,8 +105,9 @@ impl Variant {
     /// The secret that the first of `bytes` spell, the least significant bits first.
     fn reformat(self, bytes: &[u8]) -> Node {
         let (len, bits) = self.shape();
-        let coefficient =
-            |place: usize| u16::from(bytes[place * bits / 8] >> (place * bits % 8)) & ((1 << bits) - 1);
+        let coefficient = |place: usize| {
+            u16::from(bytes[place * bits / 8] >> (place * bits % 8)) & ((1 << bits) - 1)
+        };
         Node::new((0..len).map(coefficient).collect())
     }
 }
@@ -115,25 +120,38 @@ impl Prf {
         }
         let (len, bits) = variant.shape();
         let root = variant.reformat(&Zeroizing::new(variant.expand("key", key, len * bits / 8)));
-        Ok(Self { variant, root, level: Level::chosen() })
+        Ok(Self {
+            variant,
+            root,
+            level: Level::chosen(),
+        })
     }
 
     /// The output at `input`.
     pub fn evaluate(&self, input: &[u8]) -> Result<Vec<u8>, Error> {
-        Ok(self.count_from(input)?.next().expect("there is a first output"))
+        Ok(self
+            .count_from(input)?
+            .next()
+            .expect("there is a first output"))
     }
 
     /// Counter mode: the outputs from `input` on, which counts as a big-endian integer.
     pub fn count_from(&self, input: &[u8]) -> Result<Counter<'_>, Error> {
-        Ok(Counter { prf: self, next: Some(number(input)?), path: vec![self.root.clone()] })
+        Ok(Counter {
+            prf: self,
+            next: Some(number(input)?),
+            path: vec![self.root.clone()],
+        })
     }
 
     fn child(&self, node: &[u16], digit: usize) -> Node {
         match self.variant {
             Variant::ModuleLwr => module::child(node, digit, self.level),
-            Variant::Lwr => {
-                self.variant.reformat(&Zeroizing::new(plain::rounded(node, digit..digit + 1, self.level)))
-            }
+            Variant::Lwr => self.variant.reformat(&Zeroizing::new(plain::rounded(
+                node,
+                digit..digit + 1,
+                self.level,
+            ))),
         }
     }
 
@@ -151,7 +169,8 @@ impl Iterator for Counter<'_> {
     fn next(&mut self) -> Option<Vec<u8>> {
         let input = self.next?;
         for depth in self.path.len() - 1..DEPTH {
-            self.path.push(self.prf.child(&self.path[depth], digit(input, depth)));
+            self.path
+                .push(self.prf.child(&self.path[depth], digit(input, depth)));
         }
         let output = self.prf.output(&self.path[DEPTH]);
         self.next = input.checked_add(1);
@@ -162,7 +181,10 @@ impl Iterator for Counter<'_> {
 }
 
 fn number(input: &[u8]) -> Result<u128, Error> {
-    input.try_into().map(u128::from_be_bytes).map_err(|_| Error::Input(input.len()))
+    input
+        .try_into()
+        .map(u128::from_be_bytes)
+        .map_err(|_| Error::Input(input.len()))
 }
 
 fn digit(input: u128, depth: usize) -> usize {

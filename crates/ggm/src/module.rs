@@ -32,11 +32,20 @@ type Lanes = [u16; ROWS];
 #[repr(align(64))]
 struct Leaf([[Lanes; 2 * LEAF]; COLUMNS]);
 
-pub static MATRIX: LazyLock<Vec<u16>> = LazyLock::new(|| Variant::ModuleLwr.matrix(ROWS * COLUMNS * DEGREE));
+pub static MATRIX: LazyLock<Vec<u16>> =
+    LazyLock::new(|| Variant::ModuleLwr.matrix(ROWS * COLUMNS * DEGREE));
 
 /// For each polynomial, the diagonals of its matrix: entry `(i, j)` is at `DEGREE + i - j`.
 static DIAGONALS: LazyLock<Vec<[u16; 2 * DEGREE]>> = LazyLock::new(|| {
-    let diagonals = |a: &[u16]| from_fn(|at| if at < DEGREE { a[at].wrapping_neg() } else { a[at - DEGREE] });
+    let diagonals = |a: &[u16]| {
+        from_fn(|at| {
+            if at < DEGREE {
+                a[at].wrapping_neg()
+            } else {
+                a[at - DEGREE]
+            }
+        })
+    };
     MATRIX.chunks(DEGREE).map(diagonals).collect()
 });
 
@@ -48,30 +57,39 @@ static TREE: LazyLock<Vec<Leaf>> = LazyLock::new(|| {
         [sum(a, b), b.to_vec(), sum(b, c)]
     };
     let leaves = |diagonals: &[u16; 2 * DEGREE]| {
-        (0..LEVELS).fold(vec![diagonals.to_vec()], |level, _| level.into_iter().flat_map(thirds).collect())
+        (0..LEVELS).fold(vec![diagonals.to_vec()], |level, _| {
+            level.into_iter().flat_map(thirds).collect()
+        })
     };
     let all: Vec<Vec<Vec<u16>>> = DIAGONALS.iter().map(leaves).collect();
     (0..LEAVES)
         .map(|leaf| {
-            Leaf(from_fn(|column| from_fn(|at| from_fn(|row| all[row * COLUMNS + column][leaf][at]))))
+            Leaf(from_fn(|column| {
+                from_fn(|at| from_fn(|row| all[row * COLUMNS + column][leaf][at]))
+            }))
         })
         .collect()
 });
 
 /// The secret that one row's rounded product spells.
 pub fn child(secret: &[u16], row: usize, level: Level) -> Node {
-    let (polynomials, mut child) =
-        (&DIAGONALS[row * COLUMNS..][..COLUMNS], Node::new(vec![0; COLUMNS * DEGREE]));
+    let polynomials = &DIAGONALS[row * COLUMNS..][..COLUMNS];
+    let mut child = Node::new(vec![0; COLUMNS * DEGREE]);
     level.run(
         #[inline(always)]
         || {
-            for (start, nibbles) in (0..).step_by(STRETCH).zip(child.chunks_exact_mut(3 * STRETCH)) {
+            for (start, nibbles) in (0..)
+                .step_by(STRETCH)
+                .zip(child.chunks_exact_mut(3 * STRETCH))
+            {
                 let mut sums = [0u16; STRETCH];
                 for (diagonals, secret) in polynomials.iter().zip(secret.as_chunks::<DEGREE>().0) {
                     for (column, &factor) in secret.iter().enumerate() {
                         sums.iter_mut()
                             .zip(&diagonals[DEGREE + start - column..][..STRETCH])
-                            .for_each(|(sum, entry)| *sum = sum.wrapping_add(entry.wrapping_mul(factor)));
+                            .for_each(|(sum, entry)| {
+                                *sum = sum.wrapping_add(entry.wrapping_mul(factor))
+                            });
                     }
                 }
                 for (nibbles, sum) in nibbles.as_chunks_mut().0.iter_mut().zip(sums) {
@@ -107,7 +125,10 @@ fn split<'a>(secret: &[u16], space: &'a mut [u16]) -> &'a [[u16; LEAF]] {
     #[inline(always)]
     fn level<const HALF: usize>(from: &[u16], to: &mut [u16], count: usize) {
         let halves = from[..2 * HALF * count].as_chunks::<HALF>().0.as_chunks().0;
-        for ([u, v], thirds) in halves.iter().zip(to.as_chunks_mut::<HALF>().0.as_chunks_mut().0) {
+        for ([u, v], thirds) in halves
+            .iter()
+            .zip(to.as_chunks_mut::<HALF>().0.as_chunks_mut().0)
+        {
             *thirds = [*v, from_fn(|at| u[at].wrapping_sub(v[at])), *u];
         }
     }
@@ -123,13 +144,19 @@ fn split<'a>(secret: &[u16], space: &'a mut [u16]) -> &'a [[u16; LEAF]] {
 /// Leaves the product at the start of `stack`. Whenever three products of one size lie on top, they are joined.
 #[inline(always)]
 fn multiply(tree: &[Leaf], vectors: &[[u16; LEAF]], stack: &mut [Lanes]) {
-    let (stack, mut top) = (stack.as_flattened_mut(), 0);
+    let stack = stack.as_flattened_mut();
+    let mut top = 0;
     for (number, leaf) in tree.iter().enumerate() {
-        let (mut len, mut done) = (LEAF * ROWS, number + 1);
+        let mut len = LEAF * ROWS;
+        let mut done = number + 1;
         let sums = &mut stack[top..][..len];
         sums.fill(0);
         for (column, diagonals) in leaf.0.iter().enumerate() {
-            add_product(sums, diagonals.as_flattened(), vectors[column * LEAVES + number]);
+            add_product(
+                sums,
+                diagonals.as_flattened(),
+                vectors[column * LEAVES + number],
+            );
         }
         top += len;
         while done.is_multiple_of(3) {
@@ -148,7 +175,9 @@ fn multiply(tree: &[Leaf], vectors: &[[u16; LEAF]], stack: &mut [Lanes]) {
 fn add_product(sums: &mut [u16], diagonals: &[u16], vector: [u16; LEAF]) {
     let columns: [_; LEAF] = from_fn(|at| &diagonals[(LEAF - at) * ROWS..][..sums.len()]);
     for (row, sum) in sums.iter_mut().enumerate() {
-        *sum = (0..LEAF).fold(*sum, |sum, at| sum.wrapping_add(columns[at][row].wrapping_mul(vector[at])));
+        *sum = (0..LEAF).fold(*sum, |sum, at| {
+            sum.wrapping_add(columns[at][row].wrapping_mul(vector[at]))
+        });
     }
 }
 
@@ -157,8 +186,11 @@ fn pack(coefficients: &[Lanes]) -> Vec<u8> {
     const ROW_BYTES: usize = DEGREE * 12 / 8;
     let mut bytes = vec![0; ROWS * ROW_BYTES];
     for (group, four) in coefficients.as_chunks::<4>().0.iter().enumerate() {
-        let words: [u64; ROWS] =
-            from_fn(|row| (0..4).fold(0, |word, at| word | u64::from(four[at][row] >> 4) << (12 * at)));
+        let words: [u64; ROWS] = from_fn(|row| {
+            (0..4).fold(0, |word, at| {
+                word | u64::from(four[at][row] >> 4) << (12 * at)
+            })
+        });
         for (row, word) in bytes.as_chunks_mut::<ROW_BYTES>().0.iter_mut().zip(words) {
             row[6 * group..][..6].copy_from_slice(&word.to_le_bytes()[..6]);
         }

@@ -5,20 +5,28 @@ use crate::{CHILDREN, DEPTH, Error, Prf, Variant, digit, module, number, plain};
 impl Prf {
     /// [`Prf::evaluate`] the slow way, to compare with. It wipes nothing.
     pub fn evaluate_by_definition(&self, input: &[u8]) -> Result<Vec<u8>, Error> {
-        let (input, variant) = (number(input)?, self.variant);
+        let input = number(input)?;
+        let variant = self.variant;
         let child = |node: crate::Node, depth| {
             variant.reformat(&variant.round(&variant.product(&node, digit(input, depth))))
         };
         let leaf = (0..DEPTH).fold(self.root.clone(), child);
-        Ok(variant.round(&(0..CHILDREN).flat_map(|child| variant.product(&leaf, child)).collect::<Vec<_>>()))
+        Ok(variant.round(
+            &(0..CHILDREN)
+                .flat_map(|child| variant.product(&leaf, child))
+                .collect::<Vec<_>>(),
+        ))
     }
 }
 
 impl Variant {
     /// The product of `secret` and the rows of one `child`. An integer is a polynomial modulo `X + 1`.
     pub(crate) fn product(self, secret: &[u16], child: usize) -> Vec<u16> {
-        let (matrix, degree) =
-            if self == Self::Lwr { (&plain::MATRIX, 1) } else { (&module::MATRIX, module::DEGREE) };
+        let (matrix, degree) = if self == Self::Lwr {
+            (&plain::MATRIX, 1)
+        } else {
+            (&module::MATRIX, module::DEGREE)
+        };
         let row = |row: &[u16]| {
             let mut whole = vec![0u16; 2 * degree];
             for (a, s) in row.chunks(degree).zip(secret.chunks(degree)) {
@@ -32,7 +40,10 @@ impl Variant {
             (0..degree).map(move |at| whole[at].wrapping_sub(whole[degree + at]))
         };
         let len = matrix.len() / CHILDREN;
-        matrix[child * len..][..len].chunks(secret.len()).flat_map(row).collect()
+        matrix[child * len..][..len]
+            .chunks(secret.len())
+            .flat_map(row)
+            .collect()
     }
 
     /// The high bits of each coefficient, one after another.
@@ -41,6 +52,8 @@ impl Variant {
             .iter()
             .flat_map(|x| (self.shape().1..16).map(move |bit| (x >> bit) as u8 & 1))
             .collect();
-        bits.chunks(8).map(|byte| byte.iter().rev().fold(0, |sum, bit| sum << 1 | bit)).collect()
+        bits.chunks(8)
+            .map(|byte| byte.iter().rev().fold(0, |sum, bit| sum << 1 | bit))
+            .collect()
     }
 }

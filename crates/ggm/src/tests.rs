@@ -27,7 +27,13 @@ fn counter_mode_gives_the_output_at_each_input_across_carries_and_ends_at_the_la
             let expected = (first..=u128::MAX)
                 .take(4)
                 .map(|input| prf.evaluate_by_definition(&input.to_be_bytes()).unwrap());
-            assert!(prf.count_from(&first.to_be_bytes()).unwrap().take(4).eq(expected), "{first:x}");
+            assert!(
+                prf.count_from(&first.to_be_bytes())
+                    .unwrap()
+                    .take(4)
+                    .eq(expected),
+                "{first:x}"
+            );
         }
     }
 }
@@ -35,7 +41,8 @@ fn counter_mode_gives_the_output_at_each_input_across_carries_and_ends_at_the_la
 /// From a separate program, which follows `docs/prfs.md`.
 #[test]
 fn the_outputs_never_change() {
-    let (key, input): (Vec<u8>, Vec<u8>) = ((0..32).collect(), (32..48).collect());
+    let key: Vec<u8> = (0..32).collect();
+    let input: Vec<u8> = (32..48).collect();
     let ends = VARIANTS.map(|variant| {
         let output = Prf::new(variant, &key).unwrap().evaluate(&input).unwrap();
         format!(

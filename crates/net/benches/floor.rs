@@ -8,15 +8,19 @@ use std::time::{Duration, Instant};
 const ROUNDS: u32 = 700;
 
 fn main() -> Result<()> {
-    let listeners = (0..3).map(|_| TcpListener::bind("127.0.0.1:0")).collect::<Result<Vec<_>>>()?;
+    let listeners = (0..3)
+        .map(|_| TcpListener::bind("127.0.0.1:0"))
+        .collect::<Result<Vec<_>>>()?;
     let party = |me: usize| {
         let mut next = TcpStream::connect(listeners[(me + 1) % 3].local_addr()?)?;
         next.set_nodelay(true)?;
-        let (mut previous, mut message) = (listeners[me].accept()?.0, [0; 24]);
+        let mut previous = listeners[me].accept()?.0;
+        let mut message = [0; 24];
         let stretch = |_| {
             let start = Instant::now();
             (0..ROUNDS).try_for_each(|_| {
-                next.write_all(&message).and_then(|()| previous.read_exact(&mut message))
+                next.write_all(&message)
+                    .and_then(|()| previous.read_exact(&mut message))
             })?;
             Ok(start.elapsed() / ROUNDS)
         };

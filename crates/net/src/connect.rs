@@ -1,5 +1,6 @@
 //! Connects every pair of parties. Each calls those before it and waits for those after it.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::{Duration, Instant};
@@ -36,23 +37,26 @@ impl Mesh {
         peers: &[Peer],
         timeout: Duration,
     ) -> Result<Self, Error> {
-        let certificates =
-            peers.iter().map(|peer| parse(&peer.certificate)).collect::<Result<Vec<_>, _>>()?;
-        let mut links: Vec<Option<Link>> = peers.iter().map(|_| None).collect();
+        let certificates = peers
+            .iter()
+            .map(|peer| parse(&peer.certificate))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut links = BTreeMap::new();
         for party in 0..me {
             let config = identity.client(&certificates[party])?;
             let call = || {
                 let tls = ClientConnection::new(config, NAME.try_into().map_err(io::Error::other)?);
                 let socket = dial(peers[party].address, timeout)?;
-                let (tls, socket) = handshake(tls.map_err(io::Error::other)?.into(), socket, timeout)?;
+                let (tls, socket) =
+                    handshake(tls.map_err(io::Error::other)?.into(), socket, timeout)?;
                 Link::new(party, tls, socket, timeout)
             };
-            links[party] = Some(call().map_err(|error| Link::failure(party, &error))?);
+            links.insert(party, call().map_err(|error| Link::failure(party, &error))?);
         }
 
         let config = identity.server(&certificates)?;
         let deadline = Instant::now() + timeout;
-        while let Some(awaited) = (me + 1..peers.len()).find(|&party| links[party].is_none()) {
+        while let Some(awaited) = (me + 1..peers.len()).find(|party| !links.contains_key(party)) {
             let left = deadline.saturating_duration_since(Instant::now());
             if left.is_zero() || !wait(&mut [PollFd::new(listener, PollFlags::IN)], left) {
                 return Err(Error::Silent { party: awaited });
@@ -66,10 +70,10 @@ impl Mesh {
                 Some((party, Link::new(party, tls, socket, timeout).ok()?))
             };
             if let Some((party, link)) = answer() {
-                links[party].get_or_insert(link);
+                links.entry(party).or_insert(link);
             }
         }
-        Ok(Self::new(me, links.into_iter().flatten().collect(), timeout))
+        Ok(Self::new(me, links.into_values().collect(), timeout))
     }
 }
 
@@ -78,7 +82,10 @@ fn dial(address: SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
     let deadline = Instant::now() + timeout;
     loop {
         match TcpStream::connect_timeout(&address, timeout) {
-            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused && Instant::now() < deadline => {
+            Err(error)
+                if error.kind() == io::ErrorKind::ConnectionRefused
+                    && Instant::now() < deadline =>
+            {
                 std::thread::sleep(REDIAL)
             }
             result => return result,
@@ -117,19 +124,30 @@ pub(crate) fn handshake(
 ///
 /// # Panics
 /// If loopback is unavailable, or `party` panics.
-pub fn on_loopback<T: Send>(parties: usize, timeout: Duration, party: impl Fn(Mesh) -> T + Sync) -> Vec<T> {
+pub fn on_loopback<T: Send>(
+    parties: usize,
+    timeout: Duration,
+    party: impl Fn(Mesh) -> T + Sync,
+) -> Vec<T> {
     let listen = || TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, 0)).expect("a loopback port");
-    let hosts: Vec<_> =
-        (0..parties).map(|_| (Identity::generate().expect("an identity"), listen())).collect();
+    let hosts: Vec<_> = (0..parties)
+        .map(|_| (Identity::generate().expect("an identity"), listen()))
+        .collect();
     let peer = |(identity, listener): &(Identity, TcpListener)| Peer {
         address: listener.local_addr().expect("a bound port"),
         certificate: identity.certificate.clone(),
     };
     let peers: Vec<_> = hosts.iter().map(peer).collect();
-    let run =
-        |me: usize| party(Mesh::connect(me, &hosts[me].0, &hosts[me].1, &peers, timeout).expect("a mesh"));
+    let run = |me: usize| {
+        party(Mesh::connect(me, &hosts[me].0, &hosts[me].1, &peers, timeout).expect("a mesh"))
+    };
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..parties).map(|me| scope.spawn(move || run(me))).collect();
-        threads.into_iter().map(|thread| thread.join().expect("a party that does not panic")).collect()
+        let threads: Vec<_> = (0..parties)
+            .map(|me| scope.spawn(move || run(me)))
+            .collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().expect("a party that does not panic"))
+            .collect()
     })
 }

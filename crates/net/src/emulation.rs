@@ -24,16 +24,16 @@ impl Network {
     /// The longest round trip.
     pub const LONGEST_RTT: Duration = Duration::from_secs(10);
 
-    /// Refuses a network that cannot be emulated.
-    pub fn check(&self) -> Result<(), &'static str> {
-        let usable = self.rtt <= Self::LONGEST_RTT && self.bandwidth.is_none_or(|bits| bits >= 10_000);
-        usable.then_some(()).ok_or("an emulated network has a round trip of at most 10s, and at least 10kbit")
+    /// Whether it can be emulated: with a round trip of at most 10 s, and at least 10 kbit a second.
+    pub fn is_usable(&self) -> bool {
+        self.rtt <= Self::LONGEST_RTT && self.bandwidth.is_none_or(|bits| bits >= 10_000)
     }
 
     /// How long a party takes to send so many bytes.
     pub fn transfer(&self, bytes: usize) -> Duration {
-        self.bandwidth
-            .map_or(Duration::ZERO, |bits| Duration::from_secs_f64(8.0 * bytes as f64 / bits as f64))
+        self.bandwidth.map_or(Duration::ZERO, |bits| {
+            Duration::from_secs_f64(8.0 * bytes as f64 / bits as f64)
+        })
     }
 
     /// How much longer than otherwise an honest party can be silent.
@@ -52,7 +52,10 @@ impl Uplink {
     pub fn new(network: Network) -> Self {
         // By default a sleep may last 50 µs too long, which is a quarter of a round on a LAN.
         let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1));
-        Self { network, idle_from: Duration::ZERO }
+        Self {
+            network,
+            idle_from: Duration::ZERO,
+        }
     }
 
     /// When the frames of a round arrive, if they have so many bytes and are sent now.
@@ -69,5 +72,7 @@ impl Uplink {
 }
 
 fn now() -> Duration {
-    clock_gettime(ClockId::Monotonic).try_into().unwrap_or_default()
+    clock_gettime(ClockId::Monotonic)
+        .try_into()
+        .unwrap_or_default()
 }

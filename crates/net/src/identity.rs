@@ -35,13 +35,18 @@ impl Identity {
     pub fn generate() -> Result<Self, Error> {
         let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).map_err(unusable)?;
         let mut parameters = rcgen::CertificateParams::new([NAME.to_owned()]).map_err(unusable)?;
-        parameters.distinguished_name.push(rcgen::DnType::CommonName, NAME);
+        parameters
+            .distinguished_name
+            .push(rcgen::DnType::CommonName, NAME);
         let certificate = parameters.self_signed(&key).map_err(unusable)?.pem();
-        Ok(Self { certificate, key: Zeroizing::new(key.serialize_pem()) })
+        Ok(Self {
+            certificate,
+            key: Zeroizing::new(key.serialize_pem()),
+        })
     }
 
     /// Settings to call the holder of `server`, and nobody else.
-    pub(crate) fn client(&self, server: &CertificateDer<'static>) -> Result<Arc<ClientConfig>, Error> {
+    pub(crate) fn client(&self, server: &CertificateDer) -> Result<Arc<ClientConfig>, Error> {
         let verifier = WebPkiServerVerifier::builder_with_provider(
             roots(std::slice::from_ref(server))?.into(),
             provider(),
@@ -63,8 +68,9 @@ impl Identity {
     }
 
     /// Settings to be called by the holders of `clients`, and nobody else.
-    pub(crate) fn server(&self, clients: &[CertificateDer<'static>]) -> Result<Arc<ServerConfig>, Error> {
-        let verifier = WebPkiClientVerifier::builder_with_provider(roots(clients)?.into(), provider());
+    pub(crate) fn server(&self, clients: &[CertificateDer]) -> Result<Arc<ServerConfig>, Error> {
+        let verifier =
+            WebPkiClientVerifier::builder_with_provider(roots(clients)?.into(), provider());
         self.server_with(verifier.build().map_err(unusable)?)
     }
 
@@ -84,7 +90,8 @@ impl Identity {
 
     fn private_key(&self) -> Result<PrivateKeyDer<'static>, Error> {
         // The parser's own errors quote their input.
-        PrivateKeyDer::from_pem_slice(self.key.as_bytes()).map_err(|_| unusable("the private key is not PEM"))
+        PrivateKeyDer::from_pem_slice(self.key.as_bytes())
+            .map_err(|_| unusable("the private key is not PEM"))
     }
 }
 
@@ -92,14 +99,22 @@ pub(crate) fn parse(certificate: &str) -> Result<CertificateDer<'static>, Error>
     CertificateDer::from_pem_slice(certificate.as_bytes()).map_err(unusable)
 }
 
-fn roots(certificates: &[CertificateDer<'static>]) -> Result<RootCertStore, Error> {
+fn roots(certificates: &[CertificateDer]) -> Result<RootCertStore, Error> {
     let mut roots = RootCertStore::empty();
-    certificates.iter().try_for_each(|certificate| roots.add(certificate.clone())).map_err(unusable)?;
+    for certificate in certificates {
+        roots.add(certificate.clone()).map_err(unusable)?;
+    }
     Ok(roots)
 }
 
-#[allow(deprecated, reason = "it has no post-quantum key exchange, and the keys kept here are classical too")]
+#[allow(
+    deprecated,
+    reason = "it has no post-quantum key exchange, and the keys kept here are classical too"
+)]
 pub(crate) fn provider() -> Arc<CryptoProvider> {
     let cipher_suites = vec![ring::cipher_suite::TLS13_AES_128_GCM_SHA256];
-    Arc::new(CryptoProvider { cipher_suites, ..ring::default_provider() })
+    Arc::new(CryptoProvider {
+        cipher_suites,
+        ..ring::default_provider()
+    })
 }

@@ -44,7 +44,11 @@ struct Socket {
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let flags = if self.blocking { RecvFlags::empty() } else { RecvFlags::DONTWAIT };
+        let flags = if self.blocking {
+            RecvFlags::empty()
+        } else {
+            RecvFlags::DONTWAIT
+        };
         Ok(rustix::io::retry_on_intr(|| rustix::net::recv(&self.stream, &mut *buffer, flags))?.0)
     }
 }
@@ -57,9 +61,12 @@ impl Write for Socket {
     fn write_vectored(&mut self, slices: &[io::IoSlice<'_>]) -> io::Result<usize> {
         match slices {
             [only] => self.write(only),
-            _ => {
-                Ok(rustix::net::sendmsg(&self.stream, slices, &mut Default::default(), SendFlags::DONTWAIT)?)
-            }
+            _ => Ok(rustix::net::sendmsg(
+                &self.stream,
+                slices,
+                &mut Default::default(),
+                SendFlags::DONTWAIT,
+            )?),
         }
     }
 
@@ -69,11 +76,23 @@ impl Write for Socket {
 }
 
 impl Link {
-    pub fn new(party: usize, mut tls: Connection, stream: TcpStream, timeout: Duration) -> io::Result<Self> {
+    pub fn new(
+        party: usize,
+        mut tls: Connection,
+        stream: TcpStream,
+        timeout: Duration,
+    ) -> io::Result<Self> {
         stream.set_read_timeout(Some(timeout))?;
         tls.set_buffer_limit(None);
-        let socket = BufReader::with_capacity(PIECE, Socket { stream, blocking: true });
-        let (outbox, inbox) = (Zeroizing::new(vec![DATA]), Zeroizing::default());
+        let socket = BufReader::with_capacity(
+            PIECE,
+            Socket {
+                stream,
+                blocking: true,
+            },
+        );
+        let outbox = Zeroizing::new(vec![DATA]);
+        let inbox = Zeroizing::default();
         Ok(Self {
             party,
             tls,
@@ -91,8 +110,14 @@ impl Link {
     pub fn failure(party: usize, error: &io::Error) -> Error {
         match error.kind() {
             ErrorKind::WouldBlock | ErrorKind::TimedOut => Error::Silent { party },
-            ErrorKind::UnexpectedEof => Error::Lost { party, cause: "it closed the connection".into() },
-            _ => Error::Lost { party, cause: error.to_string() },
+            ErrorKind::UnexpectedEof => Error::Lost {
+                party,
+                cause: "it closed the connection".into(),
+            },
+            _ => Error::Lost {
+                party,
+                cause: error.to_string(),
+            },
         }
     }
 
@@ -128,8 +153,9 @@ impl Link {
     pub fn queue(&mut self, bytes: &[u8]) {
         if self.outbox.capacity() - self.outbox.len() <= bytes.len() {
             // A vector that grew by itself would leave its old contents unwiped.
-            let mut larger =
-                Zeroizing::new(Vec::with_capacity((self.outbox.len() + bytes.len() + 1).next_power_of_two()));
+            let mut larger = Zeroizing::new(Vec::with_capacity(
+                (self.outbox.len() + bytes.len() + 1).next_power_of_two(),
+            ));
             larger.extend_from_slice(&self.outbox);
             self.outbox = larger;
         }
@@ -147,8 +173,15 @@ impl Link {
 
     /// Begins a round, in which there is a frame each way only if it has a payload. Gives their bytes.
     pub fn begin(&mut self) -> usize {
-        debug_assert!(self.taken >= self.frame, "the last round's payload was read to its end");
-        self.frame = if self.expected == 0 { 0 } else { 1 + self.expected };
+        debug_assert!(
+            self.taken >= self.frame,
+            "the last round's payload was read to its end"
+        );
+        self.frame = if self.expected == 0 {
+            0
+        } else {
+            1 + self.expected
+        };
         (self.expected, self.received, self.taken) = (0, 0, 1);
         if self.inbox.len() < self.frame {
             self.inbox = Zeroizing::new(vec![0; self.frame]);
@@ -218,7 +251,11 @@ impl Link {
     }
 
     fn read(&mut self) -> io::Result<()> {
-        match self.tls.reader().read(&mut self.inbox[self.received..self.frame]) {
+        match self
+            .tls
+            .reader()
+            .read(&mut self.inbox[self.received..self.frame])
+        {
             Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
             Ok(len) => self.received += len,
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
@@ -268,7 +305,10 @@ impl Link {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Err(_) => {
                     self.frame = 0;
-                    let orderly = self.tls.process_new_packets().is_ok_and(|state| state.peer_has_closed());
+                    let orderly = self
+                        .tls
+                        .process_new_packets()
+                        .is_ok_and(|state| state.peer_has_closed());
                     return self.inbox[..self.taken]
                         .last()
                         .filter(|_| orderly)

@@ -1,6 +1,5 @@
 //! One party's connections to all the others, worked in rounds.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use crate::emulation::Uplink;
@@ -14,32 +13,26 @@ const LINGER: Duration = Duration::from_secs(1);
 const SLOWEST: usize = 16 << 10;
 
 /// Why a party stops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Notice {
     /// It refuses the request.
+    #[display("it refused the request")]
     Refused = 1,
     /// It has lost another party.
+    #[display("it lost another party")]
     Disconnected = 2,
     /// One of its checks failed, or it was told that another party's did.
+    #[display("a check failed")]
     CheckFailed = 3,
 }
 
 impl Notice {
     pub(crate) fn from_tag(tag: u8) -> Self {
-        [Self::Refused, Self::Disconnected]
-            .into_iter()
-            .find(|&known| known as u8 == tag)
-            .unwrap_or(Self::CheckFailed)
-    }
-}
-
-impl fmt::Display for Notice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Refused => "it refused the request",
-            Self::Disconnected => "it lost another party",
-            Self::CheckFailed => "a check failed",
-        })
+        match tag {
+            1 => Self::Refused,
+            2 => Self::Disconnected,
+            _ => Self::CheckFailed,
+        }
     }
 }
 
@@ -54,7 +47,12 @@ pub struct Mesh {
 
 impl Mesh {
     pub(crate) fn new(me: usize, links: Vec<Link>, timeout: Duration) -> Self {
-        Self { me, links, timeout, uplink: None }
+        Self {
+            me,
+            links,
+            timeout,
+            uplink: None,
+        }
     }
 
     /// This party's number.
@@ -62,9 +60,16 @@ impl Mesh {
         self.me
     }
 
+    /// The number of parties, with this one.
+    pub fn parties(&self) -> usize {
+        self.links.len() + 1
+    }
+
     /// Has errors name each party by its entry in `numbers`, where the mesh is of only some parties.
     pub fn renumber(&mut self, numbers: &[usize]) {
-        self.links.iter_mut().for_each(|link| link.party = numbers[link.party]);
+        for link in &mut self.links {
+            link.party = numbers[link.party];
+        }
     }
 
     /// The number by which errors name `peer`.
@@ -76,7 +81,9 @@ impl Mesh {
     pub fn emulate(&mut self, network: Network) -> Result<(), Error> {
         self.uplink = (network != Network::default()).then(|| Uplink::new(network));
         let patience = self.patience();
-        self.links.iter().try_for_each(|link| link.set_timeout(patience))
+        self.links
+            .iter()
+            .try_for_each(|link| link.set_timeout(patience))
     }
 
     /// Adds `bytes` to what `peer` gets in the coming round.
@@ -94,7 +101,11 @@ impl Mesh {
     /// # Panics
     /// If that is more than was expected.
     pub fn take(&mut self, peer: usize, len: usize) -> &[u8] {
-        if len == 0 { &[] } else { self.link(peer).take(len) }
+        if len == 0 {
+            &[]
+        } else {
+            self.link(peer).take(len)
+        }
     }
 
     /// Carries out one round, with one write for each peer where the messages are small.
@@ -102,41 +113,68 @@ impl Mesh {
     /// A party blocks on a read only once it has nothing left to write, and until then it reads
     /// whatever arrives. So no size of message can deadlock.
     pub fn exchange(&mut self) -> Result<(), Error> {
-        let Some(uplink) = &mut self.uplink else { return self.transfer() };
+        let Some(uplink) = &mut self.uplink else {
+            return self.transfer();
+        };
         let stamp = uplink.stamp(self.links.iter().map(Link::queued).sum());
-        self.links.iter_mut().for_each(|link| link.add_trailers(&stamp));
+        for link in &mut self.links {
+            link.add_trailers(&stamp);
+        }
         self.transfer()?;
-        self.uplink
-            .iter()
-            .for_each(|uplink| uplink.wait(self.links.iter_mut().filter_map(Link::take_trailer)));
+        if let Some(uplink) = &self.uplink {
+            uplink.wait(self.links.iter_mut().filter_map(Link::take_trailer));
+        }
         Ok(())
     }
 
     fn patience(&self) -> Duration {
-        self.timeout + self.uplink.as_ref().map_or(Duration::ZERO, |uplink| uplink.network.allowance())
+        self.timeout
+            + self
+                .uplink
+                .as_ref()
+                .map_or(Duration::ZERO, |uplink| uplink.network.allowance())
     }
 
     fn transfer(&mut self) -> Result<(), Error> {
-        let bytes: usize = self.links.iter_mut().map(|link| (link.begin(), link.send()).0).sum();
-        let deadline = Instant::now() + self.patience() + Duration::from_secs((bytes / SLOWEST) as u64);
-        while let Some(party) = self.links.iter().find(|link| link.is_sending()).map(|link| link.party) {
-            self.links.iter_mut().try_for_each(|link| link.receive(false, deadline))?;
+        let mut bytes = 0;
+        for link in &mut self.links {
+            bytes += link.begin();
+            link.send();
+        }
+        let deadline =
+            Instant::now() + self.patience() + Duration::from_secs((bytes / SLOWEST) as u64);
+        while let Some(party) = self
+            .links
+            .iter()
+            .find(|link| link.is_sending())
+            .map(|link| link.party)
+        {
+            for link in &mut self.links {
+                link.receive(false, deadline)?;
+            }
             if Instant::now() > deadline || !self.wait(self.patience()) {
                 return Err(Error::Silent { party });
             }
             self.links.iter_mut().for_each(Link::send);
         }
-        self.links.iter_mut().try_for_each(|link| link.receive(true, deadline))
+        self.links
+            .iter_mut()
+            .try_for_each(|link| link.receive(true, deadline))
     }
 
     /// Tells every peer why this party stops, and closes the connections. Gives a peer that meanwhile
     /// said that a check failed, which a cheater's hanging up could otherwise have hidden.
     pub fn close(mut self, notice: Notice) -> Option<usize> {
-        self.links.iter_mut().for_each(|link| link.queue_notice(notice));
-        let (deadline, mut witness) = (
-            Instant::now() + LINGER + self.uplink.take().map_or(Duration::ZERO, |uplink| uplink.network.rtt),
-            None,
-        );
+        for link in &mut self.links {
+            link.queue_notice(notice);
+        }
+        let deadline = Instant::now()
+            + LINGER
+            + self
+                .uplink
+                .take()
+                .map_or(Duration::ZERO, |uplink| uplink.network.rtt);
+        let mut witness = None;
         loop {
             for link in &mut self.links {
                 if link.linger(deadline) == Some(Notice::CheckFailed) {
@@ -152,7 +190,14 @@ impl Mesh {
     }
 
     fn wait(&self, timeout: Duration) -> bool {
-        wait(&mut self.links.iter().filter_map(Link::interest).collect::<Vec<_>>(), timeout)
+        wait(
+            &mut self
+                .links
+                .iter()
+                .filter_map(Link::interest)
+                .collect::<Vec<_>>(),
+            timeout,
+        )
     }
 
     fn link(&mut self, peer: usize) -> &mut Link {

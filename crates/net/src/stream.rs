@@ -13,7 +13,8 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_t
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{
-    ClientConnection, Connection, DigitallySignedStruct, DistinguishedName, ServerConnection, SignatureScheme,
+    ClientConnection, Connection, DigitallySignedStruct, DistinguishedName, ServerConnection,
+    SignatureScheme,
 };
 
 use crate::connect::handshake;
@@ -40,24 +41,44 @@ impl Stream {
         for address in address.to_socket_addrs()? {
             socket = socket.or_else(|_| TcpStream::connect_timeout(&address, timeout));
         }
-        let config = identity.client_with(Arc::new(Possession::new())).map_err(io::Error::other)?;
+        let config = identity
+            .client_with(Possession::new())
+            .map_err(io::Error::other)?;
         let tls = ClientConnection::new(config, NAME.try_into().map_err(io::Error::other)?);
         let stream = Self::new(tls.map_err(io::Error::other)?.into(), socket?, timeout)?;
-        if !certificates.iter().any(|certificate| stream.shows(certificate)) {
-            return Err(io::Error::new(ErrorKind::PermissionDenied, "it shows another certificate"));
+        if !certificates
+            .iter()
+            .any(|certificate| stream.shows(certificate))
+        {
+            return Err(io::Error::new(
+                ErrorKind::PermissionDenied,
+                "it shows another certificate",
+            ));
         }
         Ok(stream)
     }
 
     /// Answers a call from anyone. Ask what it [`shows`](Self::shows) before reading from it.
     pub fn accept(identity: &Identity, socket: TcpStream, timeout: Duration) -> io::Result<Self> {
-        let config = identity.server_with(Arc::new(Possession::new())).map_err(io::Error::other)?;
-        Self::new(ServerConnection::new(config).map_err(io::Error::other)?.into(), socket, timeout)
+        let config = identity
+            .server_with(Possession::new())
+            .map_err(io::Error::other)?;
+        Self::new(
+            ServerConnection::new(config)
+                .map_err(io::Error::other)?
+                .into(),
+            socket,
+            timeout,
+        )
     }
 
     fn new(tls: Connection, socket: TcpStream, timeout: Duration) -> io::Result<Self> {
         let (tls, socket) = handshake(tls, socket, timeout)?;
-        Ok(Self { tls, socket, deadline: Instant::now() + timeout })
+        Ok(Self {
+            tls,
+            socket,
+            deadline: Instant::now() + timeout,
+        })
     }
 
     /// Whether the other end has this certificate, in PEM.
@@ -74,7 +95,11 @@ impl Stream {
 
     fn time_left(&self) -> io::Result<Option<Duration>> {
         let left = self.deadline.saturating_duration_since(Instant::now());
-        if left.is_zero() { Err(ErrorKind::TimedOut.into()) } else { Ok(Some(left)) }
+        if left.is_zero() {
+            Err(ErrorKind::TimedOut.into())
+        } else {
+            Ok(Some(left))
+        }
     }
 }
 
@@ -114,11 +139,13 @@ impl Write for Stream {
 impl Mesh {
     /// The mesh of party `me`, from its connections to all the others, in their order.
     pub fn over(me: usize, streams: Vec<Stream>, timeout: Duration) -> Result<Self, Error> {
-        let link = |(index, Stream { tls, socket, .. })| {
+        let mut links = Vec::new();
+        for (index, Stream { tls, socket, .. }) in streams.into_iter().enumerate() {
             let party = index + usize::from(index >= me);
-            Link::new(party, tls, socket, timeout).map_err(|error| Link::failure(party, &error))
-        };
-        Ok(Self::new(me, streams.into_iter().enumerate().map(link).collect::<Result<_, _>>()?, timeout))
+            let link = Link::new(party, tls, socket, timeout);
+            links.push(link.map_err(|error| Link::failure(party, &error))?);
+        }
+        Ok(Self::new(me, links, timeout))
     }
 }
 
@@ -127,8 +154,8 @@ impl Mesh {
 struct Possession(WebPkiSupportedAlgorithms);
 
 impl Possession {
-    fn new() -> Self {
-        Self(provider().signature_verification_algorithms)
+    fn new() -> Arc<Self> {
+        Arc::new(Self(provider().signature_verification_algorithms))
     }
 }
 

@@ -24,8 +24,9 @@ fn round(mesh: &mut Mesh, len: usize) -> Result<(), Error> {
 
 #[test]
 fn messages_of_any_size_arrive_when_everyone_writes_at_once() {
-    let results =
-        on_loopback(3, PATIENT, |mut mesh| [1, 24 << 20, 0, 1 << 17, 5].map(|len| round(&mut mesh, len)));
+    let results = on_loopback(3, PATIENT, |mut mesh| {
+        [1, 24 << 20, 0, 1 << 17, 5].map(|len| round(&mut mesh, len))
+    });
     assert!(results.concat().iter().all(Result::is_ok), "{results:?}");
 }
 
@@ -34,20 +35,38 @@ fn a_notice_arrives_in_place_of_the_next_frame() {
     for len in [1, 24 << 20] {
         let results = on_loopback(3, PATIENT, |mut mesh| {
             round(&mut mesh, 7).unwrap();
-            let result = if mesh.me() == 0 { Ok(()) } else { round(&mut mesh, len) };
+            let result = if mesh.me() == 0 {
+                Ok(())
+            } else {
+                round(&mut mesh, len)
+            };
             mesh.close(Notice::CheckFailed);
             result
         });
         for result in &results[1..] {
-            assert!(matches!(result, Err(Error::Stopped { notice: Notice::CheckFailed, .. })), "{result:?}");
+            assert!(
+                matches!(
+                    result,
+                    Err(Error::Stopped {
+                        notice: Notice::CheckFailed,
+                        ..
+                    })
+                ),
+                "{result:?}"
+            );
         }
     }
 }
 
 #[test]
 fn a_party_that_leaves_or_stays_silent_is_named() {
-    let left = on_loopback(3, PATIENT, |mut mesh| (mesh.me() != 0).then(|| round(&mut mesh, 1)));
-    assert!(matches!(left[2], Some(Err(Error::Lost { party: 0, .. }))), "{left:?}");
+    let left = on_loopback(3, PATIENT, |mut mesh| {
+        (mesh.me() != 0).then(|| round(&mut mesh, 1))
+    });
+    assert!(
+        matches!(left[2], Some(Err(Error::Lost { party: 0, .. }))),
+        "{left:?}"
+    );
 
     let done = Barrier::new(3);
     let silent = on_loopback(3, Duration::from_secs(2), |mut mesh| {
@@ -68,8 +87,15 @@ fn an_impostor_is_refused_as_caller_and_as_listener() {
             certificate: identities[party].certificate.clone(),
         });
         identities[impostor] = Identity::generate().unwrap();
-        let connect =
-            |me: usize| Mesh::connect(me, &identities[me], &listeners[me], &peers, Duration::from_secs(1));
+        let connect = |me: usize| {
+            Mesh::connect(
+                me,
+                &identities[me],
+                &listeners[me],
+                &peers,
+                Duration::from_secs(1),
+            )
+        };
         std::thread::scope(|scope| {
             scope.spawn(|| connect(impostor));
             assert!(connect(1 - impostor).is_err());
@@ -84,7 +110,10 @@ fn a_party_that_hangs_up_cannot_hide_anothers_failed_check() {
         let witnesses = on_loopback(3, PATIENT, |mut mesh| match mesh.me() {
             0 => None,
             1 => {
-                assert!(matches!(round(&mut mesh, 3), Err(Error::Lost { party: 0, .. })));
+                assert!(matches!(
+                    round(&mut mesh, 3),
+                    Err(Error::Lost { party: 0, .. })
+                ));
                 closing.wait();
                 mesh.close(Notice::Disconnected)
             }
@@ -97,11 +126,17 @@ fn a_party_that_hangs_up_cannot_hide_anothers_failed_check() {
 /// Only the least time is asserted, which a busy machine cannot break.
 #[test]
 fn an_emulated_network_delivers_the_same_bytes_and_none_early() {
-    let network = Network { rtt: Duration::from_millis(40), bandwidth: Some(8_000_000) };
+    let network = Network {
+        rtt: Duration::from_millis(40),
+        bandwidth: Some(8_000_000),
+    };
     let start = std::time::Instant::now();
     on_loopback(3, PATIENT, |mut mesh| {
         mesh.emulate(network).unwrap();
-        [1, 0, 25_000, 1].into_iter().try_for_each(|len| round(&mut mesh, len)).unwrap();
+        [1, 0, 25_000, 1]
+            .into_iter()
+            .try_for_each(|len| round(&mut mesh, len))
+            .unwrap();
         assert!(start.elapsed() >= Duration::from_millis(3 * 20 + 50));
         mesh.emulate(Network::default()).unwrap();
         round(&mut mesh, 5).unwrap();

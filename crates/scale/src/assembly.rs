@@ -6,11 +6,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
-use crate::{Error, Result};
+use crate::{Result, refuse};
 
 /// The kinds of register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Class {
+pub enum Class {
     /// A public scalar.
     Clear,
     /// A secret scalar.
@@ -39,27 +39,15 @@ impl Class {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Register {
+pub struct Register {
     pub class: Class,
     id: usize,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Operand {
+#[derive(Clone, Copy, derive_more::From)]
+pub enum Operand {
     Register(Register),
     Number(usize),
-}
-
-impl From<Register> for Operand {
-    fn from(register: Register) -> Self {
-        Self::Register(register)
-    }
-}
-
-impl From<usize> for Operand {
-    fn from(number: usize) -> Self {
-        Self::Number(number)
-    }
 }
 
 /// Operands, from registers and numbers.
@@ -70,25 +58,29 @@ pub(crate) use operands;
 
 type Instruction = (String, Vec<Operand>);
 
-pub(crate) struct Assembly {
+/// It has no tape until the first [`Assembly::cut`].
+#[derive(Default)]
+pub struct Assembly {
     tapes: Vec<Vec<Instruction>>,
     /// The tape that writes each register.
     homes: Vec<usize>,
 }
 
 impl Assembly {
-    pub fn new() -> Self {
-        Self { tapes: vec![Vec::new()], homes: Vec::new() }
-    }
-
     /// A register for the next instruction to write.
     pub fn fresh(&mut self, class: Class) -> Register {
         self.homes.push(self.tapes.len() - 1);
-        Register { class, id: self.homes.len() - 1 }
+        Register {
+            class,
+            id: self.homes.len() - 1,
+        }
     }
 
     pub fn emit(&mut self, name: &str, operands: &[Operand]) {
-        self.tapes.last_mut().expect("there is always a tape").push((name.into(), operands.into()));
+        self.tapes
+            .last_mut()
+            .expect("there is always a tape")
+            .push((name.into(), operands.into()));
     }
 
     /// An instruction whose first operand is its result.
@@ -100,7 +92,7 @@ impl Assembly {
 
     /// Ends the tape, unless it is empty, and gives the number of the next.
     pub fn cut(&mut self) -> usize {
-        if self.tapes.last().is_some_and(|tape| !tape.is_empty()) {
+        if self.tapes.last().is_none_or(|tape| !tape.is_empty()) {
             self.tapes.push(Vec::new());
         }
         self.tapes.len() - 1
@@ -110,26 +102,32 @@ impl Assembly {
     pub fn finish(mut self) -> Result<Vec<String>> {
         self.cut();
         self.tapes.pop();
-        let reads = |(tape, instructions): (usize, &Vec<Instruction>)| {
-            let registers = instructions.iter().flat_map(|(_, operands)| operands);
-            let registers = registers.filter_map(|operand| {
-                if let &Operand::Register(register) = operand { Some(register) } else { None }
-            });
-            registers.filter(|register| self.homes[register.id] != tape).collect()
-        };
-        let reads: Vec<BTreeSet<Register>> = self.tapes.iter().enumerate().map(reads).collect();
+        // For each tape, the registers that it reads and another writes.
+        let mut reads = vec![BTreeSet::new(); self.tapes.len()];
+        for (tape, instructions) in self.tapes.iter().enumerate() {
+            for &operand in instructions.iter().flat_map(|(_, operands)| operands) {
+                if let Operand::Register(register) = operand
+                    && self.homes[register.id] != tape
+                {
+                    reads[tape].insert(register);
+                }
+            }
+        }
 
-        let (mut addresses, mut used) = (HashMap::new(), HashMap::new());
-        for register in reads.iter().flatten().copied().collect::<BTreeSet<_>>() {
+        let mut addresses = HashMap::new();
+        let mut used = [0; 5];
+        for &register in BTreeSet::from_iter(reads.iter().flatten()) {
             let (class, ending, size) = register.class.memory();
-            let address = *used.entry(class).and_modify(|address| *address += 1).or_insert(0);
+            let address = used[class as usize];
+            used[class as usize] += 1;
             if address >= size {
-                return Err(Error::Unusable(format!(
+                refuse!(
                     "the program keeps more than {size} values of one kind in a player's memory"
-                )));
+                );
             }
             addresses.insert(register, address);
-            let (mut stored, home) = (register, self.homes[register.id]);
+            let mut stored = register;
+            let home = self.homes[register.id];
             if register.class == Class::SecretBit {
                 stored = self.fresh(class);
                 self.tapes[home].push(("setbit".into(), operands![stored, register, 0].into()));
@@ -140,8 +138,15 @@ impl Assembly {
             let mut loads = Vec::new();
             for &register in reads {
                 let (class, ending, _) = register.class.memory();
-                let loaded = if register.class == class { register } else { self.fresh(class) };
-                loads.push((format!("ldm{ending}"), operands![loaded, addresses[&register]].into()));
+                let loaded = if register.class == class {
+                    register
+                } else {
+                    self.fresh(class)
+                };
+                loads.push((
+                    format!("ldm{ending}"),
+                    operands![loaded, addresses[&register]].into(),
+                ));
                 if loaded != register {
                     loads.push(("bitsint".into(), operands![register, loaded, 0].into()));
                 }
@@ -154,7 +159,9 @@ impl Assembly {
 
 /// A tape's text, with the registers of each class numbered from zero.
 fn text(tape: &[Instruction]) -> String {
-    let (mut text, mut numbers, mut counts) = (String::new(), HashMap::new(), [0; 5]);
+    let mut text = String::new();
+    let mut numbers = HashMap::new();
+    let mut counts = [0; 5];
     for (name, operands) in tape {
         text += name;
         for (place, operand) in operands.iter().enumerate() {
@@ -163,8 +170,9 @@ fn text(tape: &[Instruction]) -> String {
                 Operand::Number(number) => write!(text, "{number}"),
                 Operand::Register(register) => {
                     let count = &mut counts[register.class as usize];
-                    let number =
-                        numbers.entry(register).or_insert_with(|| std::mem::replace(count, *count + 1));
+                    let number = numbers
+                        .entry(register)
+                        .or_insert_with(|| std::mem::replace(count, *count + 1));
                     write!(text, "{}{number}", register.class.prefix())
                 }
             };

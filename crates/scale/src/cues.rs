@@ -1,74 +1,62 @@
 //! What a companion does while its player runs a section. Every public string of bytes has a slot here.
 
 use std::collections::HashMap;
-use std::fmt;
 
+use derive_more::Display;
+use itertools::Itertools;
 use num_bigint::{BigInt, BigUint};
 use quorate_algebra::Curve;
 use quorate_dsl::graph::{Host, Kind, weights};
 
 use crate::{Error, Result};
 
-pub(crate) type Slot = usize;
+pub type Slot = usize;
 
-pub(crate) enum Cue {
+/// A cue is displayed in words, for someone who writes a companion of their own.
+#[derive(Display)]
+pub enum Cue {
+    #[display("#{slot} = field {index} of the request")]
     Field { slot: Slot, index: usize },
-    Host { slot: Slot, host: Host, kind: Kind, args: Vec<Slot> },
-    Block { slot: Slot, of: Slot, index: usize, count: usize },
+    #[display("#{slot} = {}({})", host.name, args.iter().map(|arg| format!("#{arg}")).join(", "))]
+    Host {
+        slot: Slot,
+        host: Host,
+        kind: Kind,
+        args: Vec<Slot>,
+    },
+    #[display("#{slot} = block {index} of the {count} in #{of}")]
+    Block {
+        slot: Slot,
+        of: Slot,
+        index: usize,
+        count: usize,
+    },
+    #[display("#{_0} is an output")]
     Output(Slot),
+    #[display("type word {index} of #{slot}, as a signed 64-bit number")]
     Word { slot: Slot, index: usize },
+    #[display("type #{_0} modulo the prime, in 32-bit digits from the least significant")]
     Reduced(Slot),
+    #[display("type each weight of {bits} bits in #{slot}")]
     Weights { slot: Slot, bits: usize },
+    #[display("player 0 alone: type the {words} 64-bit words of secret input {index}")]
     Private { index: usize, words: usize },
+    #[display("#{slot} = {len} bytes, read as 64-bit words")]
     Words { slot: Slot, len: usize },
-    Scalars { slot: Slot, count: usize, len: usize },
+    #[display("#{slot} = the low {len} bytes of each of {count} scalars read")]
+    Scalars {
+        slot: Slot,
+        count: usize,
+        len: usize,
+    },
+    #[display("#{_0} = the point that the shares read open to in the exponent")]
     Point(Slot),
+    #[display("read a number, agree with all the others on everything public so far, and type 0")]
     Checkpoint,
 }
 
-/// The cue in words, for someone who writes a companion of their own.
-impl fmt::Display for Cue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Field { slot, index } => write!(f, "#{slot} = field {index} of the request"),
-            Self::Host { slot, host, args, .. } => {
-                write!(
-                    f,
-                    "#{slot} = {}({})",
-                    host.name,
-                    itertools::join(args.iter().map(|arg| format!("#{arg}")), ", ")
-                )
-            }
-            Self::Block { slot, of, index, count } => {
-                write!(f, "#{slot} = block {index} of the {count} in #{of}")
-            }
-            Self::Output(slot) => write!(f, "#{slot} is an output"),
-            Self::Word { slot, index } => {
-                write!(f, "type word {index} of #{slot}, as a signed 64-bit number")
-            }
-            Self::Reduced(slot) => {
-                write!(f, "type #{slot} modulo the prime, in 32-bit digits from the least significant")
-            }
-            Self::Weights { slot, bits } => write!(f, "type each weight of {bits} bits in #{slot}"),
-            Self::Private { index, words } => {
-                write!(f, "player 0 alone: type the {words} 64-bit words of secret input {index}")
-            }
-            Self::Words { slot, len } => write!(f, "#{slot} = {len} bytes, read as 64-bit words"),
-            Self::Scalars { slot, count, len } => {
-                write!(f, "#{slot} = the low {len} bytes of each of {count} scalars read")
-            }
-            Self::Point(slot) => {
-                write!(f, "#{slot} = the point that the shares read open to in the exponent")
-            }
-            Self::Checkpoint => {
-                write!(f, "read a number, agree with all the others on everything public so far, and type 0")
-            }
-        }
-    }
-}
-
 /// A player, and the other companions.
-pub(crate) trait Stage {
+pub trait Stage {
     /// Types numbers into the player.
     fn give(&mut self, numbers: &[i128]) -> Result<()>;
     /// The numbers in the player's next output.
@@ -80,7 +68,7 @@ pub(crate) trait Stage {
 }
 
 /// Follows the cues of one section, and gives its outputs. Only player 0's companion has `private` inputs.
-pub(crate) fn follow(
+pub fn follow(
     cues: &[Cue],
     curve: Curve,
     stage: &mut impl Stage,
@@ -89,39 +77,55 @@ pub(crate) fn follow(
 ) -> Result<Vec<Vec<u8>>> {
     let order = BigInt::from(curve.order());
     let residue = |number: &BigInt| ((number % &order + &order) % &order).into_parts().1;
-    let (mut slots, mut outputs, mut transcript) =
-        (HashMap::<Slot, Vec<u8>>::new(), Vec::new(), blake3::Hasher::new());
+    let mut slots = HashMap::<Slot, Vec<u8>>::new();
+    let mut outputs = Vec::new();
+    let mut transcript = blake3::Hasher::new();
     for cue in cues {
         let mut take = || {
             stage
                 .take()?
                 .into_iter()
                 .next()
-                .ok_or_else(|| Error::Lost("the player's output has no number".into()))
+                .ok_or_else(|| Error::unavailable("the player's output has no number"))
         };
         let (&slot, bytes) = match cue {
             Cue::Field { slot, index } => (slot, fields[*index].clone()),
-            Cue::Host { slot, host, kind, args } => {
-                let args: Vec<&[u8]> = args.iter().map(|arg| &slots[arg][..]).collect();
-                (slot, host.call(&args, *kind).map_err(|failed| Error::Check(failed.to_string()))?)
+            Cue::Host {
+                slot,
+                host,
+                kind,
+                args,
+            } => {
+                let args = args.iter().map(|arg| &slots[arg][..]).collect_vec();
+                (slot, host.call(&args, *kind).map_err(Error::failed_check)?)
             }
-            Cue::Block { slot, of, index, count } => {
-                (slot, slots[of][index * (slots[of].len() / count)..][..slots[of].len() / count].into())
+            Cue::Block {
+                slot,
+                of,
+                index,
+                count,
+            } => {
+                let len = slots[of].len() / count;
+                (slot, slots[of][index * len..][..len].into())
             }
             Cue::Words { slot, len } => {
-                let word = |_| Ok(low_bytes(&((take()? + (BigInt::from(1u8) << 64u8)).into_parts().1), 8));
-                (slot, (0..len.div_ceil(8)).map(word).collect::<Result<Vec<_>>>()?.concat()[..*len].into())
+                let mut bytes = Vec::new();
+                while bytes.len() < *len {
+                    bytes.extend(low_bytes((take()? + (1u128 << 64)).magnitude(), 8));
+                }
+                bytes.truncate(*len);
+                (slot, bytes)
             }
-            Cue::Scalars { slot, count, len } => (
-                slot,
-                (0..*count)
-                    .map(|_| Ok(low_bytes(&residue(&take()?), *len)))
-                    .collect::<Result<Vec<_>>>()?
-                    .concat(),
-            ),
+            Cue::Scalars { slot, count, len } => {
+                let mut bytes = Vec::new();
+                for _ in 0..*count {
+                    bytes.extend(low_bytes(&residue(&take()?), *len));
+                }
+                (slot, bytes)
+            }
             Cue::Point(slot) => {
                 // The first number is the player's own.
-                let shares: Vec<BigUint> = stage.take()?.iter().skip(1).map(residue).collect();
+                let shares = stage.take()?.iter().skip(1).map(residue).collect_vec();
                 (slot, stage.open_point(&shares)?)
             }
             Cue::Output(slot) => {
@@ -134,37 +138,48 @@ pub(crate) fn follow(
                 stage.give(&[0])?;
                 continue;
             }
-            typed => {
-                stage.give(&numbers(typed, curve, &slots, private))?;
+            Cue::Word { slot, index } => {
+                stage.give(&[word(&slots[slot], *index).cast_signed().into()])?;
+                continue;
+            }
+            Cue::Reduced(slot) => {
+                let reduced = BigUint::from_bytes_le(&slots[slot]) % curve.order();
+                stage.give(&digits(&low_bytes(&reduced, curve.scalar_bytes()), 32))?;
+                continue;
+            }
+            Cue::Weights { slot, bits } => {
+                stage.give(&digits(&slots[slot], *bits))?;
+                continue;
+            }
+            Cue::Private { index, words } => {
+                let input = private.get(*index).into_iter();
+                stage.give(
+                    &input
+                        .flat_map(|bytes| (0..*words).map(|at| word(bytes, at).into()))
+                        .collect_vec(),
+                )?;
                 continue;
             }
         };
-        transcript.update(&(bytes.len() as u64).to_le_bytes()).update(&bytes);
+        transcript
+            .update(&(bytes.len() as u64).to_le_bytes())
+            .update(&bytes);
         slots.insert(slot, bytes);
     }
     Ok(outputs)
 }
 
-/// What a cue has the companion type.
-fn numbers(cue: &Cue, curve: Curve, slots: &HashMap<Slot, Vec<u8>>, private: &[Vec<u8>]) -> Vec<i128> {
-    let word = |bytes: &[u8], index: usize| {
-        bytes.iter().skip(8 * index).take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
-    };
-    match cue {
-        Cue::Word { slot, index } => vec![word(&slots[slot], *index).cast_signed().into()],
-        Cue::Reduced(slot) => {
-            let reduced =
-                low_bytes(&(BigUint::from_bytes_le(&slots[slot]) % curve.order()), curve.scalar_bytes());
-            weights(&reduced, 32).into_iter().map(i128::from).collect()
-        }
-        Cue::Weights { slot, bits } => weights(&slots[slot], *bits).into_iter().map(i128::from).collect(),
-        Cue::Private { index, words } => private
-            .get(*index)
-            .into_iter()
-            .flat_map(|bytes| (0..*words).map(|at| word(bytes, at).into()))
-            .collect(),
-        _ => unreachable!("the other cues type nothing"),
-    }
+/// A little-endian word of `bytes`, which are padded with zeros.
+fn word(bytes: &[u8], index: usize) -> u64 {
+    bytes
+        .iter()
+        .skip(8 * index)
+        .take(8)
+        .rfold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+fn digits(bytes: &[u8], bits: usize) -> Vec<i128> {
+    weights(bytes, bits).into_iter().map_into().collect()
 }
 
 fn low_bytes(number: &BigUint, len: usize) -> Vec<u8> {

@@ -5,14 +5,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use itertools::Itertools;
-use quorate_algebra::{Access, Curve};
+use quorate_algebra::Curve;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-use crate::processes::Workshop;
-use crate::{BinaryEngine, Error, Options, Result};
+use crate::processes::ToolRunner;
+use crate::{Error, Options, Result, ScaleEngine, refuse};
 
 /// What every player loads as it starts.
-const BUILT_IN: [&str; 7] = ["adder64", "sub64", "mult2_64", "mult64", "divide64", "neg64", "zero_equal"];
+const BUILT_IN: [&str; 7] = [
+    "adder64",
+    "sub64",
+    "mult2_64",
+    "mult64",
+    "divide64",
+    "neg64",
+    "zero_equal",
+];
 /// With more, a Shamir sharing gets the HSS engine whatever was asked.
 const MOST_SETS_FOR_RSS: usize = 50;
 
@@ -25,27 +33,34 @@ pub struct Installation {
 impl Installation {
     /// The one that `SCALE_HOME` names, with the scasm that `SCASM` names or that cargo has built there.
     pub fn find() -> Result<Self> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let unset = || Error::Unusable("set SCALE_HOME to the folder of a built SCALE-MAMBA".into());
-        let home = std::path::absolute(variable("SCALE_HOME").ok_or_else(unset)?)?;
-        let needed =
-            ["SetupBinary.x".into(), "PlayerBinary.x".into()].into_iter().chain(BUILT_IN.map(circuit_path));
-        if let Some(file) = needed.into_iter().find(|file| !home.join(file).is_file()) {
-            return Err(Error::Unusable(format!(
+        let variable = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let home = variable("SCALE_HOME")
+            .ok_or_else(|| Error::input("set SCALE_HOME to the folder of a built SCALE-MAMBA"))?;
+        let home = std::path::absolute(home)?;
+        let mut needed = ["SetupBinary.x".into(), "PlayerBinary.x".into()]
+            .into_iter()
+            .chain(BUILT_IN.map(circuit_path));
+        if let Some(file) = needed.find(|file| !home.join(file).is_file()) {
+            refuse!(
                 "SCALE_HOME: {} has no {file}; is SCALE-MAMBA built there?",
                 home.display()
-            )));
+            );
         }
-        let built = ["target/release/scasm", "Assembler/target/release/scasm"].map(|path| home.join(path));
+        let built =
+            ["target/release/scasm", "Assembler/target/release/scasm"].map(|path| home.join(path));
         let scasm = variable("SCASM").map_or(built.to_vec(), |named| vec![named]);
-        let missing = || {
-            Error::Unusable(format!(
+        let found = scasm.iter().find(|path| path.is_file()).ok_or_else(|| {
+            Error::input(format!(
                 "there is no scasm at {}; build it, or name it with SCASM",
                 scasm[0].display()
             ))
-        };
+        })?;
         Ok(Self {
-            scasm: std::path::absolute(scasm.iter().find(|path| path.is_file()).ok_or_else(missing)?)?,
+            scasm: std::path::absolute(found)?,
             home,
         })
     }
@@ -57,51 +72,54 @@ impl Installation {
     /// Adds certificates, sharing data and the built-in circuits to the folder, and assembles `tapes`.
     pub(crate) fn prepare(
         &self,
-        workshop: &Workshop,
+        tools: &ToolRunner,
         curve: Curve,
         options: &Options,
         tapes: &[PathBuf],
     ) -> Result<()> {
-        let folder = workshop.folder;
+        let folder = tools.folder;
         for file in BUILT_IN.map(circuit_path) {
             std::os::unix::fs::symlink(self.home.join(&file), folder.join(&file))?;
         }
         let parties = options.access.parties();
-        certificates(&folder.join("Cert-Store"), parties)?;
+        certificates(&folder.join("Cert-Store"), parties).map_err(Error::input)?;
         let network = format!(
             "root\n{parties}\n{}",
-            (0..parties).map(|party| format!("127.0.0.1\nplayer-{party}.crt\n")).join("")
+            (0..parties)
+                .map(|party| format!("127.0.0.1\nplayer-{party}.crt\n"))
+                .join("")
         );
         for (step, answers) in [("1", network), ("2", sharing_answers(curve, options)?)] {
-            workshop.run(Command::new(self.home.join("SetupBinary.x")).arg(step), &answers).map_err(
-                |error| {
-                    if ["too small", "too_small"].iter().any(|words| error.to_string().contains(words)) {
+            tools
+                .run(
+                    Command::new(self.home.join("SetupBinary.x")).arg(step),
+                    &answers,
+                )
+                .map_err(|error| {
+                    let text = error.to_string();
+                    if text.contains("too small") || text.contains("too_small") {
                         too_small(curve)
                     } else {
                         error
                     }
-                },
-            )?;
+                })?;
         }
         // The compiler has merged the openings already, and scasm must not move an opening across a checkpoint.
-        let assemble = |tape: &PathBuf| {
-            let mut scasm = Command::new(&self.scasm);
-            workshop.run(
-                scasm.arg(tape).arg(tape.with_extension("bc")).args([
-                    "--hide-warnings",
-                    "--optimizations",
-                    "nop_removal",
-                ]),
+        tapes.iter().try_for_each(|tape| {
+            tools.run(
+                Command::new(&self.scasm)
+                    .arg(tape)
+                    .arg(tape.with_extension("bc"))
+                    .args(["--hide-warnings", "--optimizations", "nop_removal"]),
                 "",
             )
-        };
-        tapes.iter().try_for_each(assemble)
+        })
     }
 }
 
 fn too_small(curve: Curve) -> Error {
     let limbs = curve.scalar_bytes() / 8;
-    Error::Unusable(format!(
+    Error::input(format!(
         "the field size of this SCALE-MAMBA is too small for {curve:?}; build it with MAX_GFP and MAX_MOD of at least {limbs}"
     ))
 }
@@ -111,73 +129,81 @@ fn circuit_path(name: &str) -> String {
 }
 
 /// A throwaway authority, and a certificate from it for each player.
-fn certificates(folder: &Path, parties: usize) -> std::io::Result<()> {
+fn certificates(
+    folder: &Path,
+    parties: usize,
+) -> std::result::Result<(), Box<dyn std::error::Error>> {
     let named = |name: &str| {
         let mut parameters = CertificateParams::default();
         parameters.distinguished_name.push(DnType::CommonName, name);
         parameters
     };
-    let files = || {
-        let mut root = named("root");
-        root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let root = CertifiedIssuer::self_signed(root, KeyPair::generate()?)?;
-        let mut files = vec![("root.crt".to_owned(), root.pem())];
-        for name in (0..parties).map(|party| format!("player-{party}")) {
-            let key = KeyPair::generate()?;
-            files.extend([
-                (format!("{name}.crt"), named(&name).signed_by(&key, &root)?.pem()),
-                (format!("{name}.key"), key.serialize_pem()),
-            ]);
-        }
-        Ok::<_, rcgen::Error>(files)
-    };
     fs::create_dir(folder)?;
-    files()
-        .map_err(std::io::Error::other)?
-        .into_iter()
-        .try_for_each(|(name, text)| fs::write(folder.join(name), text))
+    let mut root = named("root");
+    root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let root = CertifiedIssuer::self_signed(root, KeyPair::generate()?)?;
+    fs::write(folder.join("root.crt"), root.pem())?;
+    for party in 0..parties {
+        let name = format!("player-{party}");
+        let key = KeyPair::generate()?;
+        fs::write(
+            folder.join(format!("{name}.crt")),
+            named(&name).signed_by(&key, &root)?.pem(),
+        )?;
+        fs::write(folder.join(format!("{name}.key")), key.serialize_pem())?;
+    }
+    Ok(())
 }
 
 /// What the set-up program is told. The sharing picks the binary engine: only a general span program
 /// gives HSS, so for that the same sharing is entered as a matrix.
 fn sharing_answers(curve: Curve, options: &Options) -> Result<String> {
-    let (access, prime): (&Access, _) = (&options.access, curve.order());
-    let threshold = match access.corrupt() {
-        None if options.shamir => {
-            return Err(Error::Unusable("Shamir sharing needs a threshold structure".into()));
-        }
-        threshold => threshold.filter(|_| options.shamir),
+    let access = &options.access;
+    let prime = curve.order();
+    let threshold = access.corrupt().filter(|_| options.shamir);
+    if options.shamir && threshold.is_none() {
+        refuse!("Shamir sharing needs a threshold structure");
+    }
+    let flags = |len: usize, set: &dyn Fn(usize) -> bool| {
+        (0..len).map(|index| u8::from(set(index))).join(" ")
     };
-    let flags =
-        |len: usize, set: &dyn Fn(usize) -> bool| (0..len).map(|index| u8::from(set(index))).join(" ");
     Ok(match (options.engine, threshold) {
-        (BinaryEngine::Rss, Some(_)) if access.components() > MOST_SETS_FOR_RSS => {
-            return Err(Error::Unusable(format!(
+        (ScaleEngine::Layered, Some(_)) if access.components() > MOST_SETS_FOR_RSS => {
+            refuse!(
                 "with Shamir sharing, SCALE-MAMBA's RSS engine takes {MOST_SETS_FOR_RSS} components at most"
-            )));
+            );
         }
-        (BinaryEngine::Rss, Some(threshold)) => format!("1\n{prime}\n{threshold}\n"),
-        (BinaryEngine::Rss, None) => {
-            let sets =
-                access.unqualified().iter().map(|set| flags(access.parties(), &|party| set.contains(party)));
-            format!("2\n{prime}\n1\n{}\n{}\n1\n", access.components(), sets.format("\n"))
+        (ScaleEngine::Layered, Some(threshold)) => format!("1\n{prime}\n{threshold}\n"),
+        (ScaleEngine::Layered, None) => {
+            let sets = access
+                .unqualified()
+                .iter()
+                .map(|set| flags(access.parties(), &|party| set.contains(party)));
+            format!(
+                "2\n{prime}\n1\n{}\n{}\n1\n",
+                access.components(),
+                sets.format("\n")
+            )
         }
-        (BinaryEngine::Hss, Some(threshold)) => {
+        (ScaleEngine::Garbled, Some(threshold)) => {
             // The secret is the sum of the coefficients, so each power of the point has 1 added.
-            let row = |point: u128| {
-                (0..=threshold as u32)
-                    .map(|power| if power == 0 { 1 } else { 1 + point.pow(power) })
-                    .join(" ")
-            };
             format!(
                 "3\n{prime}\n{}\n{}\n{}\n",
                 flags(access.parties(), &|_| true),
                 threshold + 1,
-                (1..=access.parties() as u128).map(row).join("\n")
+                (1..=access.parties() as u128)
+                    .map(|point| {
+                        (0..=threshold as u32)
+                            .map(|power| if power == 0 { 1 } else { 1 + point.pow(power) })
+                            .join(" ")
+                    })
+                    .join("\n")
             )
         }
-        (BinaryEngine::Hss, None) => {
-            let held = (0..access.parties()).map(|party| access.held_by(party)).collect_vec();
+        (ScaleEngine::Garbled, None) => {
+            let held = (0..access.parties())
+                .map(|party| access.held_by(party))
+                .collect_vec();
             let rows = held
                 .iter()
                 .flatten()

@@ -11,31 +11,46 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::{Error, Result};
+use crate::{About, Error, Result};
 
 /// A process and all that it starts. They are ended when this is dropped, and the process itself ends
 /// them when its standard input closes, which covers a driver that is killed.
-pub(crate) struct Group(pub Child);
+pub struct Group(pub Child);
 
 impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn().map(Self)
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .process_group(0)
+            .spawn()
+            .map(Self)
     }
 
     /// A process that removes `folder`, and ends the tools in its group, if the driver is killed.
     pub fn janitor(folder: &Path) -> io::Result<Self> {
         let script = r#"cat; trap '' TERM; kill -TERM 0; sleep 1; rm -rf -- "$1""#;
-        Self::spawn(Command::new("sh").args(["-c", script, "sh"]).arg(folder).stderr(Stdio::null()))
+        Self::spawn(
+            Command::new("sh")
+                .args(["-c", script, "sh"])
+                .arg(folder)
+                .stderr(Stdio::null()),
+        )
     }
 
     /// A process that keeps a network namespace with only loopback, where one can be made and entered.
     pub fn namespace() -> Option<Self> {
         let script = "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && echo up && exec cat";
-        let mut unshare = Command::new("unshare");
-        let mut holder =
-            Self::spawn(unshare.args(["--map-root-user", "--net", "sh", "-c", script]).stderr(Stdio::null()))
-                .ok()?;
-        BufReader::new(holder.0.stdout.as_mut()?).lines().next()?.ok()?;
+        let mut holder = Self::spawn(
+            Command::new("unshare")
+                .args(["--map-root-user", "--net", "sh", "-c", script])
+                .stderr(Stdio::null()),
+        )
+        .ok()?;
+        BufReader::new(holder.0.stdout.as_mut()?)
+            .lines()
+            .next()?
+            .ok()?;
         let entrance = holder.entrance();
         Command::new(&entrance[0])
             .args(&entrance[1..])
@@ -49,9 +64,17 @@ impl Group {
 
     /// What goes before a command to run it in this process's network namespace.
     pub fn entrance(&self) -> Vec<OsString> {
-        ["nsenter", "--target", &self.0.id().to_string(), "--user", "--net", "--preserve-credentials", "--"]
-            .map(OsString::from)
-            .into()
+        [
+            "nsenter",
+            "--target",
+            &self.0.id().to_string(),
+            "--user",
+            "--net",
+            "--preserve-credentials",
+            "--",
+        ]
+        .map(OsString::from)
+        .into()
     }
 }
 
@@ -63,18 +86,22 @@ impl Drop for Group {
 }
 
 /// Where tools run: a folder, and the janitor's process group.
-pub(crate) struct Workshop<'a> {
+pub struct ToolRunner<'a> {
     pub folder: &'a Path,
     pub group: u32,
     pub timeout: Duration,
 }
 
-impl Workshop<'_> {
+impl ToolRunner<'_> {
     /// Runs a tool to its end, with `input` as its standard input.
     pub fn run(&self, tool: &mut Command, input: &str) -> Result<()> {
-        let name =
-            Path::new(tool.get_program()).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let (answers, log) = (self.folder.join("answers.txt"), self.folder.join("tool.log"));
+        let name = Path::new(tool.get_program())
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let answers = self.folder.join("answers.txt");
+        let log = self.folder.join("tool.log");
         fs::write(&answers, input)?;
         tool.current_dir(self.folder)
             .stdin(File::open(answers)?)
@@ -83,17 +110,23 @@ impl Workshop<'_> {
         let mut child = tool
             .process_group(self.group.cast_signed())
             .spawn()
-            .map_err(|error| Error::Unusable(format!("{name}: {error}")))?;
+            .about(&name)?;
         match wait(&mut child, self.timeout) {
             Some(status) if status.success() => Ok(()),
-            Some(status) => Err(Error::Unusable(format!("{name} failed ({status}): {}", last_words(&log)))),
-            None => Err(Error::Lost(format!("{name} did not finish within {} s", self.timeout.as_secs()))),
+            Some(status) => Err(Error::input(format!(
+                "{name} failed ({status}): {}",
+                last_words(&log)
+            ))),
+            None => Err(Error::unavailable(format!(
+                "{name} did not finish within {} s",
+                self.timeout.as_secs()
+            ))),
         }
     }
 }
 
 /// How the process ended, or `None` if it had to be killed.
-pub(crate) fn wait(child: &mut Child, timeout: Duration) -> Option<ExitStatus> {
+pub fn wait(child: &mut Child, timeout: Duration) -> Option<ExitStatus> {
     let deadline = Instant::now() + timeout;
     while Instant::now() < deadline {
         match child.try_wait() {
@@ -106,7 +139,11 @@ pub(crate) fn wait(child: &mut Child, timeout: Duration) -> Option<ExitStatus> {
 }
 
 /// The last lines of a log, as one.
-pub(crate) fn last_words(log: &Path) -> String {
-    let text = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
-    text.lines().map(str::trim).filter(|line| !line.is_empty()).tail(3).join(" / ")
+pub fn last_words(log: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(log).unwrap_or_default())
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .tail(3)
+        .join(" / ")
 }

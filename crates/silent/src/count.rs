@@ -4,19 +4,19 @@
 //! So the file `used` names its own inode and birth time, and those of its folder, which no copy shares. And a second
 //! count, the *witness*, is kept outside the folder. Neither can see a snapshot of the whole machine.
 
-use std::fs::{DirBuilder, File, Metadata};
+use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use quorate_custody::{Error, Fault, Result};
 use quorate_files::{self as files, Intent, Lock, PRIVATE};
+use quorate_runtime::{Error, Result, refuse};
 
 use crate::seed::{Header, damaged};
 use crate::store::{TAG_BYTES, tag};
 
-pub(crate) const USED: &str = "used";
+pub const USED: &str = "used";
 /// A count alone, as the dealer writes it and as the witness is kept.
 const UNBOUND: &[u8; 12] = b"QUORUSED\x01\0\0\0";
 /// A count and its binding.
@@ -27,20 +27,16 @@ type Binding = [u8; 32];
 
 /// The folder in which this user's witnesses are kept.
 pub fn witness_folder() -> Result<PathBuf> {
-    let state =
-        dirs::state_dir().ok_or_else(|| Error::input("this user has no home folder; set XDG_STATE_HOME"))?;
-    Ok(state.join("quorate").join("silent"))
-}
-
-pub(crate) struct Count<'a> {
-    pub header: &'a Header,
-    pub folder: &'a Path,
-    pub witnesses: &'a Path,
+    let Some(state) = dirs::state_dir() else {
+        refuse!("this user has no home folder; set XDG_STATE_HOME");
+    };
+    Ok(state.join("quorate/silent"))
 }
 
 /// The turn of one process at the count, among all the copies of its folder that this user has.
-pub(crate) struct Turn<'a> {
-    count: &'a Count<'a>,
+pub struct Turn<'a> {
+    header: &'a Header,
+    folder: &'a Path,
     witness: PathBuf,
     _locks: [Lock; 2],
 }
@@ -52,35 +48,48 @@ struct Record {
     is_copy: bool,
 }
 
-pub(crate) fn encode(header: &Header, used: usize, binding: Option<Binding>) -> Vec<u8> {
+pub fn encode(header: &Header, used: usize, binding: Option<Binding>) -> Vec<u8> {
     let magic = if binding.is_some() { BOUND } else { UNBOUND };
     let binding = binding.as_slice().as_flattened();
-    [magic, &(used as u64).to_le_bytes()[..], binding, &tag(header, used, &[magic, binding].concat())]
-        .concat()
+    [
+        magic,
+        &(used as u64).to_le_bytes()[..],
+        binding,
+        &tag(header, used, &[magic, binding].concat()),
+    ]
+    .concat()
 }
 
-impl Count<'_> {
+impl<'a> Turn<'a> {
     /// Waits until no other process writes to the folder or to its witness.
-    pub fn turn(&self) -> Result<Turn<'_>> {
-        let own = Lock::take(self.folder, Intent::Change)?;
-        let witnesses = self.witnesses.join(format!("{}-{}", hex::encode(self.header.id), self.header.party));
-        DirBuilder::new().recursive(true).mode(0o700).create(&witnesses).map_err(|error| {
-            Error::from(files::Error::storage(&witnesses, error))
-                .advise("a second count is kept there; XDG_STATE_HOME names another place that lasts")
-        })?;
+    pub fn take(header: &'a Header, folder: &'a Path, witnesses: &Path) -> Result<Self> {
+        let own = Lock::take(folder, Intent::Change)?;
+        let witnesses = witnesses.join(format!("{}-{}", hex::encode(header.id), header.party));
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&witnesses)
+            .map_err(|error| {
+                Error::from(files::Error::storage(&witnesses, error)).advise(
+                    "a second count is kept there; XDG_STATE_HOME names another place that lasts",
+                )
+            })?;
         let locks = [own, Lock::take(&witnesses, Intent::Change)?];
-        files::remove_staged(self.folder)?;
+        files::remove_staged(folder)?;
         files::remove_staged(&witnesses)?;
-        Ok(Turn { count: self, witness: witnesses.join(USED), _locks: locks })
+        Ok(Self {
+            header,
+            folder,
+            witness: witnesses.join(USED),
+            _locks: locks,
+        })
     }
-}
 
-impl Turn<'_> {
     /// The number of tuples that are spent, unless the folder was restored, copied or moved.
     pub fn used(&self) -> Result<usize> {
         let record = self.current()?;
         if record.is_copy {
-            let folder = self.count.folder.display();
+            let folder = self.folder.display();
             return Err(refusal("it is not the folder that this party last used, but was restored, copied or moved")
                 .advise(format!(
                     "if it was only moved, and no other copy has signed or will, run `quorate silent moved {folder}`; otherwise deal a new key"
@@ -97,18 +106,26 @@ impl Turn<'_> {
 
     /// Writes the count, bound to its folder, and then the witness. A crash leaves the witness behind, never ahead.
     pub fn set(&self, used: usize) -> Result<()> {
-        let Count { header, folder, .. } = self.count;
+        let Self { header, folder, .. } = self;
         files::store_with(&folder.join(USED), PRIVATE, |mut file| {
             file.write_all(&encode(header, used, Some(binding(file, folder)?)))
         })?;
-        Ok(files::store(&self.witness, &encode(header, used, None), PRIVATE)?)
+        Ok(files::store(
+            &self.witness,
+            &encode(header, used, None),
+            PRIVATE,
+        )?)
     }
 
     /// The folder's record, unless the witness shows it to be an old one.
     fn current(&self) -> Result<Record> {
-        let path = self.count.folder.join(USED);
+        let path = self.folder.join(USED);
         let record = self.read(&path)?;
-        let witnessed = if self.witness.exists() { self.read(&self.witness)?.used } else { 0 };
+        let witnessed = if self.witness.exists() {
+            self.read(&self.witness)?.used
+        } else {
+            0
+        };
         if witnessed > record.used {
             let cause = format!(
                 "it was restored or copied: it counts {} used tuples, but this party has used {witnessed}",
@@ -116,7 +133,7 @@ impl Turn<'_> {
             );
             return Err(refusal(&cause)
                 .advise("use the party's own folder, or deal a new key")
-                .within(self.count.folder.display()));
+                .within(self.folder.display()));
         }
         Ok(record)
     }
@@ -125,7 +142,7 @@ impl Turn<'_> {
         let mut bytes = Vec::new();
         let here = File::open(path).and_then(|file| {
             (&file).take(1 << 10).read_to_end(&mut bytes)?;
-            binding(&file, self.count.folder)
+            binding(&file, self.folder)
         });
         let here = match here {
             Err(error) if error.kind() != ErrorKind::NotFound => {
@@ -137,27 +154,39 @@ impl Turn<'_> {
             let (used, rest) = bytes.get(BOUND.len()..)?.split_first_chunk()?;
             let used = u64::from_le_bytes(*used) as usize;
             let bound = rest.split_last_chunk::<TAG_BYTES>()?.0.try_into().ok();
-            (bytes == encode(self.count.header, used, bound))
-                .then_some(Record { used, is_copy: bound.is_some() && bound != here })
+            (bytes == encode(self.header, used, bound)).then_some(Record {
+                used,
+                is_copy: bound.is_some() && bound != here,
+            })
         };
         decode().ok_or_else(|| {
-            damaged("the count of used tuples", "it is missing, or its checksum is wrong")
-                .advise("no tuple is safe without it, so deal again")
-                .within(path.display())
+            damaged(
+                "the count of used tuples",
+                "it is missing, or its checksum is wrong",
+            )
+            .advise("no tuple is safe without it, so deal again")
+            .within(path.display())
         })
     }
 }
 
 fn refusal(cause: &str) -> Error {
-    Error::new(Fault::Check, format!("{cause}, and a tuple that is used twice gives the key away"))
+    Error::new(
+        quorate_runtime::ErrorKind::Damaged,
+        format!("{cause}, and a tuple that is used twice gives the key away"),
+    )
 }
 
 /// The device is left out, since its number can change at a reboot. A file system without birth times gives zero.
 fn binding(file: &File, folder: &Path) -> io::Result<Binding> {
-    let identity = |metadata: Metadata| {
-        let born = metadata.created().ok().and_then(|born| born.duration_since(UNIX_EPOCH).ok());
-        [metadata.ino(), born.map_or(0, |born| born.as_nanos() as u64)].map(u64::to_le_bytes)
-    };
-    let words = [identity(file.metadata()?), identity(folder.metadata()?)];
-    Ok(words.as_flattened().as_flattened().try_into().expect("there are four words"))
+    let mut bytes = Vec::new();
+    for metadata in [file.metadata()?, folder.metadata()?] {
+        let born = metadata
+            .created()
+            .ok()
+            .and_then(|born| born.duration_since(UNIX_EPOCH).ok());
+        bytes.extend(metadata.ino().to_le_bytes());
+        bytes.extend((born.unwrap_or_default().as_nanos() as u64).to_le_bytes());
+    }
+    Ok(bytes.try_into().expect("there are four words"))
 }

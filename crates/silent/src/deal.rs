@@ -7,10 +7,10 @@ use std::path::Path;
 
 use itertools::{Itertools, iproduct};
 use quorate_algebra::{Curve, Point, Secp256k1};
-use quorate_custody::Result;
-use quorate_custody::formats::PublicKey;
+use quorate_files::keys::PublicKey;
 use quorate_files::{NewFolder, PUBLIC};
 use quorate_net::Identity;
+use quorate_runtime::Result;
 use quorate_simd::Prg;
 use zeroize::Zeroizing;
 
@@ -32,7 +32,14 @@ pub fn deal(folder: &Path, parameters: Parameters) -> Result<(PublicKey, usize)>
     let new = NewFolder::begin(folder, |name| name.starts_with("party-"))?;
     let (header, seeds) = seeds(parameters)?;
     for (party, seed) in (1..).zip(&seeds) {
-        store::create(&folder.join(format!("party-{party}")), &Header { party, ..header.clone() }, seed)?;
+        store::create(
+            &folder.join(format!("party-{party}")),
+            &Header {
+                party,
+                ..header.clone()
+            },
+            seed,
+        )?;
     }
     let public_key = PublicKey::new(Curve::Secp256k1, &header.public_key)?;
     new.finish("public.pem", public_key.to_pem().as_bytes(), PUBLIC)?;
@@ -40,42 +47,62 @@ pub fn deal(folder: &Path, parameters: Parameters) -> Result<(PublicKey, usize)>
 }
 
 /// The first party's header, and each party's file.
-pub(crate) fn seeds(parameters: Parameters) -> Result<(Header, Vec<Zeroizing<Vec<u8>>>)> {
-    let parties: Vec<_> = (0..parameters.parties).map(|_| Party::new(parameters)).try_collect()?;
-    let key = Zeroizing::new(parties.iter().fold(Scalar::ZERO, |sum, party| sum + *party.key_share));
+pub fn seeds(parameters: Parameters) -> Result<(Header, Vec<Zeroizing<Vec<u8>>>)> {
+    let parties: Vec<_> = (0..parameters.parties)
+        .map(|_| Party::new(parameters))
+        .try_collect()?;
+    let key = Zeroizing::new(
+        parties
+            .iter()
+            .fold(Scalar::ZERO, |sum, party| sum + *party.key_share),
+    );
     let header = Header {
         id: random(),
         party: 1,
         parameters,
         public_key: Secp256k1::generator_times(*key).encode(),
-        certificates: parties.iter().map(|party| party.identity.certificate.clone()).collect(),
+        certificates: parties
+            .iter()
+            .map(|party| party.identity.certificate.clone())
+            .collect(),
     };
-    let begin = |(party, own): (usize, &Party)| {
-        Seed::begin(&Header { party, ..header.clone() }, [*own.mac_key, *own.key_share], &own.noise)
-    };
-    let (mut seeds, family) =
-        ((1..).zip(&parties).map(begin).collect_vec(), Family::new(&header.id, parameters.tuples));
+    let mut seeds = (1..)
+        .zip(&parties)
+        .map(|(party, own)| {
+            Seed::begin(
+                &Header {
+                    party,
+                    ..header.clone()
+                },
+                [*own.mac_key, *own.key_share],
+                &own.noise,
+            )
+        })
+        .collect_vec();
+    let family = Family::new(&header.id, parameters.tuples);
 
-    for (lower, higher) in
-        iproduct!(0..parties.len(), 0..parties.len()).filter(|(lower, higher)| lower < higher)
-    {
+    for [lower, higher] in (0..parties.len()).array_combinations() {
         for pair in [[lower, higher], [higher, lower]] {
             let [one, other] = seeds.get_disjoint_mut(pair).expect("they are two parties");
-            let mut share =
-                |exponent: usize, value| family.share(exponent % parameters.tuples, value, [one, other]);
+            let mut share = |exponent: usize, value| {
+                family.share(exponent % parameters.tuples, value, [one, other])
+            };
             let [first, second] = pair.map(|party| &parties[party]);
             for (noise, factor) in first.noise.iter().zip([&second.mac_key, &second.key_share]) {
-                noise
-                    .iter()
-                    .flat_map(|noise| noise.iter())
-                    .for_each(|&(exponent, value)| share(exponent, value * **factor));
+                for &(exponent, value) in noise.iter().flat_map(|noise| noise.iter()) {
+                    share(exponent, value * **factor);
+                }
             }
             for (nonce, mask) in iproduct!(&first.noise[0], &second.noise[1]) {
-                iproduct!(nonce.iter(), mask.iter()).for_each(|(a, b)| share(a.0 + b.0, a.1 * b.1));
+                for (a, b) in iproduct!(nonce.iter(), mask.iter()) {
+                    share(a.0 + b.0, a.1 * b.1);
+                }
             }
         }
     }
-    seeds.iter_mut().zip(&parties).for_each(|(seed, party)| Seed::end(seed, &party.identity));
+    for (seed, party) in seeds.iter_mut().zip(&parties) {
+        Seed::end(seed, &party.identity);
+    }
     Ok((header, seeds))
 }
 
@@ -86,7 +113,10 @@ impl Party {
             let mut noise = Noise::new(Vec::with_capacity(lpn.weight));
             while noise.len() < lpn.weight {
                 let exponent = prg.below(tuples as u32) as usize;
-                if !noise.iter().fold(false, |taken, term| taken | (term.0 == exponent)) {
+                if !noise
+                    .iter()
+                    .fold(false, |taken, term| taken | (term.0 == exponent))
+                {
                     noise.push((exponent, random_scalar()));
                 }
             }

@@ -22,7 +22,7 @@ const TREES: usize = 256;
 const LEAVES: usize = 256;
 
 /// The functions on the points `0..domain`.
-pub(crate) struct Family {
+pub struct Family {
     domain: usize,
     /// For each level, those of a node's two children; and last, those of the two halves of a leaf's value.
     /// With one pair for all levels, a guess at a seed could be tried against them all at once.
@@ -41,7 +41,7 @@ fn depth(domain: usize) -> usize {
     domain.next_power_of_two().ilog2() as usize
 }
 
-pub(crate) fn key_bytes(domain: usize) -> usize {
+pub fn key_bytes(domain: usize) -> usize {
     NODE_BYTES + depth(domain) * LEVEL_BYTES + SCALAR_BYTES
 }
 
@@ -64,7 +64,13 @@ impl Family {
             .update(id)
             .finalize_xof()
             .fill(keys.as_flattened_mut().as_flattened_mut());
-        Self { domain, permutations: keys.iter().map(|pair| pair.each_ref().map(Permutation::new)).collect() }
+        Self {
+            domain,
+            permutations: keys
+                .iter()
+                .map(|pair| pair.each_ref().map(Permutation::new))
+                .collect(),
+        }
     }
 
     /// Adds a key to each of `keys`. Their shares add up to `value` at `point`, and to zero elsewhere.
@@ -75,7 +81,9 @@ impl Family {
             number(&block[0]) ^ node & !1
         };
         let mut nodes = [0, 1].map(|side| number(&random::<NODE_BYTES>()) & !1 | side);
-        keys.iter_mut().zip(nodes).for_each(|(key, root)| key.extend(root.to_le_bytes()));
+        keys.iter_mut()
+            .zip(nodes)
+            .for_each(|(key, root)| key.extend(root.to_le_bytes()));
         let depth = depth(self.domain);
         for level in 0..depth {
             let turn = (point >> (depth - 1 - level)) as u128 & 1;
@@ -83,15 +91,21 @@ impl Family {
             let children = nodes.map(|node| [0, 1].map(|child| hash(level, child, node)));
             let [left, right] = [0, 1].map(|child| children[0][child] ^ children[1][child]);
             // The children that are left behind become equal, and the others get different control bits.
-            let (seed, controls) = (onward([right, left]) & !1, [(left ^ turn ^ 1) & 1, (right ^ turn) & 1]);
-            nodes = [0, 1].map(|side| onward(children[side]) ^ (seed | onward(controls)) & mask(nodes[side]));
+            let seed = onward([right, left]) & !1;
+            let controls = [(left ^ turn ^ 1) & 1, (right ^ turn) & 1];
+            nodes = [0, 1]
+                .map(|side| onward(children[side]) ^ (seed | onward(controls)) & mask(nodes[side]));
             for key in &mut keys {
                 key.extend(seed.to_le_bytes());
                 key.push((controls[0] | controls[1] << 1) as u8);
             }
         }
         let [first, second] = nodes.map(|leaf| {
-            Scalar::reduce([0, 1].map(|half| hash(depth, half, leaf).to_le_bytes()).as_flattened())
+            Scalar::reduce(
+                [0, 1]
+                    .map(|half| hash(depth, half, leaf).to_le_bytes())
+                    .as_flattened(),
+            )
         });
         let sign = Scalar::ONE - Scalar::small(2 * (nodes[1] & 1) as u64);
         let last = (sign * (value - first + second)).to_integer();
@@ -99,21 +113,32 @@ impl Family {
     }
 
     /// Adds the shares of `keys`, which are all of one `side`, to `sums` at every point. `done` hears of the leaves.
-    pub fn add(&self, side: usize, keys: &[&[u8]], sums: &mut [Scalar], done: &(dyn Fn(usize) + Sync)) {
+    pub fn add(
+        &self,
+        side: usize,
+        keys: &[&[u8]],
+        sums: &mut [Scalar],
+        done: &(dyn Fn(usize) + Sync),
+    ) {
         let depth = depth(self.domain);
-        let forests: Vec<_> = keys.chunks(TREES).map(|keys| Forest::new(keys, depth)).collect();
-        sums.par_chunks_mut(LEAVES).enumerate().for_each(|(task, sums)| {
-            let (mut stack, wanted) =
-                (vec![Block::default(); (depth + 3) * TREES], task * LEAVES..task * LEAVES + sums.len());
-            for forest in &forests {
-                stack[..forest.roots.len()].copy_from_slice(&forest.roots);
-                self.walk(forest, 0, 0, &mut stack, &wanted, &mut |leaf, sum| {
-                    sums[leaf - wanted.start] += if side == 0 { sum } else { -sum };
-                });
-            }
-            wipe(&mut stack);
-            done(keys.len() * sums.len());
-        });
+        let forests: Vec<_> = keys
+            .chunks(TREES)
+            .map(|keys| Forest::new(keys, depth))
+            .collect();
+        sums.par_chunks_mut(LEAVES)
+            .enumerate()
+            .for_each(|(task, sums)| {
+                let mut stack = vec![Block::default(); (depth + 3) * TREES];
+                let wanted = task * LEAVES..task * LEAVES + sums.len();
+                for forest in &forests {
+                    stack[..forest.roots.len()].copy_from_slice(&forest.roots);
+                    self.walk(forest, 0, 0, &mut stack, &wanted, &mut |leaf, sum| {
+                        sums[leaf - wanted.start] += if side == 0 { sum } else { -sum };
+                    });
+                }
+                wipe(&mut stack);
+                done(keys.len() * sums.len());
+            });
     }
 
     /// Visits the `wanted` leaves under the nodes at the start of `stack`, of which the first is `first`.
@@ -134,7 +159,9 @@ impl Family {
         for (child, first) in [first, first + width].into_iter().enumerate() {
             if first < wanted.end && wanted.start < first + width {
                 permute(&self.permutations[level][child], nodes, stack);
-                for ((image, node), correction) in stack.iter_mut().zip(&*nodes).zip(&corrections[child]) {
+                for ((image, node), correction) in
+                    stack.iter_mut().zip(&*nodes).zip(&corrections[child])
+                {
                     let node = number(node);
                     *image = (number(image) ^ node & !1 ^ correction & mask(node)).to_le_bytes();
                 }
@@ -145,7 +172,8 @@ impl Family {
 
     /// The values are added as integers, and reduced once. One of 256 bits is within 2^-127 of a uniform scalar.
     fn sum_leaves(&self, leaves: &[Block], last: &[[u128; 2]], space: &mut [Block]) -> Scalar {
-        let (mut digits, mut carries) = ([Block::default(); 3], 0);
+        let mut digits = [Block::default(); 3];
+        let mut carries = 0;
         for half in 0..2 {
             permute(&self.permutations[depth(self.domain)][half], leaves, space);
             let mut sum = u128::from(std::mem::take(&mut carries));
@@ -167,7 +195,10 @@ impl Family {
 /// Puts the images of the seeds of `nodes` at the start of `images`.
 fn permute(permutation: &Permutation, nodes: &[Block], images: &mut [Block]) {
     let images = &mut images[..nodes.len()];
-    images.iter_mut().zip(nodes).for_each(|(image, node)| *image = (number(node) & !1).to_le_bytes());
+    images
+        .iter_mut()
+        .zip(nodes)
+        .for_each(|(image, node)| *image = (number(node) & !1).to_le_bytes());
     permutation.apply(images);
 }
 

@@ -17,19 +17,19 @@ use crate::seed::{Header, Noise, Product, Seed};
 use crate::{Scalar, Secrets, zeros};
 
 /// The entries of a tuple. For each peer there follow our MAC under its key, and our key for its MAC.
-pub(crate) const NONCE: usize = 0;
-pub(crate) const MASK: usize = 1;
-pub(crate) const MASKED_NONCE: usize = 2;
-pub(crate) const MASKED_KEY: usize = 3;
+pub const NONCE: usize = 0;
+pub const MASK: usize = 1;
+pub const MASKED_NONCE: usize = 2;
+pub const MASKED_KEY: usize = 3;
 
 /// To the progress bar, a value of an FFT is worth so many leaves.
 const FFT_WORK: usize = 500;
 
-pub(crate) fn mac(place: usize) -> usize {
+pub fn mac(place: usize) -> usize {
     4 + 2 * place
 }
 
-pub(crate) fn mac_key(place: usize) -> usize {
+pub fn mac_key(place: usize) -> usize {
     mac(place) + 1
 }
 
@@ -43,36 +43,56 @@ struct Term<'a> {
 }
 
 /// For each entry, its value in every tuple. `progress` hears of the fraction done.
-pub(crate) fn expand(seed: &Seed, progress: &(dyn Fn(f64) + Sync)) -> Vec<Secrets> {
-    let (Header { id, parameters, .. }, peers) = (&seed.header, seed.peers().count());
-    let (degree, terms) = (parameters.tuples, terms(seed));
-    let (family, ring) = (Family::new(id, degree), Ring::new(degree));
-    let public: Vec<_> =
-        (0..parameters.lpn.polynomials - 1).map(|number| public_values(id, number, degree)).collect();
+pub fn expand(seed: &Seed, progress: &(dyn Fn(f64) + Sync)) -> Vec<Secrets> {
+    let Header { id, parameters, .. } = &seed.header;
+    let peers = seed.peers().count();
+    let degree = parameters.tuples;
+    let terms = terms(seed);
+    let family = Family::new(id, degree);
+    let ring = Ring::new(degree);
+    let public = (0..parameters.lpn.polynomials - 1)
+        .map(|number| public_values(id, number, degree))
+        .collect_vec();
 
-    let total: usize =
-        terms.iter().map(|term| degree * (term.keys[0].len() + term.keys[1].len() + FFT_WORK)).sum();
+    let total: usize = terms
+        .iter()
+        .map(|term| degree * (term.keys[0].len() + term.keys[1].len() + FFT_WORK))
+        .sum();
     let done = AtomicUsize::new(0);
-    let worked = |work: usize| progress((done.fetch_add(work, Relaxed) + work) as f64 / total as f64);
-    let entries: Vec<_> = (0..mac(peers)).map(|_| Mutex::new(zeros(degree))).collect();
+    let worked =
+        |work: usize| progress((done.fetch_add(work, Relaxed) + work) as f64 / total as f64);
+    let entries = (0..mac(peers))
+        .map(|_| Mutex::new(zeros(degree)))
+        .collect_vec();
     terms.par_iter().with_max_len(1).for_each(|term| {
         let mut coefficients = zeros(degree);
         // Every coefficient is touched for every term, so that no address depends on the noise.
         for &(exponent, value) in term.noise.iter() {
-            let here =
-                |place: usize| Scalar::ZERO.ct_select(&value, (place as u64).ct_eq(&(exponent as u64)));
-            coefficients.iter_mut().enumerate().for_each(|(place, sum)| *sum += here(place));
+            let here = |place: usize| {
+                Scalar::ZERO.ct_select(&value, (place as u64).ct_eq(&(exponent as u64)))
+            };
+            coefficients
+                .iter_mut()
+                .enumerate()
+                .for_each(|(place, sum)| *sum += here(place));
         }
-        term.keys
-            .iter()
-            .enumerate()
-            .for_each(|(side, keys)| family.add(side, keys, &mut coefficients, &worked));
+        for (side, keys) in term.keys.iter().enumerate() {
+            family.add(side, keys, &mut coefficients, &worked);
+        }
         let mut values = ring.evaluate(&coefficients);
         for weights in term.weights.iter().filter_map(|&number| public.get(number)) {
-            values.iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
+            values
+                .iter_mut()
+                .zip(weights)
+                .for_each(|(value, weight)| *value *= weight);
         }
-        let mut entry = entries[term.entry].lock().unwrap_or_else(PoisonError::into_inner);
-        entry.iter_mut().zip(values.iter()).for_each(|(sum, &value)| *sum += value);
+        let mut entry = entries[term.entry]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        entry
+            .iter_mut()
+            .zip(values.iter())
+            .for_each(|(sum, &value)| *sum += value);
         worked(degree * FFT_WORK);
     });
 
@@ -90,12 +110,17 @@ pub(crate) fn expand(seed: &Seed, progress: &(dyn Fn(f64) + Sync)) -> Vec<Secret
         masked_keys[tuple] += key_share * mask;
     }
     // Two shares add up to the product, but a MAC is its key plus the product.
-    macs.iter_mut().skip(1).step_by(2).flat_map(|keys| keys.iter_mut()).for_each(|key| *key = -*key);
+    macs.iter_mut()
+        .skip(1)
+        .step_by(2)
+        .flat_map(|keys| keys.iter_mut())
+        .for_each(|key| *key = -*key);
     entries
 }
 
 fn terms(seed: &Seed) -> Vec<Term<'_>> {
-    let (peers, polynomials) = (0..seed.peers().count(), seed.header.parameters.lpn.polynomials);
+    let peers = 0..seed.peers().count();
+    let polynomials = seed.header.parameters.lpn.polynomials;
     let term = |entry, weights: &[usize], keys| Term {
         entry,
         weights: weights.into(),
@@ -114,12 +139,17 @@ fn terms(seed: &Seed) -> Vec<Term<'_>> {
         // `a_r·a_s` is `a_s·a_r`, so those two share a transform.
         for s in r..polynomials {
             let products = [Product::Cross(r, s), Product::Cross(s, r)];
-            terms.push(term(MASKED_NONCE, &[r, s], with_everyone(&products[usize::from(r == s)..])));
+            terms.push(term(
+                MASKED_NONCE,
+                &[r, s],
+                with_everyone(&products[usize::from(r == s)..]),
+            ));
         }
         terms.push(term(MASKED_KEY, &[r], with_everyone(&[Product::Key(r)])));
-        terms.extend(
-            [NONCE, MASK].map(|of| Term { noise: seed.noise(of, r), ..term(of, &[r], Default::default()) }),
-        );
+        terms.extend([NONCE, MASK].map(|of| Term {
+            noise: seed.noise(of, r),
+            ..term(of, &[r], Default::default())
+        }));
         for place in peers.clone() {
             let keys = |side| seed.keys(place, side, Product::Mac(r)).collect();
             terms.push(term(mac(place), &[r], [keys(0), Vec::new()]));
@@ -131,11 +161,15 @@ fn terms(seed: &Seed) -> Vec<Term<'_>> {
 
 /// The values of one public polynomial.
 fn public_values(id: &[u8], number: usize, degree: usize) -> Vec<Scalar> {
-    let mut hasher = blake3::Hasher::new_derive_key("quorate silent polynomials 1");
-    let (mut stream, mut bytes) = (hasher.update(id).update(&[number as u8]).finalize_xof(), [0; 64]);
-    let mut draw = |_| {
-        stream.fill(&mut bytes);
-        Scalar::reduce(&bytes)
-    };
-    (0..degree).map(&mut draw).collect()
+    let mut stream = blake3::Hasher::new_derive_key("quorate silent polynomials 1")
+        .update(id)
+        .update(&[number as u8])
+        .finalize_xof();
+    let mut bytes = [0; 64];
+    (0..degree)
+        .map(|_| {
+            stream.fill(&mut bytes);
+            Scalar::reduce(&bytes)
+        })
+        .collect()
 }

@@ -28,6 +28,7 @@ mod store;
 mod tests;
 
 use quorate_algebra::{Field, Point, Secp256k1};
+use quorate_runtime::random;
 use zeroize::Zeroizing;
 
 pub use count::witness_folder;
@@ -36,18 +37,12 @@ pub use launcher::{Launcher, party_folders};
 pub use parameters::{Lpn, Parameters};
 pub use party::{Expansion, Request, serve_pipes, sign_among};
 pub use sign::{MAX_BATCH, Signing};
-pub use store::{Standing, accept_move, standing, unlock};
+pub use store::{Status, accept_move, status, unlock};
 
 type Scalar = <Secp256k1 as Point>::Scalar;
 type Secrets = Zeroizing<Vec<Scalar>>;
 
 const SCALAR_BYTES: usize = 32;
-
-fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the system gives randomness");
-    bytes
-}
 
 fn random_scalar() -> Scalar {
     Field::reduce(&random::<64>())

@@ -1,9 +1,8 @@
 //! The sizes of a deal.
 
-use std::fmt;
 use std::str::FromStr;
 
-use quorate_custody::{Error, Result};
+use quorate_runtime::{Result, refuse};
 use serde::{Deserialize, Serialize};
 
 use crate::{dpf, ring};
@@ -13,10 +12,11 @@ const MAX_PARTIES: usize = 16;
 const LEAST_TUPLES: usize = 4096;
 /// These bound the memory of a party and of the dealer.
 const MOST_SHARES: usize = 1 << 22;
-pub(crate) const MOST_SEED_BYTES: usize = 1 << 30;
+pub const MOST_SEED_BYTES: usize = 1 << 30;
 
 /// An instance of module-LPN: the paper's `(c, t)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display, Serialize, Deserialize)]
+#[display("{polynomials},{weight}")]
 pub struct Lpn {
     /// The noise polynomials that are added up.
     pub(crate) polynomials: usize,
@@ -29,17 +29,14 @@ impl Lpn {
     pub const ALL: [Self; 3] = [Self::new(4, 16), Self::new(2, 76), Self::new(8, 5)];
 
     pub(crate) const fn new(polynomials: usize, weight: usize) -> Self {
-        Self { polynomials, weight }
+        Self {
+            polynomials,
+            weight,
+        }
     }
 
     pub(crate) fn terms(self) -> usize {
         self.polynomials * self.weight
-    }
-}
-
-impl fmt::Display for Lpn {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{},{}", self.polynomials, self.weight)
     }
 }
 
@@ -68,22 +65,27 @@ impl Parameters {
     /// The least ring that gives so many `tuples` and is secure.
     pub fn new(parties: usize, lpn: Lpn, tuples: usize) -> Result<Self> {
         if !(2..=MAX_PARTIES).contains(&parties) {
-            return Err(Error::input(format!("--parties is 2 to {MAX_PARTIES}")));
+            refuse!("--parties is 2 to {MAX_PARTIES}");
         }
         let degrees = || ring::degrees().filter(|degree| degree * parties <= MOST_SHARES);
-        let degree = degrees()
+        let Some(degree) = degrees()
             .filter(|&degree| tuples > 0 && degree >= tuples.max(LEAST_TUPLES))
             .min()
-            .ok_or_else(|| {
-                Error::input(format!(
-                    "--tuples is 1 to {} for {parties} parties",
-                    degrees().max().unwrap_or(0)
-                ))
-            })?;
-        let parameters = Self { parties, lpn, tuples: degree };
+        else {
+            refuse!(
+                "--tuples is 1 to {} for {parties} parties",
+                degrees().max().unwrap_or(0)
+            );
+        };
+        let parameters = Self {
+            parties,
+            lpn,
+            tuples: degree,
+        };
         if parties * parameters.key_bytes() > MOST_SEED_BYTES {
-            return Err(Error::input("the seeds would take more than 1 GiB together")
-                .advise("take fewer parties, or --lpn 8,5"));
+            refuse!(
+                "the seeds would take more than 1 GiB together; take fewer parties, or --lpn 8,5"
+            );
         }
         Ok(parameters)
     }
@@ -106,7 +108,9 @@ impl Parameters {
     /// Whether stored parameters can be worked with. Their security was the dealer's to see to.
     pub(crate) fn is_sound(self) -> bool {
         (2..=MAX_PARTIES).contains(&self.parties)
-            && [self.lpn.polynomials, self.lpn.weight].iter().all(|size| (1..=256).contains(size))
+            && [self.lpn.polynomials, self.lpn.weight]
+                .iter()
+                .all(|size| (1..=256).contains(size))
             && ring::degrees().any(|degree| degree == self.tuples)
             && self.parties * self.tuples <= MOST_SHARES
     }

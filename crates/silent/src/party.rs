@@ -1,13 +1,13 @@
 //! One party's process: on a host of its own, or on the pipes of a launcher.
 
-use std::io::{self, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::io;
+use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use quorate_custody::{Error, Fault, Result, frame, read_frame};
 use quorate_net::{Mesh, Network, Peer};
+use quorate_runtime::wire::Answer;
+use quorate_runtime::{Error, Listen, Listener, Result, refuse, replies};
 use serde::{Deserialize, Serialize};
 
 use crate::sign::{MAX_BATCH, Signing, sign};
@@ -34,23 +34,23 @@ pub struct Expansion {
     pub peak_rss_bytes: Option<u64>,
 }
 
-/// What a launcher says. After a request to sign it sends every party's address.
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Order {
-    Expand,
-    Sign(Request),
+#[derive(Serialize, Deserialize, derive_more::From)]
+pub enum Command {
+    Expand(Expand),
+    Listen(Listen),
+    Sign(Sign),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Reply {
-    Progress(f64),
-    Listening(SocketAddr),
-    Expanded(Expansion),
-    Signed(Signing),
-}
+pub struct Expand;
 
-fn listen(address: SocketAddr) -> Result<TcpListener> {
-    TcpListener::bind(address).map_err(|error| Error::new(Fault::Unavailable, error).within(address))
+/// Sign among the parties at these addresses.
+#[derive(Serialize, Deserialize)]
+pub struct Sign(pub Request, pub Vec<SocketAddr>);
+
+replies! {
+    Expand => Expansion,
+    Sign => Signing,
 }
 
 /// Signs as the party in `folder`. `addresses` has every party's, in order.
@@ -62,75 +62,69 @@ pub fn sign_among(
 ) -> Result<Signing> {
     let store = Store::open(folder, witnesses)?;
     store.used()?;
-    check_count(&store, addresses)?;
-    connect_and_sign(&store, &listen(addresses[store.seed.me()])?, addresses, request)
+    connect_and_sign(&store, addresses, request, |me, peers| {
+        let socket = TcpListener::bind(addresses[me])
+            .map_err(|error| Error::unavailable(error).within(addresses[me]))?;
+        Ok(Mesh::connect(
+            me,
+            &store.seed.identity(),
+            &socket,
+            peers,
+            request.timeout,
+        )?)
+    })
 }
 
-fn check_count(store: &Store, addresses: &[SocketAddr]) -> Result<()> {
-    let parties = store.seed.header.parameters.parties;
-    let cause = || {
-        format!(
-            "the seeds were dealt to {parties} parties, who all must sign, but there are {}",
-            addresses.len()
-        )
-    };
-    (addresses.len() == parties).then_some(()).ok_or_else(|| Error::input(cause()))
-}
-
+/// The peers' certificates come from the party's own seed, and never from a launcher.
 fn connect_and_sign(
     store: &Store,
-    listener: &TcpListener,
     addresses: &[SocketAddr],
     request: &Request,
+    connect: impl FnOnce(usize, &[Peer]) -> Result<Mesh>,
 ) -> Result<Signing> {
-    if !(1..=MAX_BATCH).contains(&request.messages.len()) {
-        return Err(Error::input(format!("a request has 1 to {MAX_BATCH} messages")));
+    let parties = store.seed.header.parameters.parties;
+    if addresses.len() != parties {
+        refuse!(
+            "the seeds were dealt to {parties} parties, who all must sign, but there are {}",
+            addresses.len()
+        );
+    } else if !(1..=MAX_BATCH).contains(&request.messages.len()) {
+        refuse!("a request has 1 to {MAX_BATCH} messages");
     }
-    let peer =
-        |(&address, certificate): (&SocketAddr, &String)| Peer { address, certificate: certificate.clone() };
-    let peers: Vec<_> = addresses.iter().zip(&store.seed.header.certificates).map(peer).collect();
-    let mut mesh = Mesh::connect(store.seed.me(), &store.seed.identity(), listener, &peers, request.timeout)?;
+    let peers: Vec<_> = addresses
+        .iter()
+        .zip(&store.seed.header.certificates)
+        .map(|(&address, certificate)| Peer {
+            address,
+            certificate: certificate.clone(),
+        })
+        .collect();
+    let mut mesh = connect(store.seed.me(), &peers)?;
     mesh.emulate(request.network)?;
     sign(mesh, store, &request.messages)
 }
 
-/// Carries out one order from standard input. The process ends as soon as its input does.
+/// Makes this process the party in `folder`, for the [`Launcher`](crate::Launcher) that has started it.
 pub fn serve_pipes(folder: &Path, witnesses: &Path) -> io::Result<()> {
-    let reply = |reply: Result<Reply>| {
-        let mut output = io::stdout().lock();
-        output.write_all(&frame(&reply)).and_then(|()| output.flush())
-    };
-    let end_with_input = || {
-        std::thread::spawn(|| {
-            let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            std::process::exit(0)
-        });
-    };
-    let order = read_frame(&mut io::stdin())?;
-    let carry_out = || {
-        let store = Store::open(folder, witnesses)?;
-        let Order::Sign(request) = order else {
-            end_with_input();
-            let (start, shown) = (Instant::now(), AtomicU64::new(0));
-            store.expand(&|fraction| {
-                let thousandths = (1000.0 * fraction) as u64;
-                if shown.fetch_max(thousandths, Relaxed) < thousandths {
-                    _ = reply(Ok(Reply::Progress(fraction)));
-                }
-            })?;
-            let (time, peak_rss_bytes) = (start.elapsed(), quorate_net::peak_rss_bytes(std::process::id()));
-            return Ok(Reply::Expanded(Expansion { time, peak_rss_bytes }));
-        };
-        store.used()?;
-        let listener = listen((Ipv4Addr::LOCALHOST, 0).into())?;
-        let announce = || {
-            reply(Ok(Reply::Listening(listener.local_addr()?)))?;
-            read_frame::<Vec<SocketAddr>>(&mut io::stdin())
-        };
-        let addresses = announce().map_err(|error| Error::new(Fault::Unavailable, error))?;
-        end_with_input();
-        check_count(&store, &addresses)?;
-        connect_and_sign(&store, &listener, &addresses, &request).map(Reply::Signed)
-    };
-    reply(carry_out())
+    let open = || Ok((Store::open(folder, witnesses)?, Listener::default()));
+    quorate_runtime::serve_pipes(open, |(store, listener), command, progress| match command {
+        Command::Expand(_) => {
+            let start = Instant::now();
+            store.expand(progress)?;
+            let peak_rss_bytes = quorate_net::peak_rss_bytes(std::process::id());
+            Ok(Answer::to::<Expand>(Expansion {
+                time: start.elapsed(),
+                peak_rss_bytes,
+            }))
+        }
+        Command::Listen(_) => store
+            .used()
+            .and_then(|_| listener.open(store.seed.identity()))
+            .map(Answer::to::<Listen>),
+        Command::Sign(Sign(request, addresses)) => {
+            let listener = std::mem::take(listener);
+            let connect = |me, peers: &[Peer]| listener.connect(me, peers, request.timeout);
+            connect_and_sign(store, &addresses, &request, connect).map(Answer::to::<Sign>)
+        }
+    })
 }

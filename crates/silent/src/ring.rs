@@ -11,6 +11,7 @@
 
 use std::iter::successors;
 
+use itertools::Itertools;
 use quorate_algebra::Field;
 
 use crate::{Scalar, Secrets, zeros};
@@ -22,14 +23,19 @@ const PRIMITIVE: u64 = 7;
 const LEAF: usize = 5;
 
 /// Every `N` that there is a ring for.
-pub(crate) fn degrees() -> impl Iterator<Item = usize> {
-    let multiples = |degrees: Vec<usize>, prime: &usize| {
-        degrees.iter().flat_map(|degree| [*degree, degree * prime]).collect()
-    };
-    PRIMES.iter().fold(vec![1], multiples).into_iter()
+pub fn degrees() -> impl Iterator<Item = usize> {
+    PRIMES
+        .iter()
+        .fold(vec![1], |degrees, prime| {
+            degrees
+                .iter()
+                .flat_map(|degree| [*degree, degree * prime])
+                .collect()
+        })
+        .into_iter()
 }
 
-pub(crate) struct Ring {
+pub struct Ring {
     /// The powers of a primitive root of unity.
     pub roots: Vec<Scalar>,
     stages: Vec<Rader>,
@@ -47,26 +53,49 @@ struct Rader {
 
 impl Ring {
     pub fn new(degree: usize) -> Self {
-        let root = Field::pow(Scalar::small(PRIMITIVE), &((<Scalar as Field>::modulus() - 1u8) / degree));
-        let roots: Vec<_> = successors(Some(Scalar::ONE), |&power| Some(power * root)).take(degree).collect();
+        let root = Field::pow(
+            Scalar::small(PRIMITIVE),
+            &((<Scalar as Field>::modulus() - 1u8) / degree),
+        );
+        let roots = successors(Some(Scalar::ONE), |&power| Some(power * root))
+            .take(degree)
+            .collect_vec();
         let mut rest = degree;
-        let primes =
-            PRIMES.into_iter().filter(|&prime| rest.is_multiple_of(prime).then(|| rest /= prime).is_some());
-        Self { stages: primes.map(|prime| Rader::new(prime, &roots)).collect(), roots }
+        let primes = PRIMES
+            .into_iter()
+            .filter(|&prime| rest.is_multiple_of(prime).then(|| rest /= prime).is_some());
+        Self {
+            stages: primes.map(|prime| Rader::new(prime, &roots)).collect(),
+            roots,
+        }
     }
 
     /// The values of the polynomial with these `coefficients`, at each of the roots in turn.
     pub fn evaluate(&self, coefficients: &[Scalar]) -> Secrets {
         let largest = self.stages.last().map_or(0, |stage| stage.size + 1);
         let mut values = zeros(self.roots.len());
-        self.transform(coefficients, &mut values, &self.stages, &mut zeros(5 * largest));
+        self.transform(
+            coefficients,
+            &mut values,
+            &self.stages,
+            &mut zeros(5 * largest),
+        );
         values
     }
 
     /// The transform of so many evenly spaced elements of `input` as there is room for in `values`.
-    fn transform(&self, input: &[Scalar], values: &mut [Scalar], stages: &[Rader], space: &mut [Scalar]) {
-        let Some((stage, later)) = stages.split_first() else { return values[0] = input[0] };
-        let (prime, stride) = (stage.order.len() + 1, self.roots.len() / values.len());
+    fn transform(
+        &self,
+        input: &[Scalar],
+        values: &mut [Scalar],
+        stages: &[Rader],
+        space: &mut [Scalar],
+    ) {
+        let Some((stage, later)) = stages.split_first() else {
+            return values[0] = input[0];
+        };
+        let prime = stage.order.len() + 1;
+        let stride = self.roots.len() / values.len();
         let len = values.len() / prime;
         for (residue, values) in values.chunks_mut(len).enumerate() {
             self.transform(&input[residue * stride..], values, later, space);
@@ -80,22 +109,29 @@ impl Ring {
                 }
             }
             stage.transform(column, space);
-            column.iter().enumerate().for_each(|(residue, &x)| values[residue * len + place] = x);
+            column
+                .iter()
+                .enumerate()
+                .for_each(|(residue, &x)| values[residue * len + place] = x);
         }
     }
 }
 
 impl Rader {
     fn new(prime: usize, roots: &[Scalar]) -> Self {
-        let powers = |base: usize| {
-            Vec::from_iter(successors(Some(1), |power| Some(power * base % prime).filter(|&next| next != 1)))
-        };
-        let order =
-            (1..prime).map(powers).find(|order| order.len() == prime - 1).expect("a prime has a generator");
+        let order = (1..prime)
+            .map(|base| {
+                Vec::from_iter(successors(Some(1), |power| {
+                    Some(power * base % prime).filter(|&next| next != 1)
+                }))
+            })
+            .find(|order| order.len() == prime - 1)
+            .expect("a prime has a generator");
         let levels = order.len().div_ceil(LEAF).next_power_of_two().ilog2();
         let size = order.len().next_multiple_of(1 << levels);
-        let diagonal =
-            |at: usize| roots[order[(at + size * (prime - 2)) % order.len()] * (roots.len() / prime)];
+        let diagonal = |at: usize| {
+            roots[order[(at + size * (prime - 2)) % order.len()] * (roots.len() / prime)]
+        };
         let thirds = |matrix: Vec<Scalar>| {
             let half = matrix.len() / 4;
             let [a, b, c] = [0, 1, 2].map(|block| &matrix[block * half..][..2 * half]);
@@ -103,39 +139,55 @@ impl Rader {
             [sum(a, b), b.to_vec(), sum(b, c)]
         };
         let whole = vec![(0..2 * size).map(diagonal).collect()];
-        let leaves: Vec<Vec<_>> =
-            (0..levels).fold(whole, |level, _| level.into_iter().flat_map(thirds).collect());
-        Self { order, size, leaves: leaves.concat() }
+        let leaves: Vec<Vec<_>> = (0..levels).fold(whole, |level, _| {
+            level.into_iter().flat_map(thirds).collect()
+        });
+        Self {
+            order,
+            size,
+            leaves: leaves.concat(),
+        }
     }
 
     /// Value `g^i` is `x_0 + Σ x_(g^-j) · ω^(g^(i - j))`.
     fn transform(&self, column: &mut [Scalar], space: &mut [Scalar]) {
         let (vector, space) = space.split_at_mut(self.size);
         let (product, space) = space.split_at_mut(self.size);
-        let (first, len) = (column[0], self.order.len());
+        let first = column[0];
+        let len = self.order.len();
         vector.fill(Scalar::ZERO);
         (0..len).for_each(|place| vector[place] = column[self.order[(len - place) % len]]);
         multiply(&self.leaves, vector, product, space);
         column[0] = vector.iter().fold(first, |sum, &x| sum + x);
-        self.order.iter().zip(product).for_each(|(&place, sum)| column[place] = first + *sum);
+        self.order
+            .iter()
+            .zip(product)
+            .for_each(|(&place, sum)| column[place] = first + *sum);
     }
 }
 
 fn multiply(leaves: &[Scalar], vector: &[Scalar], product: &mut [Scalar], space: &mut [Scalar]) {
-    let (size, half, third) = (vector.len(), vector.len() / 2, leaves.len() / 3);
+    let size = vector.len();
+    let half = size / 2;
+    let third = leaves.len() / 3;
     if leaves.len() == 2 * size {
         for (row, sum) in product.iter_mut().enumerate() {
-            let terms = vector.iter().zip(leaves[..=size + row].iter().rev()).map(|(&x, &entry)| x * entry);
+            let terms = vector
+                .iter()
+                .zip(leaves[..=size + row].iter().rev())
+                .map(|(&x, &entry)| x * entry);
             *sum = terms.reduce(|sum, term| sum + term).unwrap_or_default();
         }
         return;
     }
-    let ((u, v), (top, bottom)) = (vector.split_at(half), product.split_at_mut(half));
+    let (u, v) = vector.split_at(half);
+    let (top, bottom) = product.split_at_mut(half);
     let (difference, space) = space.split_at_mut(half);
     let (shared, space) = space.split_at_mut(half);
     (0..half).for_each(|at| difference[at] = u[at] - v[at]);
     multiply(&leaves[..third], v, top, space);
     multiply(&leaves[third..2 * third], difference, shared, space);
     multiply(&leaves[2 * third..], u, bottom, space);
-    (0..half).for_each(|at| (top[at], bottom[at]) = (top[at] + shared[at], bottom[at] - shared[at]));
+    (0..half)
+        .for_each(|at| (top[at], bottom[at]) = (top[at] + shared[at], bottom[at] - shared[at]));
 }

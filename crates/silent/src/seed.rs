@@ -1,21 +1,21 @@
 //! One party's seed, and its file, which `docs/formats.md` describes.
 
 use quorate_algebra::Field;
-use quorate_custody::{Error, Fault, Result};
 use quorate_net::Identity;
+use quorate_runtime::{Error, ErrorKind, Result, refuse};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{Parameters, SCALAR_BYTES, Scalar, dpf};
 
 /// The kind of file, and its version.
-pub(crate) const MAGIC: &[u8; 12] = b"QUORSEED\x01\0\0\0";
+pub const MAGIC: &[u8; 12] = b"QUORSEED\x01\0\0\0";
 /// A term of noise is its exponent and its coefficient.
 const TERM_BYTES: usize = 4 + SCALAR_BYTES;
 
 /// What is public about a seed. The fields are part of the stored format.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Header {
+pub struct Header {
     /// Random bytes that name the deal, and give its public polynomials.
     #[serde(with = "hex")]
     pub id: [u8; 16],
@@ -27,7 +27,7 @@ pub(crate) struct Header {
     pub certificates: Vec<String>,
 }
 
-pub(crate) struct Seed {
+pub struct Seed {
     pub header: Header,
     /// The MAC key, the share of the signing key, the noise, the point functions' keys, and the TLS key.
     body: Zeroizing<Vec<u8>>,
@@ -35,7 +35,7 @@ pub(crate) struct Seed {
 
 /// What the sum of some point functions is a share of. Each of an ordered pair of parties has a key of each function.
 #[derive(Clone, Copy)]
-pub(crate) enum Product {
+pub enum Product {
     /// The second party's MAC key, and a polynomial of the first one's nonce.
     Mac(usize),
     /// The second party's share of the signing key, and a polynomial of the first one's mask.
@@ -45,27 +45,26 @@ pub(crate) enum Product {
 }
 
 /// The terms of a sparse polynomial.
-pub(crate) type Noise = Zeroizing<Vec<(usize, Scalar)>>;
+pub type Noise = Zeroizing<Vec<(usize, Scalar)>>;
 
-pub(crate) fn damaged(what: &str, cause: &str) -> Error {
-    Error::new(Fault::Check, format!("{what} is damaged: {cause}"))
-}
-
-/// What follows the `magic` of a file whose checksum has been found right.
-pub(crate) fn after<'a>(magic: &[u8; 12], bytes: &'a [u8]) -> Result<&'a [u8]> {
-    bytes.strip_prefix(magic).ok_or_else(|| match bytes.starts_with(&magic[..8]) {
-        true => Error::input("this is another version of the format; it needs a newer Quorate"),
-        false => damaged("the file", "it is of another kind"),
-    })
+pub fn damaged(what: &str, cause: &str) -> Error {
+    Error::new(ErrorKind::Damaged, format!("{what} is damaged: {cause}"))
 }
 
 impl Seed {
     /// The start of a file, up to the point functions' keys, with room for the rest.
-    pub fn begin(header: &Header, secrets: [Scalar; 2], noise: &[Vec<Noise>; 2]) -> Zeroizing<Vec<u8>> {
+    pub fn begin(
+        header: &Header,
+        secrets: [Scalar; 2],
+        noise: &[Vec<Noise>; 2],
+    ) -> Zeroizing<Vec<u8>> {
         let json = serde_json::to_vec(header).expect("a header is plain data");
-        let mut bytes = Zeroizing::new([MAGIC, &(json.len() as u32).to_le_bytes()[..], &json].concat());
+        let mut bytes =
+            Zeroizing::new([MAGIC, &(json.len() as u32).to_le_bytes()[..], &json].concat());
         bytes.reserve(keys_start(header.parameters) + header.parameters.key_bytes() + 4096);
-        secrets.iter().for_each(|secret| bytes.extend(&*Zeroizing::new(secret.to_integer())));
+        for secret in &secrets {
+            bytes.extend(&*Zeroizing::new(secret.to_integer()));
+        }
         for (exponent, coefficient) in noise.iter().flatten().flat_map(|noise| noise.iter()) {
             bytes.extend((*exponent as u32).to_le_bytes());
             bytes.extend(&*Zeroizing::new(coefficient.to_integer()));
@@ -81,21 +80,33 @@ impl Seed {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let damaged = |cause| damaged("the seed", cause).advise("a seed is never restored, so deal again");
-        let intact = bytes.split_last_chunk().filter(|&(rest, checksum)| blake3::hash(rest) == *checksum);
-        let (bytes, _): (_, &[u8; 32]) = intact.ok_or_else(|| damaged("its checksum is wrong"))?;
-        let parts = after(MAGIC, bytes)?.split_first_chunk().and_then(|(len, rest)| {
-            let (header, body) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
-            Some((serde_json::from_slice::<Header>(header).ok()?, body))
-        });
-        let fits = |(Header { party, parameters, certificates, .. }, body): &(Header, &[u8])| {
-            parameters.is_sound()
-                && (1..=parameters.parties).contains(party)
-                && certificates.len() == parameters.parties
-                && body.len() > keys_start(*parameters) + parameters.key_bytes()
+        let broken =
+            |cause| damaged("the seed", cause).advise("a seed is never restored, so deal again");
+        let intact = bytes
+            .split_last_chunk()
+            .filter(|&(rest, checksum)| blake3::hash(rest) == *checksum);
+        let (bytes, _): (_, &[u8; 32]) = intact.ok_or_else(|| broken("its checksum is wrong"))?;
+        let Some(bytes) = bytes.strip_prefix(MAGIC) else {
+            if bytes.starts_with(&MAGIC[..8]) {
+                refuse!("this is another version of the format; it needs a newer Quorate");
+            }
+            return Err(damaged("the file", "it is of another kind"));
         };
-        let (header, body) = parts.filter(fits).ok_or_else(|| damaged("its parts do not fit together"))?;
-        Ok(Self { header, body: body.to_vec().into() })
+        let parts = || {
+            let (len, rest) = bytes.split_first_chunk()?;
+            let (header, body) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
+            let header: Header = serde_json::from_slice(header).ok()?;
+            let parameters = header.parameters;
+            let fits = parameters.is_sound()
+                && (1..=parameters.parties).contains(&header.party)
+                && header.certificates.len() == parameters.parties
+                && body.len() > keys_start(parameters) + parameters.key_bytes();
+            fits.then(|| Self {
+                header,
+                body: body.to_vec().into(),
+            })
+        };
+        parts().ok_or_else(|| broken("its parts do not fit together"))
     }
 
     pub fn me(&self) -> usize {
@@ -120,11 +131,16 @@ impl Seed {
     pub fn noise(&self, of: usize, polynomial: usize) -> Noise {
         let Parameters { lpn, tuples, .. } = self.header.parameters;
         let terms = self.body[2 * SCALAR_BYTES..].as_chunks::<TERM_BYTES>().0;
-        let term = |&[a, b, c, d, ref coefficient @ ..]: &[u8; TERM_BYTES]| {
-            (u32::from_le_bytes([a, b, c, d]) as usize % tuples, Scalar::reduce(coefficient))
-        };
         Noise::new(
-            terms[of * lpn.terms() + polynomial * lpn.weight..][..lpn.weight].iter().map(term).collect(),
+            terms[of * lpn.terms() + polynomial * lpn.weight..][..lpn.weight]
+                .iter()
+                .map(|&[a, b, c, d, ref coefficient @ ..]| {
+                    (
+                        u32::from_le_bytes([a, b, c, d]) as usize % tuples,
+                        Scalar::reduce(coefficient),
+                    )
+                })
+                .collect(),
         )
     }
 
@@ -134,9 +150,10 @@ impl Seed {
         let (first, count) = match product {
             Product::Mac(polynomial) => (polynomial * lpn.weight, lpn.weight),
             Product::Key(polynomial) => (lpn.terms() + polynomial * lpn.weight, lpn.weight),
-            Product::Cross(nonce, mask) => {
-                (2 * lpn.terms() + (nonce * lpn.polynomials + mask) * lpn.weight.pow(2), lpn.weight.pow(2))
-            }
+            Product::Cross(nonce, mask) => (
+                2 * lpn.terms() + (nonce * lpn.polynomials + mask) * lpn.weight.pow(2),
+                lpn.weight.pow(2),
+            ),
         };
         // Of the two pairs with a peer, the one whose first party is the lower comes first.
         let pair = 2 * place + (side ^ usize::from(place < self.me()));
@@ -145,7 +162,8 @@ impl Seed {
     }
 
     pub fn identity(&self) -> Identity {
-        let key = &self.body[keys_start(self.header.parameters) + self.header.parameters.key_bytes()..];
+        let key =
+            &self.body[keys_start(self.header.parameters) + self.header.parameters.key_bytes()..];
         Identity {
             certificate: self.header.certificates[self.me()].clone(),
             key: String::from_utf8_lossy(key).into_owned().into(),

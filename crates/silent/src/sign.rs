@@ -7,12 +7,13 @@
 
 use std::time::SystemTime;
 
+use itertools::{Itertools, izip};
 use k256::ecdsa::signature::hazmat::PrehashVerifier;
 use k256::ecdsa::{Signature, VerifyingKey};
 use k256::elliptic_curve::PrimeField;
 use quorate_algebra::{Field, Point, Secp256k1};
-use quorate_custody::{Error, Fault, Result};
 use quorate_net::{Mesh, Notice};
+use quorate_runtime::{Error, Result, refuse};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
@@ -40,47 +41,62 @@ pub struct Signing {
     pub bytes: u64,
 }
 
-pub(crate) struct Session<'a> {
+pub struct Session<'a> {
     mesh: &'a mut Mesh,
     seed: &'a Seed,
     rounds: u64,
     bytes: u64,
 }
 
-pub(crate) fn sign(mut mesh: Mesh, store: &Store, messages: &[Vec<u8>]) -> Result<Signing> {
-    let (start, mut session) = (SystemTime::now(), Session::new(&mut mesh, &store.seed));
-    let digests: Vec<[u8; 32]> = messages.iter().map(|message| Sha256::digest(message).into()).collect();
+pub fn sign(mut mesh: Mesh, store: &Store, messages: &[Vec<u8>]) -> Result<Signing> {
+    let start = SystemTime::now();
+    let mut session = Session::new(&mut mesh, &store.seed);
+    let digests: Vec<[u8; 32]> = messages
+        .iter()
+        .map(|message| Sha256::digest(message).into())
+        .collect();
     let (error, caught) = match session.take_tuples(store, &digests) {
         // A party's own damaged file is no reason for the others to lock.
         Err(error) => (error.clone(), error.is_hearsay()),
         Ok((tuples, skipped)) => match session.spend(&tuples, &digests) {
             Err(error) => (error, true),
             Ok(signatures) => {
-                let Session { rounds, bytes, .. } = session;
-                return Ok(Signing { signatures, skipped, span: [start, SystemTime::now()], rounds, bytes });
+                return Ok(Signing {
+                    signatures,
+                    skipped,
+                    span: [start, SystemTime::now()],
+                    rounds: session.rounds,
+                    bytes: session.bytes,
+                });
             }
         },
     };
-    if caught && error.fault == Fault::Check {
+    if caught && error.is_failed_check() {
         let error = store.lock(error);
         mesh.close(Notice::CheckFailed);
         return Err(error);
     }
-    let heard = |party| store.lock(quorate_net::Error::Stopped { party, notice: Notice::CheckFailed }.into());
+    let heard = |party| {
+        store.lock(
+            quorate_net::Error::Stopped {
+                party,
+                notice: Notice::CheckFailed,
+            }
+            .into(),
+        )
+    };
     Err(mesh.close(Notice::Refused).map_or(error, heard))
 }
 
 fn refusal(peer: usize, cause: &str) -> Error {
-    Error::new(Fault::Unavailable, format!("party-{} {cause}", peer + 1))
-}
-
-fn failed(check: impl std::fmt::Display) -> Error {
-    Error::new(Fault::Check, format!("a check failed: {check}"))
+    Error::unavailable(format!("party-{} {cause}", peer + 1))
 }
 
 fn big_endian(scalar: Scalar) -> Zeroizing<k256::FieldBytes> {
     let integer = Zeroizing::new(scalar.to_integer());
-    Zeroizing::new(k256::FieldBytes::from_fn(|place| integer[SCALAR_BYTES - 1 - place]))
+    Zeroizing::new(k256::FieldBytes::from_fn(|place| {
+        integer[SCALAR_BYTES - 1 - place]
+    }))
 }
 
 fn from_big_endian(bytes: &[u8]) -> Scalar {
@@ -89,7 +105,12 @@ fn from_big_endian(bytes: &[u8]) -> Scalar {
 
 impl<'a> Session<'a> {
     pub fn new(mesh: &'a mut Mesh, seed: &'a Seed) -> Self {
-        Self { mesh, seed, rounds: 0, bytes: 0 }
+        Self {
+            mesh,
+            seed,
+            rounds: 0,
+            bytes: 0,
+        }
     }
 
     /// Sends each peer the `message` for its place, and gives each peer with what it sent, which is as long.
@@ -104,21 +125,33 @@ impl<'a> Session<'a> {
         }
         self.mesh.exchange()?;
         self.rounds += 1;
-        Ok(self.seed.peers().map(|peer| (peer, self.mesh.take(peer, len).to_vec())).collect())
+        Ok(self
+            .seed
+            .peers()
+            .map(|peer| (peer, self.mesh.take(peer, len).to_vec()))
+            .collect())
     }
 
     /// What the parties must have alike, and then a count of tuples.
     pub fn statement(&self, digests: &[[u8; 32]], count: usize) -> Vec<u8> {
-        let mut hasher = blake3::Hasher::new_derive_key("quorate silent request 1");
-        let request = hasher.update(&self.seed.header.id).update(digests.as_flattened()).finalize();
+        let request = blake3::Hasher::new_derive_key("quorate silent request 1")
+            .update(&self.seed.header.id)
+            .update(digests.as_flattened())
+            .finalize();
         [request.as_bytes(), &(count as u32).to_le_bytes()[..]].concat()
     }
 
     /// Rounds 1 and 2. Only this gives out tuples, and only once they are marked. It tells how many it passed over.
-    fn take_tuples(&mut self, store: &Store, digests: &[[u8; 32]]) -> Result<(Vec<Secrets>, usize)> {
+    fn take_tuples(
+        &mut self,
+        store: &Store,
+        digests: &[[u8; 32]],
+    ) -> Result<(Vec<Secrets>, usize)> {
         store.check_unlocked()?;
-        let (used, total) = (store.used()?, self.seed.header.parameters.tuples);
-        let (ours, mut start) = (self.statement(digests, used), used);
+        let used = store.used()?;
+        let total = self.seed.header.parameters.tuples;
+        let ours = self.statement(digests, used);
+        let mut start = used;
         for (peer, theirs) in self.round(|_| ours.clone())? {
             let (request, count) = theirs.split_last_chunk().expect("it is as long as ours");
             if !ours.starts_with(request) {
@@ -135,11 +168,10 @@ impl<'a> Session<'a> {
         let range = start..start + digests.len();
         if range.end > total {
             let left = total.saturating_sub(start);
-            return Err(Error::input(format!(
-                "the tuples have run out: {left} of {total} are left, and this takes {}",
+            refuse!(
+                "the tuples have run out: {left} of {total} are left, and this takes {}; deal again",
                 digests.len()
-            ))
-            .advise("deal again"));
+            );
         }
         let tuples = store.tuples(range.clone())?;
         // Nobody moves past this place until everyone has reached it, so crashes do not add up to a wider gap.
@@ -147,65 +179,99 @@ impl<'a> Session<'a> {
             store.spend(used..start)?;
         }
         let ours = (start as u32).to_le_bytes();
-        if let Some((peer, _)) = self.round(|_| ours.into())?.into_iter().find(|(_, theirs)| *theirs != ours)
-        {
-            return Err(refusal(peer, "would use other tuples"));
+        for (peer, theirs) in self.round(|_| ours.into())? {
+            if theirs != ours {
+                return Err(refusal(peer, "would use other tuples"));
+            }
         }
-        store.spend(range).map(|()| (tuples, start - used))
+        store.spend(range)?;
+        Ok((tuples, start - used))
     }
 
     /// Rounds 3 and 4.
     pub fn spend(&mut self, tuples: &[Secrets], digests: &[[u8; 32]]) -> Result<Vec<Vec<u8>>> {
-        let abscissas: Vec<_> =
-            self.open_nonces(tuples)?.iter().map(|point| from_big_endian(&point.encode()[1..])).collect();
-        let shares = itertools::izip!(tuples, digests, &abscissas).flat_map(|(tuple, digest, &r)| {
-            [tuple[MASKED_NONCE], from_big_endian(digest) * tuple[MASK] + r * tuple[MASKED_KEY]]
-        });
-        let mut sums: Vec<_> = shares.collect();
-        let ours: Vec<_> = sums.iter().flat_map(|share| share.to_integer()).collect();
+        let abscissas = self
+            .open_nonces(tuples)?
+            .iter()
+            .map(|point| from_big_endian(&point.encode()[1..]))
+            .collect_vec();
+        let mut sums = izip!(tuples, digests, &abscissas)
+            .flat_map(|(tuple, digest, &r)| {
+                [
+                    tuple[MASKED_NONCE],
+                    from_big_endian(digest) * tuple[MASK] + r * tuple[MASKED_KEY],
+                ]
+            })
+            .collect_vec();
+        let ours = sums
+            .iter()
+            .flat_map(|share| share.to_integer())
+            .collect_vec();
         for (peer, theirs) in self.round(|_| ours.clone())? {
             for (sum, share) in sums.iter_mut().zip(theirs.chunks(SCALAR_BYTES)) {
-                *sum += Scalar::from_integer(share)
-                    .ok_or_else(|| failed(format!("party-{} sent no scalar", peer + 1)))?;
+                *sum += Scalar::from_integer(share).ok_or_else(|| {
+                    Error::failed_check(format!("party-{} sent no scalar", peer + 1))
+                })?;
             }
         }
 
-        let public_key = VerifyingKey::from_sec1_bytes(&self.seed.header.public_key).map_err(failed)?;
-        let signature = |(&[divisor, dividend], digest, &r): (&[Scalar; 2], &[u8; 32], &Scalar)| {
-            let s = dividend * Field::invert(divisor);
-            let signature = Signature::from_scalars(*big_endian(r), *big_endian(s)).ok()?.normalize_s();
-            public_key.verify_prehash(digest, &signature).ok().map(|()| signature.to_der().as_bytes().into())
-        };
-        let signatures: Option<_> =
-            itertools::izip!(sums.as_chunks().0, digests, &abscissas).map(signature).collect();
-        signatures.ok_or_else(|| failed("a signature is not valid, so some party lied about its share"))
+        let public_key = VerifyingKey::from_sec1_bytes(&self.seed.header.public_key)
+            .map_err(Error::failed_check)?;
+        let signatures: Option<_> = izip!(sums.as_chunks().0, digests, &abscissas)
+            .map(|(&[divisor, dividend], digest, &r)| {
+                let s = dividend * Field::invert(divisor);
+                let signature = Signature::from_scalars(*big_endian(r), *big_endian(s))
+                    .ok()?
+                    .normalize_s();
+                public_key
+                    .verify_prehash(digest, &signature)
+                    .ok()
+                    .map(|()| signature.to_der().as_bytes().into())
+            })
+            .collect();
+        signatures.ok_or_else(|| {
+            Error::failed_check("a signature is not valid, so some party lied about its share")
+        })
     }
 
     /// The nonce points, once every share of them has passed its MAC.
     pub fn open_nonces(&mut self, tuples: &[Secrets]) -> Result<Vec<Secp256k1>> {
-        let mut points: Vec<_> =
-            tuples.iter().map(|tuple| Secp256k1::generator_times(tuple[NONCE])).collect();
-        let ours: Vec<_> = points.iter().map(|point| point.encode()).collect();
+        let mut points = tuples
+            .iter()
+            .map(|tuple| Secp256k1::generator_times(tuple[NONCE]))
+            .collect_vec();
+        let ours = points.iter().map(|point| point.encode()).collect_vec();
         let with_macs = |place| {
-            let pair = |(tuple, point): (&Secrets, &Vec<u8>)| {
-                [&point[..], &Secp256k1::generator_times(tuple[mac(place)]).encode()].concat()
-            };
-            tuples.iter().zip(&ours).flat_map(pair).collect()
+            tuples
+                .iter()
+                .zip(&ours)
+                .flat_map(|(tuple, point)| {
+                    [
+                        &point[..],
+                        &Secp256k1::generator_times(tuple[mac(place)]).encode(),
+                    ]
+                    .concat()
+                })
+                .collect()
         };
-        let key =
-            Zeroizing::new(k256::Scalar::from_repr(*big_endian(self.seed.mac_key())).expect("it is reduced"));
+        let key = Zeroizing::new(
+            k256::Scalar::from_repr(*big_endian(self.seed.mac_key())).expect("it is reduced"),
+        );
         for (place, (peer, theirs)) in self.round(with_macs)?.into_iter().enumerate() {
             for (sum, tuple, pair) in
-                itertools::izip!(&mut points, tuples, theirs.chunks(2 * Secp256k1::BYTES))
+                izip!(&mut points, tuples, theirs.chunks(2 * Secp256k1::BYTES))
             {
                 let (share, mac) = pair.split_at(Secp256k1::BYTES);
                 let passes = |&share: &Secp256k1| {
                     Secp256k1::decode(mac)
                         == Some(Secp256k1::generator_times(tuple[mac_key(place)]) + share * *key)
                 };
-                *sum += Secp256k1::decode(share)
-                    .filter(passes)
-                    .ok_or_else(|| failed(format!("the nonce point of party-{} fails its MAC", peer + 1)))?;
+                *sum += Secp256k1::decode(share).filter(passes).ok_or_else(|| {
+                    Error::failed_check(format!(
+                        "the nonce point of party-{} fails its MAC",
+                        peer + 1
+                    ))
+                })?;
             }
         }
         Ok(points)

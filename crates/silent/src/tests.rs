@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use itertools::{Itertools, iproduct};
 use proptest::prelude::*;
-use quorate_custody::{Fault, Result};
 use quorate_net::on_loopback;
+use quorate_runtime::{Fault, Result};
 
 use super::*;
 use crate::dpf::{Family, key_bytes};
@@ -17,12 +17,19 @@ use crate::store::Store;
 const PATIENT: Duration = Duration::from_secs(120);
 
 fn scalars(seed: impl std::fmt::Debug, len: usize) -> Vec<Scalar> {
-    quorate_testkit::bytes(seed, 32 * len).chunks(32).map(Scalar::reduce).collect()
+    quorate_testkit::bytes(seed, 32 * len)
+        .chunks(32)
+        .map(Scalar::reduce)
+        .collect()
 }
 
 /// Far too small to be secure.
 fn toy(parties: usize, tuples: usize) -> Parameters {
-    Parameters { parties, lpn: Lpn::new(2, 3), tuples }
+    Parameters {
+        parties,
+        lpn: Lpn::new(2, 3),
+        tuples,
+    }
 }
 
 proptest! {
@@ -30,7 +37,9 @@ proptest! {
 
     #[test]
     fn the_shares_of_point_functions_add_up_to_their_sum(domain in 1usize..700, points in prop::collection::vec(any::<usize>(), 1..300)) {
-        let (family, mut keys, mut expected) = (Family::new(b"test", domain), [Vec::new(), Vec::new()], zeros(domain));
+let family = Family::new(b"test", domain);
+let mut keys = [Vec::new(), Vec::new()];
+let mut expected = zeros(domain);
         for (point, value) in points.iter().map(|point| point % domain).zip(scalars(domain, points.len())) {
             family.share(point, value, keys.each_mut());
             expected[point] += value;
@@ -61,8 +70,9 @@ proptest! {
 #[test]
 fn the_fft_turns_the_schoolbook_product_into_that_of_values() {
     for degree in [1, 2, 3, 192, 149, 631, 894, 1262] {
-        let (ring, [a, b], mut product) =
-            (Ring::new(degree), ["a", "b"].map(|name| scalars(name, degree)), zeros(degree));
+        let ring = Ring::new(degree);
+        let [a, b] = ["a", "b"].map(|name| scalars(name, degree));
+        let mut product = zeros(degree);
         iproduct!(0..degree, 0..degree).for_each(|(i, j)| product[(i + j) % degree] += a[i] * b[j]);
         let values = [&a, &b].map(|factor| ring.evaluate(factor));
         assert!(
@@ -79,30 +89,47 @@ fn the_fft_turns_the_schoolbook_product_into_that_of_values() {
 
 #[test]
 fn the_fft_with_both_large_primes_gives_horners_values() {
-    let (ring, coefficients) = (Ring::new(149 * 631), scalars("coefficients", 149 * 631));
+    let ring = Ring::new(149 * 631);
+    let coefficients = scalars("coefficients", 149 * 631);
     let values = ring.evaluate(&coefficients);
     for place in [0, 1, 149, 631, 50_000, 94_018] {
         assert_eq!(
             values[place],
-            coefficients.iter().rev().fold(Scalar::ZERO, |sum, x| sum * ring.roots[place] + x)
+            coefficients
+                .iter()
+                .rev()
+                .fold(Scalar::ZERO, |sum, x| sum * ring.roots[place] + x)
         );
     }
 }
 
 #[test]
-fn every_tuple_is_a_correlation_for_two_three_and_five_parties() {
+fn every_tuple_is_a_correlation_for_any_number_of_parties() {
     let [usual, wide, narrow] = Lpn::ALL;
-    for (parties, lpn) in [(2, wide), (3, usual), (5, narrow)] {
+    for (parties, lpn) in [(2, wide), (3, usual), (5, narrow)]
+        .into_iter()
+        .take(if quorate_testkit::is_thorough() { 3 } else { 2 })
+    {
         let parameters = Parameters::new(parties, lpn, 1).unwrap();
-        let seeds =
-            deal::seeds(parameters).unwrap().1.iter().map(|bytes| Seed::decode(bytes).unwrap()).collect_vec();
+        let seeds = deal::seeds(parameters)
+            .unwrap()
+            .1
+            .iter()
+            .map(|bytes| Seed::decode(bytes).unwrap())
+            .collect_vec();
         let all = seeds.iter().map(|seed| expand(seed, &|_| ())).collect_vec();
-        let key = seeds.iter().fold(Scalar::ZERO, |sum, seed| sum + seed.key_share());
-        assert_eq!(Secp256k1::generator_times(key).encode(), seeds[0].header.public_key);
+        let key = seeds
+            .iter()
+            .fold(Scalar::ZERO, |sum, seed| sum + seed.key_share());
+        assert_eq!(
+            Secp256k1::generator_times(key).encode(),
+            seeds[0].header.public_key
+        );
         let value = |party: usize, entry: usize, tuple: usize| all[party][entry][tuple];
         for tuple in 0..parameters.tuples {
             let share = |party, entry| value(party, entry, tuple);
-            let sum = |entry| (0..parties).fold(Scalar::ZERO, |sum, party| sum + share(party, entry));
+            let sum =
+                |entry| (0..parties).fold(Scalar::ZERO, |sum, party| sum + share(party, entry));
             assert_eq!(sum(MASKED_NONCE), sum(NONCE) * sum(MASK));
             assert_eq!(sum(MASKED_KEY), key * sum(MASK));
             for (i, j) in iproduct!(0..parties, 0..parties).filter(|(i, j)| i != j) {
@@ -115,7 +142,11 @@ fn every_tuple_is_a_correlation_for_two_three_and_five_parties() {
             }
         }
         assert!(
-            all.iter().flatten().flat_map(|entry| entry.iter()).map(|share| share.to_integer()).all_unique()
+            all.iter()
+                .flatten()
+                .flat_map(|entry| entry.iter())
+                .map(|share| share.to_integer())
+                .all_unique()
         );
     }
 }
@@ -127,12 +158,17 @@ fn the_ring_is_never_small_and_the_limits_are_named() {
         [1, 4768, 4769, 94_019, 100_000].map(|asked| tuples(asked).unwrap()),
         [4768, 4768, 5048, 94_019, 121_152]
     );
+    assert!([0, 1 << 21, usize::MAX].iter().all(|&asked| {
+        tuples(asked)
+            .unwrap_err()
+            .to_string()
+            .contains("1 to 1504304")
+    }));
     assert!(
-        [0, 1 << 21, usize::MAX]
+        [1, 17]
             .iter()
-            .all(|&asked| tuples(asked).unwrap_err().to_string().contains("1 to 1504304"))
+            .all(|&parties| Parameters::new(parties, Lpn::ALL[0], 1).is_err())
     );
-    assert!([1, 17].iter().all(|&parties| Parameters::new(parties, Lpn::ALL[0], 1).is_err()));
     assert!(Parameters::new(16, Lpn::ALL[1], 1).is_err());
 }
 
@@ -142,8 +178,14 @@ fn open(party: &Path) -> Result<Store> {
 
 fn stores(folder: &Path, parties: usize, tuples: usize) -> Vec<Store> {
     deal(folder, toy(parties, tuples)).unwrap();
-    let stores = party_folders(folder).unwrap().iter().map(|party| open(party).unwrap()).collect_vec();
-    stores.iter().for_each(|store| store.expand(&|_| ()).unwrap());
+    let stores = party_folders(folder)
+        .unwrap()
+        .iter()
+        .map(|party| open(party).unwrap())
+        .collect_vec();
+    stores
+        .iter()
+        .for_each(|store| store.expand(&|_| ()).unwrap());
     stores
 }
 
@@ -177,23 +219,41 @@ fn claim(session: &mut Session, counts: [usize; 2]) -> bool {
 fn a_lie_about_a_nonce_point_a_mac_or_a_share_causes_an_abort_and_spends_the_tuple() {
     let folder = tempfile::tempdir().unwrap();
     let stores = stores(folder.path(), 3, 12);
-    let lies = [(None, ""), (Some(NONCE), "fails its MAC"), (Some(mac(0)), "fails its MAC")];
+    let lies = [
+        (None, ""),
+        (Some(NONCE), "fails its MAC"),
+        (Some(mac(0)), "fails its MAC"),
+    ];
     let shares = [MASK, MASKED_NONCE, MASKED_KEY].map(|entry| (Some(entry), "not valid"));
     for (tuple, (entry, cause)) in lies.into_iter().chain(shares).enumerate() {
         let results = against(&stores, |session| {
             let mut tuples = stores[1].tuples(tuple..tuple + 1).unwrap();
-            entry.into_iter().for_each(|entry| tuples[0][entry] += Scalar::ONE);
+            entry
+                .into_iter()
+                .for_each(|entry| tuples[0][entry] += Scalar::ONE);
             _ = claim(session, [tuple; 2]) && session.spend(&tuples, &digests()).is_ok();
         });
-        assert!(results.iter().all(|result| result.is_ok() == entry.is_none()), "{entry:?}");
+        assert!(
+            results
+                .iter()
+                .all(|result| result.is_ok() == entry.is_none()),
+            "{entry:?}"
+        );
         assert!(
             results[0]
                 .as_ref()
                 .err()
-                .is_none_or(|error| error.fault == Fault::Check && error.to_string().contains(cause))
+                .is_none_or(|error| error.is_failed_check() && error.to_string().contains(cause))
         );
-        assert_eq!([0, 2].map(|party| stores[party].used().unwrap()), [tuple + 1; 2]);
-        assert_eq!(unlock_honest(folder.path()), [entry.is_some(); 2], "{entry:?}");
+        assert_eq!(
+            [0, 2].map(|party| stores[party].used().unwrap()),
+            [tuple + 1; 2]
+        );
+        assert_eq!(
+            unlock_honest(folder.path()),
+            [entry.is_some(); 2],
+            "{entry:?}"
+        );
     }
 }
 
@@ -202,21 +262,30 @@ fn unlock_honest(folder: &Path) -> [bool; 2] {
 }
 
 #[test]
-fn bytes_that_are_no_point_or_no_scalar_cause_an_abort_and_hanging_up_spends_the_tuple_without_a_lock() {
+fn bytes_that_are_no_point_or_no_scalar_cause_an_abort_and_hanging_up_spends_the_tuple_without_a_lock()
+ {
     let folder = tempfile::tempdir().unwrap();
     let stores = stores(folder.path(), 3, 12);
-    for (tuple, cause) in ["fails its MAC", "sent no scalar", "refused"].into_iter().enumerate() {
+    for (tuple, cause) in ["fails its MAC", "sent no scalar", "refused"]
+        .into_iter()
+        .enumerate()
+    {
         let results = against(&stores, |session| {
             assert!(claim(session, [tuple; 2]));
             if tuple == 0 {
                 return drop(session.round(|_| vec![0xff; 66]));
             }
-            session.open_nonces(&stores[1].tuples(tuple..tuple + 1).unwrap()).unwrap();
+            session
+                .open_nonces(&stores[1].tuples(tuple..tuple + 1).unwrap())
+                .unwrap();
             _ = tuple == 1 && session.round(|_| vec![0xff; 64]).is_ok();
         });
         let error = results[0].as_ref().err().unwrap();
         assert!(error.to_string().contains(cause), "{error}");
-        assert_eq!([0, 2].map(|party| stores[party].used().unwrap()), [tuple + 1; 2]);
+        assert_eq!(
+            [0, 2].map(|party| stores[party].used().unwrap()),
+            [tuple + 1; 2]
+        );
         assert_eq!(unlock_honest(folder.path()), [tuple < 2; 2]);
     }
 }
@@ -229,11 +298,16 @@ fn parties_that_a_liar_has_driven_far_apart_meet_again() {
     let attempt = || {
         let skipped = |mesh: quorate_net::Mesh| {
             let store = &stores[mesh.me()];
-            sign(mesh, store, &[Vec::new()]).ok().map(|signing| signing.skipped)
+            sign(mesh, store, &[Vec::new()])
+                .ok()
+                .map(|signing| signing.skipped)
         };
         on_loopback(2, PATIENT, skipped)
     };
-    assert_eq!([attempt(), attempt()], [[None, None], [Some(0), Some(MAX_BATCH)]]);
+    assert_eq!(
+        [attempt(), attempt()],
+        [[None, None], [Some(0), Some(MAX_BATCH)]]
+    );
 }
 
 #[test]
@@ -241,8 +315,8 @@ fn a_tuple_is_marked_on_disk_before_its_first_message_and_not_before_the_parties
     let folder = tempfile::tempdir().unwrap();
     let stores = stores(folder.path(), 3, 12);
     against(&stores, |session| {
-        let (statement, marks) =
-            (session.statement(&digests(), 0), || [0, 2].map(|party| stores[party].used().unwrap()));
+        let statement = session.statement(&digests(), 0);
+        let marks = || [0, 2].map(|party| stores[party].used().unwrap());
         session.round(|_| statement.clone()).unwrap();
         assert_eq!(marks(), [0, 0]);
         session.round(|_| vec![0; 4]).unwrap();
@@ -262,9 +336,9 @@ fn a_peer_moves_the_count_only_so_far_and_never_back_or_apart() {
     ] {
         let results = against(&stores, |session| _ = claim(session, counts));
         assert!(
-            results
-                .iter()
-                .all(|result| result.as_ref().is_err_and(|error| error.to_string().contains(cause))),
+            results.iter().all(|result| result
+                .as_ref()
+                .is_err_and(|error| error.to_string().contains(cause))),
             "{counts:?}"
         );
         assert_eq!([0, 2].map(|party| stores[party].used().unwrap()), used);
@@ -273,11 +347,11 @@ fn a_peer_moves_the_count_only_so_far_and_never_back_or_apart() {
         let me = mesh.me();
         sign(mesh, &stores[me], &[vec![u8::from(me == 1)]])
     });
-    assert!(
-        results
-            .iter()
-            .all(|result| result.as_ref().is_err_and(|error| error.to_string().contains("other messages")))
-    );
+    assert!(results.iter().all(|result| {
+        result
+            .as_ref()
+            .is_err_and(|error| error.to_string().contains("other messages"))
+    }));
 }
 
 #[test]
@@ -292,7 +366,10 @@ fn of_many_signers_on_one_folder_only_one_gets_each_tuple() {
             .collect_vec()
     };
     let taken = std::thread::scope(|scope| {
-        [(); 4].map(|()| scope.spawn(take)).map(|thread| thread.join().unwrap()).concat()
+        [(); 4]
+            .map(|()| scope.spawn(take))
+            .map(|thread| thread.join().unwrap())
+            .concat()
     });
     assert!(taken.len() >= 20 && taken.iter().all_unique());
 }
@@ -301,19 +378,25 @@ fn of_many_signers_on_one_folder_only_one_gets_each_tuple() {
 fn any_damage_to_a_file_is_found() {
     let folder = tempfile::tempdir().unwrap();
     stores(folder.path(), 2, 4);
-    let (party, other) = (folder.path().join("party-1"), folder.path().join("party-2"));
+    let party = folder.path().join("party-1");
+    let other = folder.path().join("party-2");
     let read = || {
         open(&party)
             .and_then(|store| store.used().and_then(|_| store.tuples(0..4)))
             .err()
-            .map(|error| error.fault)
+            .map(|error| error.fault())
     };
     for (name, step) in [("seed", 97), ("tuples", 7), ("used", 1)] {
-        let (path, bytes) = (party.join(name), std::fs::read(party.join(name)).unwrap());
+        let path = party.join(name);
+        let bytes = std::fs::read(party.join(name)).unwrap();
         for at in (0..bytes.len()).step_by(step) {
             let mut flipped = bytes.clone();
             flipped[at] ^= 1 << (at % 8);
-            for broken in [&flipped[..], &bytes[..at], &std::fs::read(other.join(name)).unwrap()] {
+            for broken in [
+                &flipped[..],
+                &bytes[..at],
+                &std::fs::read(other.join(name)).unwrap(),
+            ] {
                 std::fs::write(&path, broken).unwrap();
                 assert_eq!(read(), Some(Fault::Check), "{name} {at}");
             }

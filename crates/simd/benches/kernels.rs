@@ -10,34 +10,50 @@ fn main() {
 
 fn words(len: usize) -> Vec<u64> {
     let mut stream = Prg::new(&[1; 32]);
-    (0..len).map(|_| u64::from_le_bytes(stream.array())).collect()
+    (0..len)
+        .map(|_| u64::from_le_bytes(stream.array()))
+        .collect()
 }
 
 #[divan::bench(args = [64, 1 << 16])]
 fn stream(bencher: Bencher, len: usize) {
-    let (mut stream, mut bytes) = (Prg::new(&[1; 32]), vec![0; len]);
-    bencher.counter(BytesCount::new(len)).bench_local(|| stream.fill(black_box(&mut bytes)));
+    let mut stream = Prg::new(&[1; 32]);
+    let mut bytes = vec![0; len];
+    bencher
+        .counter(BytesCount::new(len))
+        .bench_local(|| stream.fill(black_box(&mut bytes)));
 }
 
 /// A layer of a garbled SHA-512 has about 64 blocks.
 #[divan::bench(args = [64, 512])]
 fn permutation(bencher: Bencher, len: usize) {
-    let (permutation, mut blocks) = (Permutation::new(&[1; 16]), vec![[0; 16]; len]);
-    bencher.counter(BytesCount::new(16 * len)).bench_local(|| permutation.apply(black_box(&mut blocks)));
+    let permutation = Permutation::new(&[1; 16]);
+    let mut blocks = vec![[0; 16]; len];
+    bencher
+        .counter(BytesCount::new(16 * len))
+        .bench_local(|| permutation.apply(black_box(&mut blocks)));
 }
 
 /// A thousand gates on slots of so many bytes: one request, one garbled request, and a batch of 4,096.
 #[divan::bench(args = Level::available(), consts = [2, 32, 1024])]
 fn gates<const WIDTH: usize>(bencher: Bencher, level: Level) {
-    let (mut stream, mut slots) = (Prg::new(&[1; 32]), Slots::new(1000, WIDTH));
-    let gate = |result| LocalGate { operands: [stream.below(1000), stream.below(1000)], result, and: false };
+    let mut stream = Prg::new(&[1; 32]);
+    let mut slots = Slots::new(1000, WIDTH);
+    let gate = |result| LocalGate {
+        operands: [stream.below(1000), stream.below(1000)],
+        result,
+        and: false,
+    };
     let gates: Vec<_> = (0..1000).map(gate).collect();
-    bencher.counter(BytesCount::new(1000 * WIDTH)).bench_local(|| slots.apply(black_box(&gates), level));
+    bencher
+        .counter(BytesCount::new(1000 * WIDTH))
+        .bench_local(|| slots.apply(black_box(&gates), level));
 }
 
 #[divan::bench(args = Level::available())]
 fn transposition(bencher: Bencher, level: Level) {
-    let (rows, mut columns) = (vec![7; 1 << 16], vec![[0; 16]; 1 << 12]);
+    let rows = vec![7; 1 << 16];
+    let mut columns = vec![[0; 16]; 1 << 12];
     bencher
         .counter(BytesCount::new(rows.len()))
         .bench_local(|| quorate_simd::transpose(black_box(&rows), 0, &mut columns, level));
@@ -45,7 +61,9 @@ fn transposition(bencher: Bencher, level: Level) {
 
 #[divan::bench(args = Level::available())]
 fn linear_map(bencher: Bencher, level: Level) {
-    let (map, rows, mut images) = (LinearMap::new(&words(64)), words(4096), words(4096));
+    let map = LinearMap::new(&words(64));
+    let rows = words(4096);
+    let mut images = words(4096);
     bencher
         .counter(BytesCount::new(8 * 4096usize))
         .bench_local(|| map.apply(black_box(&rows), &mut images, level));
@@ -54,12 +72,15 @@ fn linear_map(bencher: Bencher, level: Level) {
 #[divan::bench(args = Level::available())]
 fn dot(bencher: Bencher, level: Level) {
     let a = words(1024);
-    bencher.counter(BytesCount::new(8 * 1024usize)).bench_local(|| clmul::dot(black_box(&a), &a, level));
+    bencher
+        .counter(BytesCount::new(8 * 1024usize))
+        .bench_local(|| clmul::dot(black_box(&a), &a, level));
 }
 
 #[divan::bench(args = Level::available())]
 fn add_products(bencher: Bencher, level: Level) {
-    let (a, mut sums) = (words(1024), words(1024));
+    let a = words(1024);
+    let mut sums = words(1024);
     bencher
         .counter(BytesCount::new(8 * 1024usize))
         .bench_local(|| clmul::add_products(&mut sums, black_box(&a), &a, level));
@@ -68,7 +89,8 @@ fn add_products(bencher: Bencher, level: Level) {
 /// The first table of the zero-knowledge check, on one tile at (3,1).
 #[divan::bench(args = Level::available())]
 fn weighted_ands(bencher: Bencher, level: Level) {
-    let (tiles, mut sums) = ([[[3; 64]; 64], [[5; 64]; 64]], words(4096));
+    let tiles = [[[3; 64]; 64], [[5; 64]; 64]];
+    let mut sums = words(4096);
     let terms = [[&tiles[0], &tiles[1]], [&tiles[1], &tiles[0]]];
     bencher
         .counter(BytesCount::new(8 * 4096usize))

@@ -17,6 +17,7 @@ impl Permutation {
 
     /// Permutes each of `blocks`.
     pub fn apply(&self, blocks: &mut [Block]) {
-        self.0.encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
+        self.0
+            .encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
     }
 }

@@ -79,12 +79,22 @@ impl Kernel for AddProducts<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(self) {
-        let (a, b) = (vectors(self.1), vectors(self.2));
+        let a = vectors(self.1);
+        let b = vectors(self.2);
         let step = usize::from(b.len() > 1);
-        for (index, (sums, a)) in self.0.as_chunks_mut::<WORDS>().0.iter_mut().zip(a).enumerate() {
+        for (index, (sums, a)) in self
+            .0
+            .as_chunks_mut::<WORDS>()
+            .0
+            .iter_mut()
+            .zip(a)
+            .enumerate()
+        {
             let [even, odd] = L::load(a).products(L::load(&b[index * step]));
-            let (even, odd) = (even.store(), odd.store());
-            let (low, high) = ([even[0], odd[0], even[2], odd[2]], [even[1], odd[1], even[3], odd[3]]);
+            let even = even.store();
+            let odd = odd.store();
+            let low = [even[0], odd[0], even[2], odd[2]];
+            let high = [even[1], odd[1], even[3], odd[3]];
             for word in 0..WORDS {
                 sums[word] ^= reduce(low[word], high[word]);
             }
@@ -163,8 +173,9 @@ impl Lanes for Portable {
     fn products(self, other: Self) -> [Self; 2] {
         const FIFTHS: u128 = (u128::MAX >> 3) / 31 * 32 + 1;
         let product = |word: usize| {
-            let [a, b] = [self, other]
-                .map(|x| [0, 1, 2, 3, 4].map(|shift| u128::from(x.0[word] & (FIFTHS << shift) as u64)));
+            let [a, b] = [self, other].map(|x| {
+                [0, 1, 2, 3, 4].map(|shift| u128::from(x.0[word] & (FIFTHS << shift) as u64))
+            });
             let class = |shift: usize| {
                 (0..5).fold(0, |sum, i| sum ^ (a[i] * b[(5 + shift - i) % 5])) & FIFTHS << shift
             };
@@ -269,7 +280,9 @@ mod tests {
     }
 
     fn schoolbook(a: u64, b: u64) -> u64 {
-        (0..64).rev().fold(0, |sum, bit| double(sum) ^ (a * (b >> bit & 1)))
+        (0..64)
+            .rev()
+            .fold(0, |sum, bit| double(sum) ^ (a * (b >> bit & 1)))
     }
 
     /// Rabin's test: `X^(2^64) = X`, and `X^(2^32) - X` has an inverse.
@@ -278,7 +291,10 @@ mod tests {
         let squared = |times: usize, x: u64| (0..times).fold(x, |x, _| product(x, x));
         let difference = squared(32, 2) ^ 2;
         assert_eq!(
-            [squared(64, 2), (0..64).fold(1, |power, bit| product(power, squared(bit, difference)))],
+            [
+                squared(64, 2),
+                (0..64).fold(1, |power, bit| product(power, squared(bit, difference)))
+            ],
             [2, 1]
         );
     }
@@ -298,7 +314,12 @@ mod tests {
             let mut sums = products.clone();
             add_products(&mut sums, &a, &b, level);
             add_products(&mut sums, &a, &[b[1]; WORDS], level);
-            assert!(sums.iter().zip(&a).all(|(&sum, &a)| sum == schoolbook(a, b[1])), "{level:?}");
+            assert!(
+                sums.iter()
+                    .zip(&a)
+                    .all(|(&sum, &a)| sum == schoolbook(a, b[1])),
+                "{level:?}"
+            );
 
             let mut sums = vec![1; 64 * 64];
             add_weighted_ands(
@@ -309,9 +330,16 @@ mod tests {
             );
             for (i, j) in [(0, 0), (5, 63), (63, 7)] {
                 let term = |at: usize| {
-                    schoolbook(tiles[0][i][at] & tiles[1][j][at] ^ tiles[2][i][at] & tiles[3][j][at], a[at])
+                    schoolbook(
+                        tiles[0][i][at] & tiles[1][j][at] ^ tiles[2][i][at] & tiles[3][j][at],
+                        a[at],
+                    )
                 };
-                assert_eq!(sums[64 * i + j], (0..64).fold(1, |sum, at| sum ^ term(at)), "{level:?}");
+                assert_eq!(
+                    sums[64 * i + j],
+                    (0..64).fold(1, |sum, at| sum ^ term(at)),
+                    "{level:?}"
+                );
             }
         }
     }

@@ -38,13 +38,19 @@ impl Level {
             (Width::Avx512, is_x86_feature_detected!("avx512bw")),
         ];
         // Each level has all that the one before it has.
-        widths.into_iter().take_while(|&(_, present)| present).map(|(width, _)| Self(width)).collect()
+        widths
+            .into_iter()
+            .take_while(|&(_, present)| present)
+            .map(|(width, _)| Self(width))
+            .collect()
     }
 
     /// The widest level, or the portable one where `QUORATE_PORTABLE` is set.
     pub fn chosen() -> Self {
         static CHOSEN: LazyLock<Level> = LazyLock::new(|| {
-            let widest = Level::available().pop().filter(|_| std::env::var_os("QUORATE_PORTABLE").is_none());
+            let widest = Level::available()
+                .pop()
+                .filter(|_| std::env::var_os("QUORATE_PORTABLE").is_none());
             widest.unwrap_or(Level(Width::Portable))
         });
         *CHOSEN

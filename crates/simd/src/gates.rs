@@ -25,8 +25,14 @@ pub struct Slots {
 impl Slots {
     /// `count` slots of at least `width` zero bytes.
     pub fn new(count: usize, width: usize) -> Self {
-        let stride = [2, 8, 32].into_iter().find(|&fit| width <= fit).unwrap_or(width.next_multiple_of(64));
-        Self { bytes: vec![0; count * stride], stride }
+        let stride = [2, 8, 32]
+            .into_iter()
+            .find(|&fit| width <= fit)
+            .unwrap_or(width.next_multiple_of(64));
+        Self {
+            bytes: vec![0; count * stride],
+            stride,
+        }
     }
 
     /// The bytes of a slot.
@@ -55,7 +61,8 @@ impl Slots {
 
     /// Evaluates `gates` in order.
     pub fn apply(&mut self, gates: &[LocalGate], level: Level) {
-        let (bytes, stride) = (&mut self.bytes[..], self.stride);
+        let bytes = &mut self.bytes[..];
+        let stride = self.stride;
         level.run(
             #[inline(always)]
             || match stride {
@@ -86,7 +93,12 @@ impl Slots {
     }
 
     /// Unpacks `parts` into the results of `gates`. The bits that do not count are left arbitrary.
-    pub fn unpack_narrow(&mut self, gates: &[LocalGate], bits: usize, parts: &[impl Deref<Target = [u8]>]) {
+    pub fn unpack_narrow(
+        &mut self,
+        gates: &[LocalGate],
+        bits: usize,
+        parts: &[impl Deref<Target = [u8]>],
+    ) {
         match self.stride {
             2 => unpack::<2>(&mut self.bytes, 1, gates, bits, parts),
             stride => unpack::<8>(&mut self.bytes, stride / 8, gates, bits, parts),
@@ -103,15 +115,20 @@ fn pack<const N: usize>(
     bits: usize,
     parts: &mut [impl DerefMut<Target = [u8]>],
 ) {
-    let ((memory, _), mask) = (bytes.as_chunks::<N>(), u64::from_le_bytes([(1 << bits) - 1; 8]));
+    let (memory, _) = bytes.as_chunks::<N>();
+    let mask = u64::from_le_bytes([(1 << bits) - 1; 8]);
     for (block, parts) in parts.chunks_mut(N).enumerate() {
         for (place, gates) in gates.chunks(8 / bits).enumerate() {
             let packed = gates.iter().rev().fold(0, |packed, gate| {
                 let mut word = [0; 8];
-                word[..N].copy_from_slice(&memory[gate.operands[operand] as usize * blocks + block]);
+                word[..N]
+                    .copy_from_slice(&memory[gate.operands[operand] as usize * blocks + block]);
                 packed << bits | u64::from_le_bytes(word) & mask
             });
-            parts.iter_mut().zip(packed.to_le_bytes()).for_each(|(part, byte)| part[place] = byte);
+            parts
+                .iter_mut()
+                .zip(packed.to_le_bytes())
+                .for_each(|(part, byte)| part[place] = byte);
         }
     }
 }
@@ -127,9 +144,13 @@ fn unpack<const N: usize>(
     let (memory, _) = bytes.as_chunks_mut::<N>();
     for (block, parts) in parts.chunks(N).enumerate() {
         for (place, gates) in gates.chunks(8 / bits).enumerate() {
-            let mut packed = parts.iter().rev().fold(0, |packed, part| packed << 8 | u64::from(part[place]));
+            let mut packed = parts
+                .iter()
+                .rev()
+                .fold(0, |packed, part| packed << 8 | u64::from(part[place]));
             for gate in gates {
-                memory[gate.result as usize * blocks + block].copy_from_slice(&packed.to_le_bytes()[..N]);
+                memory[gate.result as usize * blocks + block]
+                    .copy_from_slice(&packed.to_le_bytes()[..N]);
                 packed >>= bits;
             }
         }
@@ -147,7 +168,9 @@ impl Drop for Slots {
 fn apply_to_pairs(bytes: &mut [u8], gates: &[LocalGate]) {
     let (memory, _) = bytes.as_chunks_mut();
     for gate in gates {
-        let [x, y] = gate.operands.map(|slot| u16::from_ne_bytes(memory[slot as usize]));
+        let [x, y] = gate
+            .operands
+            .map(|slot| u16::from_ne_bytes(memory[slot as usize]));
         memory[gate.result as usize] = select_unpredictable(gate.and, x & y, x ^ y).to_ne_bytes();
     }
 }
@@ -161,7 +184,8 @@ fn apply<const N: usize>(bytes: &mut [u8], blocks: usize, gates: &[LocalGate]) {
             [gate.operands[0], gate.operands[1], gate.result].map(|slot| slot as usize * blocks);
         let and = select_unpredictable(gate.and, u8::MAX, 0);
         for block in 0..blocks {
-            let (mut x, y) = (memory[a + block], memory[b + block]);
+            let mut x = memory[a + block];
+            let y = memory[b + block];
             // x & y is (x ^ y) ^ (x | y), so one formula serves both gates.
             (0..N).for_each(|i| x[i] = x[i] ^ y[i] ^ ((x[i] | y[i]) & and));
             memory[result + block] = x;
@@ -178,17 +202,32 @@ mod tests {
     #[test]
     fn every_level_computes_the_same_gates_at_every_width() {
         let gates = [
-            LocalGate { operands: [0, 1], result: 2, and: true },
-            LocalGate { operands: [2, 0], result: 0, and: false },
+            LocalGate {
+                operands: [0, 1],
+                result: 2,
+                and: true,
+            },
+            LocalGate {
+                operands: [2, 0],
+                result: 0,
+                and: false,
+            },
         ];
-        for (level, width) in Level::available().into_iter().flat_map(|l| (1..140).map(move |w| (l, w))) {
+        for (level, width) in Level::available()
+            .into_iter()
+            .flat_map(|l| (1..140).map(move |w| (l, w)))
+        {
             let [a, b] = ["a", "b"].map(|seed| bytes(seed, width));
             let mut slots = Slots::new(3, width);
             slots.get_mut(0)[..width].copy_from_slice(&a);
             slots.get_mut(1)[..width].copy_from_slice(&b);
             slots.apply(&gates, level);
             let expected: Vec<u8> = a.iter().zip(&b).map(|(a, b)| a & !b).collect();
-            assert_eq!(slots.get(0)[..width], expected, "{level:?} at width {width}");
+            assert_eq!(
+                slots.get(0)[..width],
+                expected,
+                "{level:?} at width {width}"
+            );
         }
     }
 }

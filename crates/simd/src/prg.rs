@@ -38,7 +38,9 @@ impl Prg {
         self.used += head.len();
 
         let (whole, tail) = rest.split_at_mut(rest.len() / BUFFER * BUFFER);
-        whole.chunks_mut(8 * BUFFER).for_each(|chunk| generate(&self.cipher, &mut self.counter, chunk));
+        whole
+            .chunks_mut(8 * BUFFER)
+            .for_each(|chunk| generate(&self.cipher, &mut self.counter, chunk));
         if !tail.is_empty() {
             generate(&self.cipher, &mut self.counter, &mut self.buffer);
             tail.copy_from_slice(&self.buffer[..tail.len()]);
@@ -95,9 +97,13 @@ mod tests {
     fn the_stream_is_aes_in_counter_mode_however_it_is_cut() {
         let mut whole = vec![0; 30_000];
         Prg::new(&[0; 32]).fill(&mut whole);
-        assert_eq!(hex::encode(&whole[..16]), "66e94bd4ef8a2c3b884cfa59ca342b2e");
+        assert_eq!(
+            hex::encode(&whole[..16]),
+            "66e94bd4ef8a2c3b884cfa59ca342b2e"
+        );
 
-        let (mut prg, mut pieces) = (Prg::new(&[0; 32]), Vec::new());
+        let mut prg = Prg::new(&[0; 32]);
+        let mut pieces = Vec::new();
         for len in [0, 1, 1019, 3, 1024, 2049, 20_000, 7] {
             let mut piece = vec![0; len];
             prg.fill(&mut piece);
@@ -110,9 +116,15 @@ mod tests {
     #[test]
     fn the_second_half_of_the_seed_is_the_first_counter() {
         let mut seed = [0; 32];
-        hex::decode_to_slice("000102030405060708090a0b0c0d0e0f00112233445566778899aabbccddeeff", &mut seed)
-            .unwrap();
-        assert_eq!(hex::encode(Prg::new(&seed).array::<16>()), "69c4e0d86a7b0430d8cdb78070b4c55a");
+        hex::decode_to_slice(
+            "000102030405060708090a0b0c0d0e0f00112233445566778899aabbccddeeff",
+            &mut seed,
+        )
+        .unwrap();
+        assert_eq!(
+            hex::encode(Prg::new(&seed).array::<16>()),
+            "69c4e0d86a7b0430d8cdb78070b4c55a"
+        );
 
         seed[16..24].fill(0xff);
         let wrapping = Prg::new(&seed).array::<32>();
@@ -124,7 +136,9 @@ mod tests {
     fn bounded_numbers_are_not_biased() {
         // Without rejection, multiples of 3 would make up half of the numbers below 3 · 2^30.
         let mut prg = Prg::new(&[1; 32]);
-        let multiples = (0..30_000).filter(|_| prg.below(3 << 30).is_multiple_of(3)).count();
+        let multiples = (0..30_000)
+            .filter(|_| prg.below(3 << 30).is_multiple_of(3))
+            .count();
         assert!((9_700..10_300).contains(&multiples), "{multiples}");
     }
 }

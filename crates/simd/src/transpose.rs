@@ -16,15 +16,21 @@ impl LinearMap {
     /// The map that takes bit `r` to `images[r]`.
     pub fn new(images: &[u64]) -> Self {
         let choice = |bit: usize, group: usize| {
-            (0..4).map(|row| ((images[4 * group + row] >> bit & 1) as u8) << row).sum()
+            (0..4)
+                .map(|row| ((images[4 * group + row] >> bit & 1) as u8) << row)
+                .sum()
         };
-        Self { choices: std::array::from_fn(|bit| std::array::from_fn(|group| choice(bit, group))) }
+        Self {
+            choices: std::array::from_fn(|bit| std::array::from_fn(|group| choice(bit, group))),
+        }
     }
 
     /// Sets word `w` of row `t` of `images` to the image of bit `t` of word `w` of the 64 `rows`. A row has
     /// whole strips. This is the method of four Russians, whose indexes come from the map and not from the rows.
     pub fn apply(&self, rows: &[u64], images: &mut [u64], level: Level) {
-        let (len, mut sums, mut square) = (rows.len() / 64, [[[0u64; WORDS]; 16]; 16], [[0u64; WORDS]; 64]);
+        let len = rows.len() / 64;
+        let mut sums = [[[0u64; WORDS]; 16]; 16];
+        let mut square = [[0u64; WORDS]; 64];
         let xor = |a: [u64; WORDS], b: &[u64]| std::array::from_fn(|word| a[word] ^ b[word]);
         level.run(
             #[inline(always)]
@@ -60,7 +66,8 @@ impl LinearMap {
 /// Fills `columns` from 128 `rows` of equal length, from byte `start` of each: bit `r` of column `c` is
 /// bit `c` of row `r`. The rows must have whole strips for all those columns.
 pub fn transpose(rows: &[u8], start: usize, columns: &mut [Block], level: Level) {
-    let (row_len, mut square) = (rows.len() / 128, [[0u64; WORDS]; 64]);
+    let row_len = rows.len() / 128;
+    let mut square = [[0u64; WORDS]; 64];
     level.run(
         #[inline(always)]
         || {
@@ -99,7 +106,11 @@ fn swap_corners<const SIDE: usize, const N: usize>(square: &mut [[u64; N]; 64]) 
     let mask = u64::MAX / ((1 << SIDE) + 1);
     for rows in square.chunks_exact_mut(2 * SIDE) {
         let (upper, lower) = rows.split_at_mut(SIDE);
-        for (upper, lower) in upper.as_flattened_mut().iter_mut().zip(lower.as_flattened_mut()) {
+        for (upper, lower) in upper
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(lower.as_flattened_mut())
+        {
             let difference = (*upper >> SIDE ^ *lower) & mask;
             (*upper, *lower) = (*upper ^ difference << SIDE, *lower ^ difference);
         }
@@ -121,14 +132,16 @@ mod tests {
                 .map(u64::from_le_bytes)
                 .collect::<Vec<_>>()
         };
-        let (map, rows, mut images) = (words("map", 64), words("rows", 64 * 16), vec![0; 64 * 16]);
+        let map = words("map", 64);
+        let rows = words("rows", 64 * 16);
+        let mut images = vec![0; 64 * 16];
         for level in Level::available() {
             LinearMap::new(&map).apply(&rows, &mut images, level);
             for (at, &image) in images.iter().enumerate() {
                 assert_eq!(
                     image,
-                    (0..64)
-                        .fold(0, |sum, row| sum ^ (map[row] * (rows[16 * row + at % 16] >> (at / 16) & 1)))
+                    (0..64).fold(0, |sum, row| sum
+                        ^ (map[row] * (rows[16 * row + at % 16] >> (at / 16) & 1)))
                 );
             }
         }
@@ -136,9 +149,13 @@ mod tests {
 
     #[test]
     fn every_level_transposes_bit_for_bit() {
-        let (row_len, bit) = (4 * STRIP, |bytes: &[u8], index: usize| bytes[index / 8] >> (index % 8) & 1);
+        let row_len = 4 * STRIP;
+        let bit = |bytes: &[u8], index: usize| bytes[index / 8] >> (index % 8) & 1;
         let rows = quorate_testkit::bytes("rows", 128 * row_len);
-        for (level, count) in Level::available().into_iter().flat_map(|l| [1, 512, 1100].map(|c| (l, c))) {
+        for (level, count) in Level::available()
+            .into_iter()
+            .flat_map(|l| [1, 512, 1100].map(|c| (l, c)))
+        {
             let mut columns = vec![[0; 16]; count];
             transpose(&rows, STRIP, &mut columns, level);
             for (index, column) in columns.iter().enumerate() {

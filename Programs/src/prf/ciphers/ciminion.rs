@@ -15,18 +15,30 @@ static CONSTANTS: LazyLock<Vec<[BigUint; 4]>> =
 
 /// The first block of the keystream.
 pub(super) fn keystream<E: Element>(key: [E; 2], nonce: E) -> [E; 2] {
-    let first = permute([nonce.beside(&1u8.into()), key[0], key[1]], COMPRESSION_ROUNDS);
+    let first = permute(
+        [nonce.beside(&1u8.into()), key[0], key[1]],
+        COMPRESSION_ROUNDS,
+    );
     let second = permute(first, COMPRESSION_ROUNDS);
-    let [a, b, _] = permute(permute([nonce, first[0], second[0]], COMPRESSION_ROUNDS), EXPANSION_ROUNDS);
+    let [a, b, _] = permute(
+        permute([nonce, first[0], second[0]], COMPRESSION_ROUNDS),
+        EXPANSION_ROUNDS,
+    );
     [a, b]
 }
 
 /// The last so many `rounds`.
 fn permute<E: Element>(state: [E; 3], rounds: usize) -> [E; 3] {
-    CONSTANTS[COMPRESSION_ROUNDS - rounds..].iter().fold(state, |[a, b, c], constants| {
-        let c = c + a * b;
-        let b = b + c;
-        let a = a + b.scaled(&constants[3]);
-        [c.shifted(&constants[2]), a.shifted(&constants[0]), b.shifted(&constants[1])]
-    })
+    CONSTANTS[COMPRESSION_ROUNDS - rounds..]
+        .iter()
+        .fold(state, |[a, b, c], constants| {
+            let c = c + a * b;
+            let b = b + c;
+            let a = a + b.scaled(&constants[3]);
+            [
+                c.shifted(&constants[2]),
+                a.shifted(&constants[0]),
+                b.shifted(&constants[1]),
+            ]
+        })
 }

@@ -46,7 +46,8 @@ pub(super) fn keystream<E: Element>(key: [E; 4], nonce: E) -> [E; 2] {
 
 /// The last state, and the sum of those after each of the other rounds.
 fn body<E: Element>(input: [E; 4]) -> ([E; 4], [E; 4]) {
-    let (mut state, mut states) = (external(input), Vec::new());
+    let mut state = external(input);
+    let mut states = Vec::new();
     for (round, constants) in PARAMETERS.body_constants.iter().enumerate() {
         let [a, b, c, d] = state;
         let mixed = if INTERNAL_ROUNDS.contains(&round) {
@@ -58,14 +59,26 @@ fn body<E: Element>(input: [E; 4]) -> ([E; 4], [E; 4]) {
         state = shift(mixed, constants);
         states.push(state);
     }
-    (state, states[1..BODY_ROUNDS - 1].iter().copied().fold(states[0], add))
+    (
+        state,
+        states[1..BODY_ROUNDS - 1]
+            .iter()
+            .copied()
+            .fold(states[0], add),
+    )
 }
 
 fn head<E: Element>(start: [E; 8], key: [E; 8]) -> [E; 8] {
-    PARAMETERS.head_constants.iter().fold(start, |state, constants| {
-        let term = (sum(&state[..4]) - sum(&state[4..])).power(2);
-        add(PARAMETERS.head.times(state.map(|x| x + term)), shift(key, constants))
-    })
+    PARAMETERS
+        .head_constants
+        .iter()
+        .fold(start, |state, constants| {
+            let term = (sum(&state[..4]) - sum(&state[4..])).power(2);
+            add(
+                PARAMETERS.head.times(state.map(|x| x + term)),
+                shift(key, constants),
+            )
+        })
 }
 
 /// The circulant matrix of (3, 2, 1, 1).
@@ -85,11 +98,17 @@ fn join<E: Element>(first: [E; 4], second: [E; 4]) -> [E; 8] {
 impl Matrix {
     fn draw(constants: &mut Constants, size: usize) -> Self {
         let mut excess = || constants.draw() - 1u8;
-        Self((0..size).map(|row| [excess(), if row == 0 { BigUint::ZERO } else { excess() }]).collect())
+        Self(
+            (0..size)
+                .map(|row| [excess(), if row == 0 { BigUint::ZERO } else { excess() }])
+                .collect(),
+        )
     }
 
     fn times<E: Element, const N: usize>(&self, vector: [E; N]) -> [E; N] {
         let total = sum(&vector);
-        from_fn(|row| total + vector[0].scaled(&self.0[row][0]) + vector[row].scaled(&self.0[row][1]))
+        from_fn(|row| {
+            total + vector[0].scaled(&self.0[row][0]) + vector[row].scaled(&self.0[row][1])
+        })
     }
 }

@@ -16,7 +16,7 @@ const FIELD: Curve = Curve::Secp256k1;
 /// The least power that permutes the field.
 const DEGREE: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cipher {
     Ciminion,
     Gmimc,
@@ -40,14 +40,18 @@ impl Cipher {
 
     pub fn evaluate<E: Element>(self, key: &[E], input: &[E]) -> [E; 2] {
         match self {
-            Self::Ciminion => ciminion::keystream([key[0], key[1]], input[0]),
-            Self::Gmimc => gmimc(key[0], [input[0], input[1]]),
-            Self::HadesMimc => hades_mimc([key[0], key[1]], [input[0], input[1]]),
-            Self::Hydra => hydra::keystream([key[0], key[1], key[2], key[3]], input[0]),
+            Self::Ciminion => ciminion::keystream(array(key), input[0]),
+            Self::Gmimc => gmimc(key[0], array(input)),
+            Self::HadesMimc => hades_mimc(array(key), array(input)),
+            Self::Hydra => hydra::keystream(array(key), input[0]),
             Self::Mimc => [0u8, 1].map(|counter| mimc(key[0], input[0].shifted(&counter.into()))),
-            Self::Rescue => rescue([key[0], key[1]], [input[0], input[1]]),
+            Self::Rescue => rescue(array(key), array(input)),
         }
     }
+}
+
+fn array<E: Copy, const N: usize>(elements: &[E]) -> [E; N] {
+    std::array::from_fn(|place| elements[place])
 }
 
 /// Albrecht, Grassi, Rechberger, Roy and Tiessen, *MiMC*, with `⌈log₅ q⌉` rounds.
@@ -55,18 +59,19 @@ fn mimc<E: Element>(key: E, block: E) -> E {
     static CONSTANTS: LazyLock<Vec<[BigUint; 1]>> =
         LazyLock::new(|| Constants::new("Mimc", FIELD).rows(111 - 1));
     let first = (block + key).power(DEGREE);
-    CONSTANTS.iter().fold(first, |state, [constant]| (state + key.shifted(constant)).power(DEGREE)) + key
+    CONSTANTS.iter().fold(first, |state, [constant]| {
+        (state + key.shifted(constant)).power(DEGREE)
+    }) + key
 }
 
 /// Albrecht and others, *Feistel Structures for MPC, and More*: two branches, one key, and `⌈2 log₅ q⌉ + 4` rounds.
 fn gmimc<E: Element>(key: E, block: [E; 2]) -> [E; 2] {
     static CONSTANTS: LazyLock<Vec<[BigUint; 1]>> =
         LazyLock::new(|| Constants::new("GMimc", FIELD).rows(225));
-    let round = |[left, right]: [E; 2], [constant]: &[BigUint; 1]| {
-        [right + (left + key.shifted(constant)).power(DEGREE), left]
-    };
     // The last round does not swap.
-    let [right, left] = CONSTANTS.iter().fold(block, round);
+    let [right, left] = CONSTANTS.iter().fold(block, |[left, right], [constant]| {
+        [right + (left + key.shifted(constant)).power(DEGREE), left]
+    });
     [left, right]
 }
 
@@ -84,8 +89,10 @@ fn hades_mimc<E: Element>(mut key: [E; 2], mut state: [E; 2]) -> [E; 2] {
     static NETWORK: LazyLock<Network> = LazyLock::new(|| network("HadesMimc", 156));
     let [matrix, key_matrix, constants] = &*NETWORK;
     for (round, constants) in constants.iter().enumerate() {
-        let [first, second] = add(state, key);
-        let second = if (3..153).contains(&round) { second } else { second.power(DEGREE) };
+        let [first, mut second] = add(state, key);
+        if !(3..153).contains(&round) {
+            second = second.power(DEGREE);
+        }
         state = multiply(matrix, [first.power(DEGREE), second]);
         key = shift(multiply(key_matrix, key), constants);
     }
@@ -95,14 +102,25 @@ fn hades_mimc<E: Element>(mut key: [E; 2], mut state: [E; 2]) -> [E; 2] {
 /// Aly, Ashur, Ben-Sasson, Dhooghe and Szepieniec's block cipher, in 24 rounds of two steps. Its key schedule is itself.
 fn rescue<E: Element>(key: [E; 2], block: [E; 2]) -> [E; 2] {
     static NETWORK: LazyLock<Network> = LazyLock::new(|| network("Rescue", 2 * 24 + 1));
-    static ROOT: LazyLock<BigUint> =
-        LazyLock::new(|| BigUint::from(DEGREE).modinv(&(FIELD.order() - 1u8)).expect("the power permutes"));
+    static ROOT: LazyLock<BigUint> = LazyLock::new(|| {
+        BigUint::from(DEGREE)
+            .modinv(&(FIELD.order() - 1u8))
+            .expect("the power permutes")
+    });
     let [matrix, key_matrix, constants] = &*NETWORK;
-    let mut injection = constants[0].each_ref().map(|constant| key[0].beside(constant));
+    let mut injection = constants[0]
+        .each_ref()
+        .map(|constant| key[0].beside(constant));
     let mut key = add(key, injection);
     let mut state = add(block, key);
     for (step, constants) in constants[1..].iter().enumerate() {
-        let sbox = |x: E| if step % 2 == 0 { x.root(DEGREE, &ROOT) } else { x.power(DEGREE) };
+        let sbox = |x: E| {
+            if step % 2 == 0 {
+                x.root(DEGREE, &ROOT)
+            } else {
+                x.power(DEGREE)
+            }
+        };
         injection = shift(multiply(key_matrix, injection), constants);
         key = add(multiply(matrix, key.map(sbox)), injection);
         state = add(multiply(matrix, state.map(sbox)), key);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -43,10 +44,16 @@ impl Cell {
             let file = path.is_file().then(|| std::fs::File::open(path).ok())??;
             Some(blake3::Hasher::new().update_reader(file).ok()?.finalize())
         };
-        let files = settings.iter().filter(|(flag, _)| ["file", "access"].contains(&flag.as_str()));
-        let read = files.filter_map(|(_, name)| *digests.entry(name.clone()).or_insert_with_key(digest));
+        let files = settings
+            .iter()
+            .filter(|(flag, _)| ["file", "access"].contains(&flag.as_str()));
+        let read =
+            files.filter_map(|(_, name)| *digests.entry(name.clone()).or_insert_with_key(digest));
         Self {
-            contents: read.map(|digest| digest.to_string()).collect::<Vec<_>>().join(" "),
+            contents: read
+                .map(|digest| digest.to_string())
+                .collect_vec()
+                .join(" "),
             settings,
             folder: folder.into(),
         }
@@ -54,22 +61,35 @@ impl Cell {
 
     /// The value of a flag.
     pub fn get(&self, flag: &str) -> Option<&str> {
-        self.settings.iter().find(|(name, _)| name == flag).map(|(_, value)| value.as_str())
+        self.settings
+            .iter()
+            .find(|(name, _)| name == flag)
+            .map(|(_, value)| value.as_str())
     }
 
     /// The same for cells that differ only in their folder or the order of their flags.
     pub fn id(&self) -> String {
         let mut settings = self.settings.clone();
         settings.sort_by(|a, b| a.0.cmp(&b.0));
-        blake3::hash(serde_json::json!([settings, self.contents]).to_string().as_bytes()).to_hex()[..32]
+        blake3::hash(
+            serde_json::json!([settings, self.contents])
+                .to_string()
+                .as_bytes(),
+        )
+        .to_hex()[..32]
             .into()
     }
 
     /// The arguments of `quorate`.
     pub fn arguments(&self) -> Vec<String> {
-        let flags = self.settings.iter().filter(|(flag, _)| !["program", "file"].contains(&flag.as_str()));
+        let flags = self
+            .settings
+            .iter()
+            .filter(|(flag, _)| !["program", "file"].contains(&flag.as_str()));
         let file = self.get("file").into_iter().flat_map(|file| ["--", file]);
-        let head = ["run", self.get("program").unwrap_or_default()].map(String::from).into_iter();
+        let head = ["run", self.get("program").unwrap_or_default()]
+            .map(String::from)
+            .into_iter();
         head.chain(flags.map(|(flag, value)| format!("--{flag}={value}")))
             .chain(file.map(String::from))
             .collect()
@@ -78,40 +98,66 @@ impl Cell {
     /// The same, as one would type them.
     pub fn command(&self) -> String {
         let quoted = |word: &String| {
-            let plain =
-                word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-=,._/".contains(letter));
-            if plain { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+            let plain = word
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "-=,._/".contains(letter));
+            if plain {
+                word.clone()
+            } else {
+                shlex::try_quote(word).unwrap_or_default().into_owned()
+            }
         };
-        format!("quorate {}", self.arguments().iter().map(quoted).collect::<Vec<_>>().join(" "))
+        format!(
+            "quorate {}",
+            self.arguments().iter().map(quoted).collect_vec().join(" ")
+        )
     }
 
     /// Runs it with the binary `program`.
     pub fn run(&self, program: &Path) -> Outcome {
-        let (mut command, mut arguments) = (Command::new(program), self.arguments());
+        let mut command = Command::new(program);
+        let mut arguments = self.arguments();
         arguments.insert(2, "--json".into());
         if self.folder.is_dir() {
             command.current_dir(&self.folder);
         }
-        let result = command.args(arguments).stdin(Stdio::null()).output().map_err(|error| error.to_string());
+        let result = command
+            .args(arguments)
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| error.to_string());
         let result = result.and_then(|output| {
             if Self::new(self.settings.clone(), &self.folder, &mut HashMap::new()) != *self {
                 return Err(
-                    "a file is missing here, or differs from the one that the sweep began with".into()
+                    "a file is missing here, or differs from the one that the sweep began with"
+                        .into(),
                 );
             }
-            serde_json::from_slice(&output.stdout).ok().filter(|_| output.status.success()).ok_or_else(|| {
-                let message = String::from_utf8_lossy(&output.stderr);
-                let cause = message.lines().find_map(|line| line.strip_prefix("error: "));
-                cause.map_or_else(|| output.status.to_string(), String::from)
-            })
+            serde_json::from_slice(&output.stdout)
+                .ok()
+                .filter(|_| output.status.success())
+                .ok_or_else(|| {
+                    let message = String::from_utf8_lossy(&output.stderr);
+                    let cause = message
+                        .lines()
+                        .find_map(|line| line.strip_prefix("error: "));
+                    cause.map_or_else(|| output.status.to_string(), String::from)
+                })
         });
-        Outcome { id: self.id(), result, processor: processor(), commit: String::new() }
+        Outcome {
+            id: self.id(),
+            result,
+            processor: processor(),
+            commit: String::new(),
+        }
     }
 }
 
 fn processor() -> String {
     let about = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = about.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    let model = about
+        .lines()
+        .find_map(|line| line.strip_prefix("model name")?.split_once(':'));
     format!(
         "{} cores of {}",
         quorate_net::cores(),

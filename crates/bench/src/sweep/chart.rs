@@ -1,36 +1,43 @@
 //! Bar and line charts as SVG. Each has its own white ground, so it reads the same on a dark page.
 
 use itertools::Itertools;
-use svg::node::element::{Circle, Line, Polyline, Rectangle, Text};
-use svg::{Document, Node};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::rounded;
 
 /// Okabe and Ito's colours, which readers with any colour vision can tell apart.
-const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
-const DASHES: [&str; 3] = ["none", "7 4", "2 4"];
-const INK: &str = "#1a1a1a";
-const GRID: &str = "#dddddd";
-/// The frame of the plot, in pixels from the top left. Its width grows with the bars.
-const LEFT: f64 = 80.0;
-const TOP: f64 = 70.0;
-const BOTTOM: f64 = 400.0;
-const WIDTH: f64 = 620.0;
+const COLOURS: [RGBColor; 7] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    BLACK,
+];
+const FONT: (&str, u32) = ("sans-serif", 15);
+/// The least size of the plot in pixels, without its legend.
+const SIZE: (u32, u32) = (740, 460);
 
-pub(super) struct Labels {
+type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+
+pub struct Labels {
     pub title: String,
     pub subtitle: String,
     pub x: String,
     pub y: String,
 }
 
-pub(super) struct Series<T> {
+pub struct Series<T> {
     pub name: String,
     pub points: Vec<T>,
 }
 
 /// Lines on a logarithmic y axis.
-pub(super) struct Lines {
+pub struct Lines {
     pub labels: Labels,
     pub series: Vec<Series<[f64; 2]>>,
     /// Whether the x axis is logarithmic too. A zero then stands one step to the left of the rest.
@@ -40,7 +47,7 @@ pub(super) struct Lines {
 }
 
 /// Groups of bars. A bar has the place of its group, and the heights of its solid part and of the whole.
-pub(super) struct Bars {
+pub struct Bars {
     pub labels: Labels,
     pub groups: Vec<String>,
     pub series: Vec<Series<(usize, [f64; 2])>>,
@@ -49,190 +56,210 @@ pub(super) struct Bars {
 impl Lines {
     pub fn draw(&self) -> String {
         let values = |axis: usize| {
-            let all = self.series.iter().flat_map(|series| &series.points).map(|point| point[axis]);
+            let all = self
+                .series
+                .iter()
+                .flat_map(|series| &series.points)
+                .map(|point| point[axis]);
             all.sorted_by(f64::total_cmp).dedup().collect_vec()
         };
-        let (xs, ys) = (values(0), values(1));
-        let zero = xs
+        let [xs, ys] = [0, 1].map(values);
+        let positive = xs
             .iter()
             .chain(self.marks.iter().map(|mark| &mark.0))
-            .filter(|&&x| x > 0.0)
-            .fold(f64::MAX, |a, &b| a.min(b))
-            / 4.0;
-        let scaled = |x: f64| if self.logarithmic { x.max(zero).log10() } else { x };
-        let [first, last] = [xs.first(), xs.last()].map(|x| scaled(x.copied().unwrap_or(1.0)));
-        let to_x = |x: f64| LEFT + 20.0 + (WIDTH - 40.0) * (scaled(x) - first) / (last - first).max(1e-9);
-
-        let [least, most] = [ys.first(), ys.last()].map(|y| y.copied().unwrap_or(1.0).max(1e-6));
-        let ticks =
-            round_numbers(if most / least > 1000.0 { &[1.0] } else { &[1.0, 2.0, 5.0] }).collect_vec();
-        let ticks = &ticks[ticks.partition_point(|&tick| tick < least).saturating_sub(1)
-            ..=ticks.partition_point(|&tick| tick <= most).min(ticks.len() - 1)];
-        let to_y = |y: f64| {
-            BOTTOM
-                - (BOTTOM - TOP) * (y.max(ticks[0]) / ticks[0]).log10()
-                    / (ticks[ticks.len() - 1] / ticks[0]).log10()
-        };
-
-        let mut canvas = Canvas::new(&self.labels, WIDTH, &self.series);
-        ticks.iter().for_each(|&tick| canvas.y_tick(to_y(tick), tick));
-        for &x in xs.iter().coalesce(|a, b| if to_x(*b) - to_x(*a) < 32.0 { Ok(a) } else { Err((a, b)) }) {
-            canvas.line([to_x(x), TOP], [to_x(x), BOTTOM], GRID, "none");
-            canvas.text([to_x(x), BOTTOM + 18.0], "middle", 12, &x.to_string());
-        }
-        for (index, (x, name)) in self.marks.iter().enumerate() {
-            canvas.line([to_x(*x), TOP], [to_x(*x), BOTTOM], INK, DASHES[1]);
-            canvas.text([to_x(*x) + 6.0, TOP + 16.0 * (index + 1) as f64], "start", 12, name);
-        }
-        for (index, series) in self.series.iter().enumerate() {
-            let (colour, dashes) = style(index);
-            let sorted = series.points.iter().sorted_by(|a, b| a[0].total_cmp(&b[0]));
-            let points = sorted.map(|&[x, y]| [to_x(x), to_y(y)].map(pixel)).collect_vec();
-            let line =
-                Polyline::new().set("points", points.concat()).set("fill", "none").set("stroke-width", 2);
-            canvas.document.append(line.set("stroke", colour).set("stroke-dasharray", dashes));
-            for [x, y] in points {
-                canvas
-                    .document
-                    .append(Circle::new().set("cx", x).set("cy", y).set("r", 3.5).set("fill", colour));
+            .filter(|&&x| x > 0.0);
+        let zero = positive.copied().reduce(f64::min).unwrap_or(1.0) / 4.0;
+        let scaled = |x: f64| {
+            if self.logarithmic {
+                x.max(zero).log10()
+            } else {
+                x
             }
-        }
-        canvas.document.to_string()
+        };
+        let [first, last] = [xs.first(), xs.last()].map(|x| scaled(x.copied().unwrap_or(1.0)));
+        let margin = (last - first).max(1.0) / 25.0;
+        let [least, most] = [ys.first(), ys.last()].map(|y| y.copied().unwrap_or(1.0).max(1e-6));
+
+        page(&self.labels, SIZE.0, &self.series, |area| {
+            let heights = (least / 1.5..most * 1.5).log_scale();
+            let mut chart =
+                frame(area).build_cartesian_2d(first - margin..last + margin, heights)?;
+            let mut mesh = chart.configure_mesh();
+            mesh.x_labels(0)
+                .y_label_formatter(&|y| rounded(*y))
+                .light_line_style(BLACK.mix(0.05));
+            mesh.label_style(FONT)
+                .x_desc(&self.labels.x)
+                .y_desc(&self.labels.y)
+                .draw()?;
+            let ticks = xs.iter().coalesce(|a, b| {
+                if scaled(*b) - scaled(*a) < 1.3 * margin {
+                    Ok(a)
+                } else {
+                    Err((a, b))
+                }
+            });
+            for &x in ticks {
+                label(
+                    area,
+                    &x.to_string(),
+                    chart.backend_coord(&(scaled(x), least / 1.5)),
+                    22,
+                )?;
+            }
+            for (index, (x, name)) in (1..).zip(&self.marks) {
+                let ends = [least / 1.5, most * 1.5].map(|y| (scaled(*x), y));
+                chart.draw_series(DashedLineSeries::new(ends, 7, 4, BLACK.into()))?;
+                label(area, name, chart.backend_coord(&ends[1]), 16 * index)?;
+            }
+            for (index, series) in self.series.iter().enumerate() {
+                let points = series
+                    .points
+                    .iter()
+                    .map(|&[x, y]| (scaled(x), y.max(least)));
+                let style = colour(index).filled().stroke_width(2);
+                chart.draw_series(
+                    LineSeries::new(points.sorted_by(|a, b| a.0.total_cmp(&b.0)), style)
+                        .point_size(3),
+                )?;
+            }
+            Ok(())
+        })
     }
 }
 
 impl Bars {
     pub fn draw(&self) -> String {
+        // Each bar is one unit wide, and one more unit parts the groups.
         let places = self.series.len() + 1;
-        let width = WIDTH.max(34.0 * (places * self.groups.len()) as f64);
-        let (group_width, bar_width) =
-            (width / self.groups.len() as f64, width / (places * self.groups.len()) as f64);
-        let most =
-            self.series.iter().flat_map(|series| &series.points).fold(1e-6, |most, bar| bar.1[1].max(most));
-        let step = round_numbers(&[1.0, 2.0, 5.0]).find(|step| 6.0 * step > most).unwrap_or(most);
-        let steps = (1.05 * most / step).ceil();
-        let to_y = |y: f64| BOTTOM - (BOTTOM - TOP) * y / (steps * step);
+        let units = places * self.groups.len();
+        let width = SIZE.0.max(120 + 34 * units as u32);
+        let most = self
+            .series
+            .iter()
+            .flat_map(|series| &series.points)
+            .fold(1e-6, |most, bar| bar.1[1].max(most));
 
-        let mut canvas = Canvas::new(&self.labels, width, &self.series);
-        (0..=steps as u32)
-            .map(|index| step * f64::from(index))
-            .for_each(|tick| canvas.y_tick(to_y(tick), tick));
-        for (place, name) in self.groups.iter().enumerate() {
-            let name = shortened(name, (group_width / 7.0) as usize);
-            canvas.text([LEFT + group_width * (place as f64 + 0.5), BOTTOM + 18.0], "middle", 12, &name);
-        }
-        for (index, series) in self.series.iter().enumerate() {
-            for &(place, [solid, whole]) in &series.points {
-                let x = LEFT + group_width * place as f64 + bar_width * (index as f64 + 0.5);
-                for (height, opacity) in [(whole, 0.35), (solid, 1.0)] {
-                    let bar = rectangle(
-                        [x + 2.0, to_y(height)],
-                        [bar_width - 4.0, BOTTOM - to_y(height)],
-                        style(index).0,
-                    );
-                    canvas.document.append(bar.set("fill-opacity", opacity));
-                }
-                canvas.text([x + bar_width / 2.0, to_y(whole) - 5.0], "middle", 11, &rounded(whole));
+        page(&self.labels, width, &self.series, |area| {
+            let mut chart = frame(area).build_cartesian_2d(0.0..units as f64, 0.0..1.1 * most)?;
+            let mut mesh = chart.configure_mesh();
+            mesh.x_labels(0)
+                .y_label_formatter(&|y| rounded(*y))
+                .light_line_style(TRANSPARENT);
+            mesh.label_style(FONT)
+                .x_desc(&self.labels.x)
+                .y_desc(&self.labels.y)
+                .draw()?;
+            for (group, name) in self.groups.iter().enumerate() {
+                let name = shortened(name, width as usize / 8 / self.groups.len());
+                label(
+                    area,
+                    &name,
+                    chart.backend_coord(&((group as f64 + 0.5) * places as f64, 0.0)),
+                    22,
+                )?;
             }
+            for (index, series) in self.series.iter().enumerate() {
+                for &(group, [solid, whole]) in &series.points {
+                    let x = (group * places + index + 1) as f64;
+                    let bar = |(height, opacity)| {
+                        Rectangle::new(
+                            [(x - 0.45, 0.0), (x + 0.45, height)],
+                            colour(index).mix(opacity).filled(),
+                        )
+                    };
+                    chart.draw_series([(whole, 0.35), (solid, 1.0)].map(bar))?;
+                    label(area, &rounded(whole), chart.backend_coord(&(x, whole)), -2)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The ground, the titles and the legend, around a `plot` of this `width`.
+fn page<T>(
+    labels: &Labels,
+    width: u32,
+    series: &[Series<T>],
+    plot: impl FnOnce(&Area) -> Drawn,
+) -> String {
+    let names = series
+        .iter()
+        .map(|series| shortened(&series.name, 60))
+        .collect_vec();
+    let longest = names
+        .iter()
+        .map(|name| name.chars().count() as u32)
+        .max()
+        .unwrap_or(0);
+    let size = (
+        width + 50 + 7 * longest,
+        SIZE.1.max(90 + 20 * names.len() as u32),
+    );
+    let mut svg = String::new();
+    let draw = || {
+        let page = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+        page.fill(&WHITE)?;
+        page.draw(&Text::new(labels.title.as_str(), (80, 14), (FONT.0, 21)))?;
+        page.draw(&Text::new(
+            shortened(&labels.subtitle, size.0 as usize / 7),
+            (80, 40),
+            FONT,
+        ))?;
+        let (left, legend) = page.split_horizontally(width);
+        for (index, name) in names
+            .into_iter()
+            .enumerate()
+            .filter(|(_, name)| !name.is_empty())
+        {
+            let y = 70 + 20 * index as i32;
+            legend.draw(&Rectangle::new(
+                [(0, y + 4), (24, y + 8)],
+                colour(index).filled(),
+            ))?;
+            legend.draw(&Text::new(name, (30, y), FONT))?;
         }
-        canvas.document.to_string()
-    }
+        plot(&left).and_then(|()| page.present())
+    };
+    draw().expect("a string takes any drawing");
+    svg
 }
 
-struct Canvas {
-    document: Document,
-    right: f64,
+fn frame<'a, 'b, 'c>(area: &'a Area<'c>) -> ChartBuilder<'a, 'b, SVGBackend<'c>> {
+    let mut builder = ChartBuilder::on(area);
+    builder
+        .margin_top(70)
+        .margin_right(20)
+        .margin_bottom(10)
+        .x_label_area_size(50)
+        .y_label_area_size(80);
+    builder
 }
 
-impl Canvas {
-    /// The ground, the labels and the legend.
-    fn new<T>(labels: &Labels, width: f64, series: &[Series<T>]) -> Self {
-        let longest = series.iter().map(|series| series.name.chars().count().min(60)).max().unwrap_or(0);
-        let size = [
-            LEFT + width + 70.0 + 7.0 * longest as f64,
-            (BOTTOM + 60.0).max(TOP + 20.0 * (series.len() + 1) as f64),
-        ];
-        let document = Document::new()
-            .set("viewBox", (0, 0, size[0], size[1]))
-            .set("width", size[0])
-            .set("height", size[1]);
-        let document = document.set("font-family", "sans-serif").add(rectangle([0.0, 0.0], size, "#ffffff"));
-        let mut canvas = Self { document, right: LEFT + width };
-        canvas.text([LEFT, 28.0], "start", 17, &labels.title);
-        canvas.text(
-            [LEFT, 48.0],
-            "start",
-            12,
-            &shortened(&labels.subtitle, ((size[0] - LEFT) / 6.5) as usize),
-        );
-        canvas.text([LEFT + width / 2.0, BOTTOM + 44.0], "middle", 13, &labels.x);
-        let upright =
-            text([-(TOP + BOTTOM) / 2.0, 22.0], "middle", 13, &labels.y).set("transform", "rotate(-90)");
-        canvas.document.append(upright);
-        for (index, series) in series.iter().enumerate().filter(|(_, series)| !series.name.is_empty()) {
-            let ([x, y], (colour, dashes)) =
-                ([canvas.right + 16.0, TOP + 10.0 + 20.0 * index as f64], style(index));
-            canvas.document.append(line([x, y], [x + 24.0, y], colour, dashes).set("stroke-width", 4));
-            canvas.text([x + 30.0, y + 4.0], "start", 12, &shortened(&series.name, 60));
-        }
-        canvas
-    }
-
-    fn y_tick(&mut self, y: f64, value: f64) {
-        self.line([LEFT, y], [self.right, y], GRID, "none");
-        self.text([LEFT - 8.0, y + 4.0], "end", 12, &(value as f32).to_string());
-    }
-
-    fn line(&mut self, from: [f64; 2], to: [f64; 2], colour: &str, dashes: &str) {
-        self.document.append(line(from, to, colour, dashes));
-    }
-
-    fn text(&mut self, at: [f64; 2], anchor: &str, size: u32, content: &str) {
-        self.document.append(text(at, anchor, size, content));
-    }
+/// Draws text that is centred on a pixel, and stands `below` it by so many more.
+fn label(area: &Area, text: &str, (x, y): (i32, i32), below: i32) -> Drawn {
+    area.draw_text(
+        text,
+        &TextStyle::from(FONT).pos(Pos::new(HPos::Center, VPos::Bottom)),
+        (x, y + below),
+    )
 }
 
-fn style(series: usize) -> (&'static str, &'static str) {
-    (COLOURS[series % COLOURS.len()], DASHES[series / COLOURS.len() % DASHES.len()])
+/// After the seventh series, the colours come again, paler.
+fn colour(series: usize) -> RGBAColor {
+    COLOURS[series % COLOURS.len()].mix(1.0 / (1 + series / COLOURS.len()) as f64)
 }
 
-/// Each of `digits` times each power of ten, in order.
-fn round_numbers(digits: &[f64]) -> impl Iterator<Item = f64> {
-    (-7..16).flat_map(move |power| digits.iter().map(move |digit| digit * 10f64.powi(power)))
-}
-
+/// The library escapes markup, but XML has no way to write a control character.
 fn shortened(text: &str, most: usize) -> String {
+    let text = text.replace(char::is_control, "\u{fffd}");
     if text.chars().count() <= most {
-        text.into()
+        text
     } else {
-        text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+        text.chars()
+            .take(most.saturating_sub(1))
+            .chain(['…'])
+            .collect()
     }
-}
-
-fn pixel(place: f64) -> f64 {
-    (place * 10.0).round() / 10.0
-}
-
-fn line(from: [f64; 2], to: [f64; 2], colour: &str, dashes: &str) -> Line {
-    let line = Line::new()
-        .set("x1", pixel(from[0]))
-        .set("y1", pixel(from[1]))
-        .set("x2", pixel(to[0]))
-        .set("y2", pixel(to[1]));
-    line.set("stroke", colour).set("stroke-dasharray", dashes)
-}
-
-fn rectangle([x, y]: [f64; 2], [width, height]: [f64; 2], colour: &str) -> Rectangle {
-    Rectangle::new()
-        .set("x", pixel(x))
-        .set("y", pixel(y))
-        .set("width", pixel(width))
-        .set("height", pixel(height))
-        .set("fill", colour)
-}
-
-/// The `svg` crate escapes markup. XML has no way to write a control character.
-fn text([x, y]: [f64; 2], anchor: &str, size: u32, content: &str) -> Text {
-    let text = Text::new(content.replace(char::is_control, "\u{fffd}")).set("x", pixel(x)).set("y", pixel(y));
-    text.set("text-anchor", anchor).set("font-size", size).set("fill", INK)
 }

@@ -5,8 +5,8 @@ use std::fs::OpenOptions;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use quorate_custody::{Error, Result};
 use quorate_files::decode_text;
+use quorate_runtime::{About, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Cell, Outcome, Row};
@@ -32,11 +32,13 @@ impl Journal {
         let path = folder.join("cells.jsonl");
         let bytes = match std::fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(|error| Error::file(&path, error))?,
+            read => read.about(&path)?,
         };
         let mut outcomes = HashMap::new();
         for line in decode_text(&bytes).lines() {
-            let Ok(Line { version, outcome }) = serde_json::from_str::<Line<serde_json::Value>>(line) else {
+            let Ok(Line { version, outcome }) =
+                serde_json::from_str::<Line<serde_json::Value>>(line)
+            else {
                 continue;
             };
             if version != VERSION {
@@ -46,7 +48,8 @@ impl Journal {
                 ));
             }
             outcomes.extend(
-                serde_json::from_value(outcome).map(|outcome: Outcome| (outcome.id.clone(), outcome)),
+                serde_json::from_value(outcome)
+                    .map(|outcome: Outcome| (outcome.id.clone(), outcome)),
             );
         }
         Ok(Self { path, outcomes })
@@ -54,22 +57,33 @@ impl Journal {
 
     /// Adds a line. It begins with a line break, in case the one before was cut short.
     pub fn add(&mut self, outcome: Outcome) -> Result<()> {
-        let line =
-            serde_json::to_string(&Line { version: VERSION, outcome: &outcome }).map_err(Error::input)?;
-        let file = OpenOptions::new().create(true).append(true).open(&self.path);
+        let line = serde_json::to_string(&Line {
+            version: VERSION,
+            outcome: &outcome,
+        })
+        .map_err(Error::input)?;
+        let file = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&self.path);
         file.and_then(|mut file| file.write_all(format!("\n{line}").as_bytes()))
-            .map_err(|error| Error::file(&self.path, error))?;
+            .about(&self.path)?;
         self.outcomes.insert(outcome.id.clone(), outcome);
         Ok(())
     }
 
     /// Whether `cell` has a report.
     pub fn is_done(&self, cell: &Cell) -> bool {
-        self.outcomes.get(&cell.id()).is_some_and(|outcome| outcome.result.is_ok())
+        self.outcomes
+            .get(&cell.id())
+            .is_some_and(|outcome| outcome.result.is_ok())
     }
 
     /// Each of `cells` with its outcome.
     pub fn rows<'a>(&'a self, cells: &'a [Cell]) -> Vec<Row<'a>> {
-        cells.iter().map(|cell| (cell, self.outcomes.get(&cell.id()))).collect()
+        cells
+            .iter()
+            .map(|cell| (cell, self.outcomes.get(&cell.id())))
+            .collect()
     }
 }

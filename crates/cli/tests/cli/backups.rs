@@ -26,13 +26,26 @@ fn a_restore_brings_back_shares_but_no_client_and_no_older_log() {
     desk.fails("backup c/party-2 --out other", 4, "damaged");
     desk.write("c/party-2/keys/k.lock", "a check failed");
     desk.ok("restore backup c/party-2");
-    assert_eq!([desk.read("c/party-2/policy.toml"), desk.read("c/party-2/audit.log")], [policy, log]);
+    assert_eq!(
+        [
+            desk.read("c/party-2/policy.toml"),
+            desk.read("c/party-2/audit.log")
+        ],
+        [policy, log]
+    );
     desk.fails("sign -", 4, "locked");
 
     desk.outside("rm -r c/party-2");
     desk.fails("restore backup c/party-2", 0, "allows nothing");
-    assert!(!String::from_utf8(desk.read("c/party-2/policy.toml")).unwrap().contains("allow"));
-    assert_eq!([mode(&desk.path("c/party-2")), mode(&desk.path(SHARE))], [0o700, 0o600]);
+    assert!(
+        !String::from_utf8(desk.read("c/party-2/policy.toml"))
+            .unwrap()
+            .contains("allow")
+    );
+    assert_eq!(
+        [mode(&desk.path("c/party-2")), mode(&desk.path(SHARE))],
+        [0o700, 0o600]
+    );
     assert_eq!(desk.piped("sign -", b"x"), signature);
 }
 
@@ -42,7 +55,11 @@ fn a_restore_destroys_nothing() {
     desk.ok("backup c/party-2 --out old");
     desk.ok("init other");
     for folder in ["c/party-1", "other/party-2"] {
-        desk.fails(&format!("restore old {folder}"), 2, "another party or committee");
+        desk.fails(
+            &format!("restore old {folder}"),
+            2,
+            "another party or committee",
+        );
     }
     for folder in ["c/client", "c"] {
         desk.fails(&format!("restore old {folder}"), 2, "something else");
@@ -55,7 +72,11 @@ fn a_restore_destroys_nothing() {
     desk.ok("backup c/party-2 --out before");
     desk.outside("cp -a c/party-2 stale");
     desk.ok("refresh");
-    desk.fails("restore before c/party-2", 2, "older than the folder's last refresh");
+    desk.fails(
+        "restore before c/party-2",
+        2,
+        "older than the folder's last refresh",
+    );
     assert_eq!(desk.piped("sign -", b"x"), signature);
 
     desk.ok("backup c/party-2 --out after");
@@ -68,7 +89,11 @@ fn a_restore_destroys_nothing() {
         desk.write("cut", &backup[..len]);
         desk.fails("restore cut new", 4, "damaged");
     }
-    desk.fails("restore c/committee.toml new", 2, "no file that `quorate backup` has made");
+    desk.fails(
+        "restore c/committee.toml new",
+        2,
+        "no file that `quorate backup` has made",
+    );
     assert!(!desk.path("new").exists());
 }
 
@@ -92,7 +117,11 @@ fn a_restored_share_is_sealed_wherever_the_party_or_the_backup_was() {
     desk.outside("mv secret former");
     desk.write("secret", "battery staple");
     desk.ok("seal c/party-2");
-    desk.fails("restore sealed c/party-2", 3, "sealed: the passphrase or key file is wrong");
+    desk.fails(
+        "restore sealed c/party-2",
+        3,
+        "sealed: the passphrase or key file is wrong",
+    );
     restores("restore sealed c/party-2 --backup-seal-file former");
 }
 
@@ -100,7 +129,11 @@ fn a_restored_share_is_sealed_wherever_the_party_or_the_backup_was() {
 fn a_backup_of_version_1_restores_a_sealed_party_without_its_secret() {
     let desk = from_fixture("version-2");
     desk.outside("rm -r c/party-1");
-    desk.ok(concat!("restore ", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/backup-1 c/party-1"));
+    desk.ok(concat!(
+        "restore ",
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/backup-1 c/party-1"
+    ));
     desk.fails("sign -", 3, "sealed");
     desk.outside("cp c/passphrase.txt secret");
     assert_eq!(desk.piped("sign -", b"stored"), desk.read("c/stored.sig"));
@@ -136,7 +169,13 @@ fn a_repair_does_not_choose_between_two_keys_of_one_name() {
 fn a_secret_stays_private_behind_a_link_or_a_redirection() {
     let desk = Desk::with_key("ed448");
     let file = std::fs::File::create(desk.path("piped")).unwrap();
-    assert!(desk.command("backup c/party-1 --out -").stdout(file).status().unwrap().success());
+    assert!(
+        desk.command("backup c/party-1 --out -")
+            .stdout(file)
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_eq!(mode(&desk.path("piped")), 0o600);
 
     desk.outside("mv c/party-2/keys volume");

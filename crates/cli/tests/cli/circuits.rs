@@ -12,11 +12,23 @@ fn exported_sha512_hashes_as_openssl_does_in_the_clear_and_jointly() {
     let digest = hex::encode(desk.outside("openssl dgst -sha512 -binary abc"));
     let inputs = format!("--input 0x61626380{:0>248} --input {INITIAL_STATE}", "18");
     for (goal, field, most) in [("size", "and_gates", 57_947), ("depth", "and_depth", 660)] {
-        desk.write("sha512.txt", desk.ok(&format!("circuit export sha512 --optimize {goal}")));
+        desk.write(
+            "sha512.txt",
+            desk.ok(&format!("circuit export sha512 --optimize {goal}")),
+        );
         let stats = desk.json("circuit stats sha512.txt");
-        assert!(stats[field].as_u64().unwrap() <= most && stats["inputs"] == serde_json::json!([1024, 512]));
-        assert_eq!(desk.ok(&format!("circuit eval sha512.txt {inputs}")).trim(), digest);
-        assert_eq!(desk.json(&format!("run circuit sha512.txt {inputs}"))["outputs"][0], digest);
+        assert!(
+            stats[field].as_u64().unwrap() <= most
+                && stats["inputs"] == serde_json::json!([1024, 512])
+        );
+        assert_eq!(
+            desk.ok(&format!("circuit eval sha512.txt {inputs}")).trim(),
+            digest
+        );
+        assert_eq!(
+            desk.json(&format!("run circuit sha512.txt {inputs}"))["outputs"][0],
+            digest
+        );
     }
 }
 
@@ -34,20 +46,31 @@ fn a_gzipped_export_is_read() {
 fn public_circuits_run_jointly() {
     let desk = Desk::new();
     for (name, inputs, output) in [
-        ("mult64", "--input ffffffff --input 100000001", "ffffffffffffffff"),
+        (
+            "mult64",
+            "--input ffffffff --input 100000001",
+            "ffffffffffffffff",
+        ),
         ("neg64", "--input 1 --batch 9", "ffffffffffffffff"),
         ("zero_equal", "--input 0 --access 5,2", "1"),
     ] {
-        let Some(path) = quorate_testkit::outside(&format!("bristol/{name}.txt")) else { continue };
+        let Some(path) = quorate_testkit::outside(&format!("bristol/{name}.txt")) else {
+            continue;
+        };
         std::fs::copy(path, desk.path("circuit")).unwrap();
-        assert_eq!(desk.json(&format!("run circuit circuit {inputs}"))["outputs"][0], output);
+        assert_eq!(
+            desk.json(&format!("run circuit circuit {inputs}"))["outputs"][0],
+            output
+        );
     }
 }
 
 #[test]
 fn constants_copies_and_unused_inputs_run_jointly_however_the_file_was_saved() {
     let desk = Desk::new();
-    for form in saved_forms("4 8\n2 3 1\n2 1 3\n\n2 1 0 1 4 XOR\n1 1 1 5 EQ\n1 1 0 6 EQ\n1 1 1 7 EQW\n") {
+    for form in
+        saved_forms("4 8\n2 3 1\n2 1 3\n\n2 1 0 1 4 XOR\n1 1 1 5 EQ\n1 1 0 6 EQ\n1 1 1 7 EQW\n")
+    {
         desk.write("circuit", form);
         assert_eq!(
             desk.json("run circuit circuit --input 6 --input 1")["outputs"],
@@ -56,7 +79,11 @@ fn constants_copies_and_unused_inputs_run_jointly_however_the_file_was_saved() {
     }
     desk.fails("circuit eval circuit --input 6", 2, "has 2 inputs");
     desk.fails("circuit eval circuit --input 8 --input 1", 2, "has 4 bits");
-    desk.fails("run circuit circuit --input 6 --input g", 2, "--input number 2");
+    desk.fails(
+        "run circuit circuit --input 6 --input g",
+        2,
+        "--input: number 2",
+    );
     desk.write("circuit", "1 3\n2 1 1\n1 1\n2 1 0 1 2 OR\n");
     desk.fails("circuit stats circuit", 2, "circuit: line 4: unknown gate");
 }

@@ -17,16 +17,31 @@ fn openssl_verifies_and_reads_the_keys_of_all_three_curves() {
 
         desk.ok(&format!("export {key} --out {curve}.pem"));
         assert_eq!(mode(&desk.path(format!("{curve}.pem"))), 0o600);
-        assert_eq!(desk.outside(&format!("openssl pkey -in {curve}.pem -pubout")), desk.read("public.pem"));
+        assert_eq!(
+            desk.outside(&format!("openssl pkey -in {curve}.pem -pubout")),
+            desk.read("public.pem")
+        );
         desk.write(
             "theirs.sig",
-            desk.outside(&format!("openssl pkeyutl -sign -rawin -inkey {curve}.pem -in file")),
+            desk.outside(&format!(
+                "openssl pkeyutl -sign -rawin -inkey {curve}.pem -in file"
+            )),
         );
         desk.ok("verify --pubkey public.pem file theirs.sig");
-        assert_eq!(desk.read("theirs.sig") == desk.read("file.sig"), curve == "ed25519");
-        desk.fails(&format!("export --id bob --out {curve}.pem"), 2, "nothing overwrites");
+        assert_eq!(
+            desk.read("theirs.sig") == desk.read("file.sig"),
+            curve == "ed25519"
+        );
+        desk.fails(
+            &format!("export --id bob --out {curve}.pem"),
+            2,
+            "nothing overwrites",
+        );
     }
-    desk.write("p256.pub", desk.ok("pubkey --id alice --curve p256 --format ssh"));
+    desk.write(
+        "p256.pub",
+        desk.ok("pubkey --id alice --curve p256 --format ssh"),
+    );
     assert_eq!(
         desk.outside("ssh-keygen -e -m PKCS8 -f p256.pub"),
         desk.outside("openssl pkey -in p256.pem -pubout")
@@ -44,7 +59,11 @@ fn what_a_master_key_does_not_do_is_refused() {
     desk.fails(&format!("pubkey --id {}", "x".repeat(1025)), 2, "1024");
     desk.fails("sign --id alice --scheme ed25519 -", 2, "ECDSA");
     for instance in ["reg32", "opt12", "asec12", "fsec12"] {
-        desk.fails(&format!("keygen --key weak --type lakey --instance {instance}"), 2, "measurement only");
+        desk.fails(
+            &format!("keygen --key weak --type lakey --instance {instance}"),
+            2,
+            "measurement only",
+        );
     }
     desk.fails("keygen --key plain --type ed25519 --exportable", 2, "lakey");
     desk.ok("keygen --key plain --type ed25519");
@@ -55,19 +74,54 @@ fn what_a_master_key_does_not_do_is_refused() {
 #[test]
 fn a_file_of_identities_gives_csv_in_which_text_stays_text() {
     let desk = Desk::with_key("lakey");
-    let identities = ["alice", "Alice", "a lice", "o'neil, \"bob\"", "=1+1", "'=1+1", "zo\u{eb}", "alice"];
-    let shown = ["alice", "Alice", "a lice", "o'neil, \"bob\"", "'=1+1", "''=1+1", "zo\u{eb}", "alice"];
+    let identities = [
+        "alice",
+        "Alice",
+        "a lice",
+        "o'neil, \"bob\"",
+        "=1+1",
+        "'=1+1",
+        "zo\u{eb}",
+        "alice",
+    ];
+    let shown = [
+        "alice",
+        "Alice",
+        "a lice",
+        "o'neil, \"bob\"",
+        "'=1+1",
+        "''=1+1",
+        "zo\u{eb}",
+        "alice",
+    ];
     let alone = identities.map(|id| {
-        String::from_utf8(desk.command("pubkey --format hex --id").arg(id).output().unwrap().stdout).unwrap()
+        String::from_utf8(
+            desk.command("pubkey --format hex --id")
+                .arg(id)
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
     });
-    assert_eq!(alone.iter().collect::<std::collections::HashSet<_>>().len(), 7);
+    assert_eq!(
+        alone.iter().collect::<std::collections::HashSet<_>>().len(),
+        7
+    );
     for form in saved_forms(&(identities.join("\n") + "\n")) {
         desk.write("users", form);
         let csv = desk.ok("pubkey --ids users");
-        let rows: Vec<Vec<String>> =
-            csv::Reader::from_reader(csv.as_bytes()).deserialize().map(Result::unwrap).collect();
-        let expected =
-            (0..8).map(|row| vec![shown[row].into(), alone[row].trim().into(), hex::encode(identities[row])]);
+        let rows: Vec<Vec<String>> = csv::Reader::from_reader(csv.as_bytes())
+            .deserialize()
+            .map(Result::unwrap)
+            .collect();
+        let expected = (0..8).map(|row| {
+            vec![
+                shown[row].into(),
+                alone[row].trim().into(),
+                hex::encode(identities[row]),
+            ]
+        });
         assert_eq!(rows, expected.collect::<Vec<Vec<String>>>());
     }
     desk.write("users", format!("alice\n\n{}\n", "x".repeat(1025)));
@@ -93,7 +147,11 @@ fn a_slip_in_an_identity_is_refused_and_its_exact_bytes_still_reach_their_key() 
         ("jose\u{301}".as_bytes(), "NFC"),
     ] {
         desk.write("users", [b"alice\n\n", identity, b"\n"].concat());
-        desk.fails("pubkey --key lakey --ids users", 2, "users: line 3: the identity");
+        desk.fails(
+            "pubkey --key lakey --ids users",
+            2,
+            "users: line 3: the identity",
+        );
         desk.fails("pubkey --key lakey --ids users", 2, cause);
         if !identity.contains(&0) {
             let output = desk
@@ -102,7 +160,8 @@ fn a_slip_in_an_identity_is_refused_and_its_exact_bytes_still_reach_their_key() 
                 .output()
                 .unwrap();
             assert!(
-                output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains(cause)
+                output.status.code() == Some(2)
+                    && String::from_utf8_lossy(&output.stderr).contains(cause)
             );
         }
     }
@@ -111,10 +170,14 @@ fn a_slip_in_an_identity_is_refused_and_its_exact_bytes_still_reach_their_key() 
     desk.write("users", b"\xff\xfea\0\n\0bob\n");
     desk.fails("pubkey --key lakey --ids users", 2, "another encoding");
     desk.fails("pubkey --key lakey --id-hex=", 2, "not empty");
-    assert_eq!(desk.ok("pubkey --key lakey --id-hex 626f62"), desk.ok("pubkey --key lakey --id bob"));
+    assert_eq!(
+        desk.ok("pubkey --key lakey --id-hex 626f62"),
+        desk.ok("pubkey --key lakey --id bob")
+    );
     // The key that the release derived for "jos", the byte E9 and a space.
     assert_eq!(
-        desk.ok("pubkey --key lakey --id-hex 6a6f73e920 --format hex").trim(),
+        desk.ok("pubkey --key lakey --id-hex 6a6f73e920 --format hex")
+            .trim(),
         "027aff21414e755b6417e7f2a1490001c2f661d0b64c0cb159bac2fb0e722199be"
     );
     desk.ok("pubkey --key lakey --id \u{645}\u{6cc}\u{200c}\u{631}\u{648}\u{645}");

@@ -17,10 +17,18 @@ fn a_damaged_share_signs_nothing_until_it_is_restored() {
     let share = desk.read(SHARE);
     let mut flipped = share.clone();
     flipped[share.len() - 40] ^= 1;
-    for damaged in [flipped, Vec::new(), share[..100].to_vec(), desk.read("c/party-1/keys/k.share")] {
+    for damaged in [
+        flipped,
+        Vec::new(),
+        share[..100].to_vec(),
+        desk.read("c/party-1/keys/k.share"),
+    ] {
         desk.write(SHARE, damaged);
         desk.fails("sign file", 4, "party-2");
-        assert!(desk.fails("status", 4, "cannot be used").contains("damaged"));
+        assert!(
+            desk.fails("status", 4, "cannot be used")
+                .contains("damaged")
+        );
         assert!(!desk.path("file.sig").exists());
     }
     desk.write(SHARE, share);
@@ -39,7 +47,10 @@ fn a_share_that_was_altered_with_care_locks_the_key_at_every_party() {
 
     desk.write(SHARE, share);
     for party in 1..=3 {
-        assert!(desk.fails("status", 4, "locked").contains(&format!("locked at party-{party}")));
+        assert!(
+            desk.fails("status", 4, "locked")
+                .contains(&format!("locked at party-{party}"))
+        );
         desk.fails("sign file", 4, "quorate unlock");
         assert!(!desk.path("file.sig").exists());
         desk.ok(&format!("unlock c/party-{party} --key k"));
@@ -76,20 +87,33 @@ fn a_party_of_another_committee_is_turned_away() {
 fn parties(folder: &Path) -> Vec<Pid> {
     let party = |entry: std::fs::DirEntry| {
         let arguments = std::fs::read_to_string(entry.path().join("cmdline")).ok()?;
-        arguments.split('\0').any(|argument| Path::new(argument).starts_with(folder)).then_some(())?;
+        arguments
+            .split('\0')
+            .any(|argument| Path::new(argument).starts_with(folder))
+            .then_some(())?;
         Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)
     };
-    std::fs::read_dir("/proc").unwrap().flatten().filter_map(party).collect()
+    std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(party)
+        .collect()
 }
 
 pub fn wait_until(condition: impl Fn() -> bool) {
-    assert!((0..6000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1));
+    assert!(
+        (0..6000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1)
+    );
 }
 
 /// Starts a signature that would take minutes, and lets it run for `delay`.
 fn start_signing(desk: &Desk, delay: Duration) -> Child {
     desk.write("long", vec![0; 1 << 20]);
-    let signing = desk.command("sign long --timeout 4").stderr(Stdio::piped()).spawn().unwrap();
+    let signing = desk
+        .command("sign long --timeout 4")
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     wait_until(|| parties(&desk.path("c")).len() == 3);
     std::thread::sleep(delay);
     signing
@@ -99,9 +123,12 @@ fn start_signing(desk: &Desk, delay: Duration) -> Child {
 #[cfg(target_os = "linux")]
 fn a_party_that_is_killed_or_silent_is_named_and_no_process_stays() {
     let desk = Desk::with_key("ed25519");
-    for (signal, party, delay) in
-        [(Signal::KILL, 2, 0), (Signal::KILL, 3, 1), (Signal::STOP, 1, 0), (Signal::STOP, 2, 1)]
-    {
+    for (signal, party, delay) in [
+        (Signal::KILL, 2, 0),
+        (Signal::KILL, 3, 1),
+        (Signal::STOP, 1, 0),
+        (Signal::STOP, 2, 1),
+    ] {
         let signing = start_signing(&desk, Duration::from_secs(delay));
         kill_process(parties(&desk.path(format!("c/party-{party}")))[0], signal).unwrap();
         let output = signing.wait_with_output().unwrap();

@@ -8,16 +8,26 @@ use crate::{Desk, saved_forms};
 const PAGE: &str = include_str!("../../../../docs/hosts.md");
 const HOSTS: [&str; 5] = ["alpha", "beta", "gamma", "delta", "laptop"];
 /// Whatever is started in these ends with their first process.
-const NAMESPACES: &str = "unshare --map-root-user --net --mount --pid --fork --kill-child --mount-proc";
+const NAMESPACES: &str =
+    "unshare --map-root-user --net --mount --pid --fork --kill-child --mount-proc";
 
 #[test]
 fn the_manuals_commands_make_a_committee_sign_a_commit_and_replace_a_host() {
     let desk = Desk::new();
     let probe = format!("{NAMESPACES} ip link add switch type bridge");
-    if !std::process::Command::new("sh").args(["-c", &probe]).output().unwrap().status.success() {
+    if !std::process::Command::new("sh")
+        .args(["-c", &probe])
+        .output()
+        .unwrap()
+        .status
+        .success()
+    {
         return quorate_testkit::skip("no network namespace can be made");
     }
-    let binaries = Path::new(env!("CARGO_BIN_EXE_quorate")).parent().unwrap().display();
+    let binaries = Path::new(env!("CARGO_BIN_EXE_quorate"))
+        .parent()
+        .unwrap()
+        .display();
     let mut script = format!(
         "set -ex; export PATH={binaries}:$PATH HOME=$PWD GIT_CONFIG_NOSYSTEM=1 QUORATE_TIMEOUT=120; unset QUORATE_COMMITTEE
          git config --global user.name release; git config --global user.email release@example.org
@@ -33,7 +43,10 @@ fn the_manuals_commands_make_a_committee_sign_a_commit_and_replace_a_host() {
     // A block has the commands of the hosts that its first line names.
     for (number, block) in PAGE.split("```sh\n# on ").skip(1).enumerate() {
         let (hosts, commands) = block.split("```").next().unwrap().split_once('\n').unwrap();
-        desk.write(&format!("block-{number}"), commands.replace(" &\n", " >>log 2>&1 & sleep 1\n"));
+        desk.write(
+            &format!("block-{number}"),
+            commands.replace(" &\n", " >>log 2>&1 & sleep 1\n"),
+        );
         for host in HOSTS.iter().filter(|host| hosts.contains(*host)) {
             let _ = writeln!(
                 script,
@@ -48,19 +61,23 @@ fn the_manuals_commands_make_a_committee_sign_a_commit_and_replace_a_host() {
     let output = desk.outside(&format!("timeout 300 {NAMESPACES} bash script"));
     assert!(String::from_utf8_lossy(&output).contains("party-3 (delta): up"));
     assert_eq!(PAGE.matches("git verify-commit").count(), 2);
-    desk.outside("git -C laptop/project -c gpg.ssh.allowedSignersFile=../signers verify-commit HEAD HEAD~");
+    desk.outside(
+        "git -C laptop/project -c gpg.ssh.allowedSignersFile=../signers verify-commit HEAD HEAD~",
+    );
 }
 
 #[test]
 fn an_identity_is_the_same_however_it_was_saved_and_needs_a_whole_address() {
     let desk = Desk::new();
     for name in ["a", "b"] {
-        desk.ok(&format!("identity {name} --name {name} --address 127.0.0.1:7440"));
+        desk.ok(&format!(
+            "identity {name} --name {name} --address 127.0.0.1:7440"
+        ));
     }
-    let (text, assemble) = (
-        String::from_utf8(desk.read("a/identity.toml")).unwrap().replace("\"a\"", "\"c\""),
-        "assemble a/identity.toml b/identity.toml copy --out committee",
-    );
+    let text = String::from_utf8(desk.read("a/identity.toml"))
+        .unwrap()
+        .replace("\"a\"", "\"c\"");
+    let assemble = "assemble a/identity.toml b/identity.toml copy --out committee";
     for form in &saved_forms(&text)[..4] {
         desk.write("copy", form);
         desk.fails(assemble, 2, "one certificate of its own");
@@ -75,9 +92,18 @@ fn a_committee_has_the_fingerprint_that_the_release_gave_it() {
     let desk = Desk::new();
     desk.ok("init c");
     for (file, fingerprint) in [
-        ("version-1/committee.toml", "1481a896d1b2609621586052f1a1fc47c1235f1a819830884d93e5af21bc0026"),
-        ("version-2/committee.toml", "f3b2f9e7b05fec2e0846f6d74f265e01eba9f2192c54d10ccbebab20ccab2f58"),
-        ("committee-of-sets.toml", "a193473003d572f77ce79e4c08bf1615fe99eb1f1838500b9173d3ee6a427624"),
+        (
+            "version-1/committee.toml",
+            "1481a896d1b2609621586052f1a1fc47c1235f1a819830884d93e5af21bc0026",
+        ),
+        (
+            "version-2/committee.toml",
+            "f3b2f9e7b05fec2e0846f6d74f265e01eba9f2192c54d10ccbebab20ccab2f58",
+        ),
+        (
+            "committee-of-sets.toml",
+            "a193473003d572f77ce79e4c08bf1615fe99eb1f1838500b9173d3ee6a427624",
+        ),
     ] {
         let path = format!("{}/tests/fixtures/{file}", env!("CARGO_MANIFEST_DIR"));
         desk.fails(&format!("approve c/party-1 --to {path}"), 0, fingerprint);

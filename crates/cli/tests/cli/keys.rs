@@ -10,7 +10,9 @@ fn every_type_of_key_signs_a_batch_of_mixed_lengths_that_openssl_accepts() {
         let desk = Desk::with_key(key_type);
         desk.write("public.pem", desk.ok("pubkey"));
         let files = [("a", 1), ("b.tar.gz", 700), ("d", 2)];
-        files.iter().for_each(|(name, len)| desk.write(name, quorate_testkit::bytes(name, *len)));
+        files
+            .iter()
+            .for_each(|(name, len)| desk.write(name, quorate_testkit::bytes(name, *len)));
         desk.write("a.sig", "an older signature");
         desk.ok("sign a b.tar.gz d");
         for (name, _) in files {
@@ -34,8 +36,16 @@ fn a_signature_holds_only_in_its_scheme_and_context_under_any_form_of_the_key() 
             desk.ok("verify --pubkey public --scheme ed25519ctx --context-hex 6869 file");
         }
     }
-    for flags in ["", "--scheme ed25519ctx --context ho", "--scheme ed25519ph --context hi"] {
-        desk.fails(&format!("verify --pubkey public {flags} file"), 1, "not valid");
+    for flags in [
+        "",
+        "--scheme ed25519ctx --context ho",
+        "--scheme ed25519ph --context hi",
+    ] {
+        desk.fails(
+            &format!("verify --pubkey public {flags} file"),
+            1,
+            "not valid",
+        );
     }
     desk.fails("verify --pubkey public --scheme ed448 file", 2, "Ed25519");
     desk.fails("sign --scheme ed448 file", 2, "signs with ed25519, ");
@@ -46,7 +56,13 @@ fn a_signature_holds_only_in_its_scheme_and_context_under_any_form_of_the_key() 
 fn shares_are_private_and_nothing_overwrites_them() {
     let desk = Desk::with_key("ed25519");
     let share = desk.read("c/party-1/keys/k.share");
-    assert_eq!([mode(&desk.path("c/party-1")), mode(&desk.path("c/party-1/keys/k.share"))], [0o700, 0o600]);
+    assert_eq!(
+        [
+            mode(&desk.path("c/party-1")),
+            mode(&desk.path("c/party-1/keys/k.share"))
+        ],
+        [0o700, 0o600]
+    );
     desk.fails("keygen --key k --type ed448", 2, "already");
     desk.fails("init c", 2, "not empty");
     desk.fails("keygen --key ../k --type ed25519", 2, "name");
@@ -57,14 +73,21 @@ fn shares_are_private_and_nothing_overwrites_them() {
     desk.fails("pubkey", 2, "k, second");
     desk.fails("pubkey --key third", 2, "no key third");
     assert_ne!(desk.ok("pubkey --key k"), desk.ok("pubkey --key second"));
-    assert!(desk.ok("status").contains(desk.ok("pubkey --key second --format hex").trim()));
+    assert!(
+        desk.ok("status")
+            .contains(desk.ok("pubkey --key second --format hex").trim())
+    );
 }
 
 #[test]
 fn a_party_that_stopped_before_it_named_its_share_still_signs() {
     let desk = Desk::with_key("ed25519");
     let signature = desk.piped("sign -", b"x");
-    std::fs::rename(desk.path("c/party-2/keys/k.share"), desk.path("c/party-2/keys/k.pending")).unwrap();
+    std::fs::rename(
+        desk.path("c/party-2/keys/k.share"),
+        desk.path("c/party-2/keys/k.pending"),
+    )
+    .unwrap();
     desk.fails("keygen --key k --type ed25519", 2, "already");
     assert_eq!(desk.piped("sign -", b"x"), signature);
     assert!(desk.path("c/party-2/keys/k.share").exists());
@@ -88,7 +111,8 @@ fn a_committee_of_version_1_gives_the_same_bytes_for_ever() {
 
 /// A desk whose committee is a copy of a stored one.
 pub fn from_fixture(name: &str) -> Desk {
-    let (desk, fixtures) = (Desk::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"));
+    let desk = Desk::new();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
     assert!(
         std::process::Command::new("cp")
             .arg("-r")
@@ -103,10 +127,11 @@ pub fn from_fixture(name: &str) -> Desk {
 
 /// Each line of `version-1.txt` is an output in hex, and the command that gives it from the stored keys.
 pub fn assert_gives_the_first_bytes(desk: &Desk) {
-    for (line, flags) in include_str!("../fixtures/version-1.txt")
-        .lines()
-        .zip(["", "--sec 40 --sharing shamir", "--conversion edabit"].iter().cycle())
-    {
+    for (line, flags) in include_str!("../fixtures/version-1.txt").lines().zip(
+        ["", "--sec 40 --sharing shamir", "--conversion edabit"]
+            .iter()
+            .cycle(),
+    ) {
         let (expected, command) = line.split_once(' ').unwrap();
         let output = desk.piped(&format!("{command} {flags}"), b"stored");
         let output = if command.starts_with("sign") {

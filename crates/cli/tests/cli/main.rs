@@ -9,6 +9,7 @@ mod garbling;
 mod hosts;
 mod import;
 mod keys;
+mod library;
 mod prfs;
 mod races;
 mod renewal;
@@ -55,7 +56,11 @@ impl Desk {
     /// The files under `folder` that hold a share in the clear, whatever their names.
     fn plain_shares(&self, folder: &str) -> Vec<String> {
         let files = String::from_utf8(self.outside(&format!("find {folder} -type f"))).unwrap();
-        files.lines().filter(|file| self.read(file).starts_with(b"QUORATE\0\x01")).map(String::from).collect()
+        files
+            .lines()
+            .filter(|file| self.read(file).starts_with(b"QUORATE\0\x01"))
+            .map(String::from)
+            .collect()
     }
 
     /// No party of `committee` that is sealed has a share in the clear.
@@ -91,7 +96,11 @@ impl Desk {
             .env_remove("QUORATE_SEAL_FILE")
             .env("QUORATE_TIMEOUT", "120")
             .env("XDG_STATE_HOME", self.path("state"))
-            .envs(self.path("secret").exists().then_some(("QUORATE_SEAL_FILE", "secret")));
+            .envs(
+                self.path("secret")
+                    .exists()
+                    .then_some(("QUORATE_SEAL_FILE", "secret")),
+            );
         command
     }
 
@@ -120,7 +129,10 @@ impl Desk {
     /// Runs a command that must fail with `status` and say `cause`, and gives its standard output.
     #[track_caller]
     fn fails(&self, line: &str, status: i32, cause: &str) -> String {
-        let output = Asserted::from_std(self.command(line)).write_stdin("").output().unwrap();
+        let output = Asserted::from_std(self.command(line))
+            .write_stdin("")
+            .output()
+            .unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(status) && message.contains(cause),
@@ -133,7 +145,10 @@ impl Desk {
     /// The standard output of another program, which must succeed.
     #[track_caller]
     fn outside(&self, line: &str) -> Vec<u8> {
-        let words: Vec<_> = line.split_whitespace().map(|word| word.trim_matches('\'')).collect();
+        let words: Vec<_> = line
+            .split_whitespace()
+            .map(|word| word.trim_matches('\''))
+            .collect();
         Asserted::new(words[0])
             .args(&words[1..])
             .current_dir(self.0.path())

@@ -22,14 +22,26 @@ const CHANGES: [&str; 12] = [
 
 impl Desk {
     fn spawn(&self, line: &str) -> Child {
-        self.command(line).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+        self.command(line)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 
     #[track_caller]
     fn all_succeed_at_once(&self, lines: impl IntoIterator<Item = String>) {
         let children: Vec<_> = lines.into_iter().map(|line| self.spawn(&line)).collect();
-        for output in children.into_iter().map(|child| child.wait_with_output().unwrap()) {
-            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        for output in children
+            .into_iter()
+            .map(|child| child.wait_with_output().unwrap())
+        {
+            assert!(
+                output.status.success(),
+                "{}",
+                String::from_utf8_lossy(&output.stderr)
+            );
         }
     }
 }
@@ -43,11 +55,21 @@ fn random_pairs_of_changes_lose_no_key_and_unseal_nothing() {
     start.seal("c/party-2");
     start.ok("backup c/party-3 --out backup");
     start.write("file", "x");
-    let [signature, spare] = ["k", "spare"].map(|key| start.piped(&format!("sign --key {key} -"), b"x"));
+    let [signature, spare] =
+        ["k", "spare"].map(|key| start.piped(&format!("sign --key {key} -"), b"x"));
     for party in 1..=3 {
-        start.ok(&format!("approve new/party-{party} --from c/committee.toml --unsealed"));
+        start.ok(&format!(
+            "approve new/party-{party} --from c/committee.toml --unsealed"
+        ));
     }
-    for trial in 0..std::env::var("QUORATE_RACES").map_or(16, |count| count.parse().unwrap()) {
+    for trial in 0..std::env::var("QUORATE_RACES").map_or(
+        if quorate_testkit::is_thorough() {
+            16
+        } else {
+            6
+        },
+        |count| count.parse().unwrap(),
+    ) {
         let random = quorate_testkit::bytes(("race", trial), 3);
         let pair = [0, 1].map(|side| CHANGES[usize::from(random[side]) % CHANGES.len()]);
         let desk = start.copy();
@@ -64,7 +86,10 @@ fn random_pairs_of_changes_lose_no_key_and_unseal_nothing() {
             let moved = desk.path("new/party-1/keys/spare.share").exists();
             assert_eq!(
                 desk.piped(
-                    &format!("sign --key spare --committee {} -", if moved { "new" } else { "c" }),
+                    &format!(
+                        "sign --key spare --committee {} -",
+                        if moved { "new" } else { "c" }
+                    ),
                     b"x"
                 ),
                 spare
@@ -80,35 +105,60 @@ fn refreshes_rules_and_moves_in_both_directions_wait_their_turn() {
     desk.all_succeed_at_once(["refresh"; 4].map(String::from));
     assert!(desk.ok("status").contains("epoch 5") && desk.piped("sign -", b"x") == signature);
 
-    desk.all_succeed_at_once(
-        (0..16).map(|rule| format!("allow c/party-1 c/client/identity.toml --action sign --key rule-{rule}")),
+    desk.all_succeed_at_once((0..16).map(|rule| {
+        format!("allow c/party-1 c/client/identity.toml --action sign --key rule-{rule}")
+    }));
+    assert_eq!(
+        String::from_utf8(desk.read("c/party-1/policy.toml"))
+            .unwrap()
+            .matches("rule-")
+            .count(),
+        16
     );
-    assert_eq!(String::from_utf8(desk.read("c/party-1/policy.toml")).unwrap().matches("rule-").count(), 16);
 
     desk.ok("init d");
     desk.ok("keygen --committee d --key back --type ed448");
     desk.all_succeed_at_once(
-        ["reshare --key k --to d", "reshare --committee d --key back --to c"].map(String::from),
+        [
+            "reshare --key k --to d",
+            "reshare --committee d --key back --to c",
+        ]
+        .map(String::from),
     );
 
     let _parties = desk.serve_all("d", 3);
     desk.all_succeed_at_once(["refresh --committee d"; 3].map(String::from));
     assert_eq!(desk.piped("sign --committee d -", b"x"), signature);
-    ["seal d/party-1", "unseal d/party-1"].iter().for_each(|line| _ = desk.fails(line, 2, "being served"));
+    ["seal d/party-1", "unseal d/party-1"]
+        .iter()
+        .for_each(|line| _ = desk.fails(line, 2, "being served"));
 }
 
 #[test]
 fn signers_run_side_by_side_and_a_change_waits_for_them() {
     let desk = Desk::with_key("ed448");
-    let mut reading = desk.command("sign -").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let is_open = || std::fs::File::open(desk.path("c/party-3")).unwrap().try_lock().is_err();
+    let mut reading = desk
+        .command("sign -")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let is_open = || {
+        std::fs::File::open(desk.path("c/party-3"))
+            .unwrap()
+            .try_lock()
+            .is_err()
+    };
     crate::failures::wait_until(is_open);
     let signature = desk.piped("sign -", b"");
 
     let mut refresh = desk.spawn("refresh");
     let mut message = String::new();
-    std::io::BufRead::read_line(&mut std::io::BufReader::new(refresh.stderr.as_mut().unwrap()), &mut message)
-        .unwrap();
+    std::io::BufRead::read_line(
+        &mut std::io::BufReader::new(refresh.stderr.as_mut().unwrap()),
+        &mut message,
+    )
+    .unwrap();
     assert!(message.contains("waiting for another command"), "{message}");
     drop(reading.stdin.take());
     assert_eq!(reading.wait_with_output().unwrap().stdout, signature);
@@ -118,9 +168,14 @@ fn signers_run_side_by_side_and_a_change_waits_for_them() {
 /// Refreshes the committee twice from one state, and gives it these files and folders of the other refresh.
 pub fn tangle(desk: &Desk, mixed: &[&str]) {
     let other = desk.copy();
-    [desk, &other].iter().for_each(|desk| _ = desk.ok("refresh"));
+    [desk, &other]
+        .iter()
+        .for_each(|desk| _ = desk.ok("refresh"));
     for path in mixed {
-        desk.outside(&format!("cp -aT {} c/{path}", other.path("c").join(path).display()));
+        desk.outside(&format!(
+            "cp -aT {} c/{path}",
+            other.path("c").join(path).display()
+        ));
     }
 }
 
@@ -128,8 +183,12 @@ pub fn tangle(desk: &Desk, mixed: &[&str]) {
 fn a_committee_that_two_refreshes_have_tangled_is_repaired_from_any_qualified_set() {
     let start = Desk::with_key("ed448");
     start.ok("keygen --key master --type lakey");
-    let results =
-        |desk: &Desk| (desk.piped("sign --key k -", b"x"), desk.ok("pubkey --key master --id alice"));
+    let results = |desk: &Desk| {
+        (
+            desk.piped("sign --key k -", b"x"),
+            desk.ok("pubkey --key master --id alice"),
+        )
+    };
     let expected = results(&start);
     for mixed in [
         &["party-2"][..],
@@ -168,7 +227,10 @@ fn a_repair_finds_shares_that_were_only_prepared_and_names_a_key_that_it_cannot_
     let kept = desk.read("c/party-1/keys/lost.share");
     desk.fails("repair", 4, "lost: no qualified set has matching shares");
     assert_eq!(
-        (desk.piped("sign --key k -", b"x"), desk.read("c/party-1/keys/lost.share")),
+        (
+            desk.piped("sign --key k -", b"x"),
+            desk.read("c/party-1/keys/lost.share")
+        ),
         (signature, kept)
     );
 }

@@ -6,14 +6,18 @@ use crate::Desk;
 use crate::failures::wait_until;
 
 fn installed() -> bool {
-    std::env::var_os("SCALE_HOME").is_some() || (quorate_testkit::skip("SCALE_HOME is not set"), false).1
+    std::env::var_os("SCALE_HOME").is_some()
+        || (quorate_testkit::skip("SCALE_HOME is not set"), false).1
 }
 
 #[test]
 fn openssl_accepts_signatures_from_the_real_system() {
     let desk = Desk::new();
     desk.write("file", "a message");
-    desk.write("bank.toml", include_str!("../../../../Data/access/bank.toml"));
+    desk.write(
+        "bank.toml",
+        include_str!("../../../../Data/access/bank.toml"),
+    );
     for flags in [
         "eddsa --engine rss",
         "eddsa --engine hss --sharing shamir",
@@ -21,7 +25,10 @@ fn openssl_accepts_signatures_from_the_real_system() {
         "rescue-eddsa --access bank.toml",
     ] {
         if installed() {
-            assert_eq!(desk.json(&format!("run {flags} --backend scale file --out out"))["checked"], true);
+            assert_eq!(
+                desk.json(&format!("run {flags} --backend scale file --out out"))["checked"],
+                true
+            );
             desk.openssl_accepts("out/public.pem", "file", "out/message.sig");
         }
     }
@@ -32,10 +39,15 @@ fn lakey_and_a_circuit_equal_their_references_on_the_real_system() {
     if installed() {
         let desk = Desk::new();
         desk.write("circuit", "2 6\n2 2 2\n1 2\n2 1 0 2 4 AND\n2 1 1 3 5 XOR\n");
-        assert_eq!(desk.json("run circuit circuit --input 3 --input 1 --backend scale")["outputs"][0], "3");
+        assert_eq!(
+            desk.json("run circuit circuit --input 3 --input 1 --backend scale")["outputs"][0],
+            "3"
+        );
         let report = desk.json("run lakey --batch 2 --backend scale");
         assert!(
-            report["checked"] == true && report["backend"] == "scale" && report["online_bytes"].is_null()
+            report["checked"] == true
+                && report["backend"] == "scale"
+                && report["online_bytes"].is_null()
         );
     }
 }
@@ -56,7 +68,9 @@ fn emit_needs_no_installation_and_overwrites_nothing() {
                 .windows(7)
                 .any(|line| line == b"gc 105\n")
         );
-        let stats = desk.json(&format!("circuit stats {engine}/Circuits/Bristol/sha512.txt"));
+        let stats = desk.json(&format!(
+            "circuit stats {engine}/Circuits/Bristol/sha512.txt"
+        ));
         assert!(stats["and_gates"].as_u64() > Some(50_000), "{stats}");
         assert_eq!(
             desk.read(&format!("{engine}/Circuits/Bristol/sha512.txt"))
@@ -73,12 +87,22 @@ impl Desk {
     /// Makes the folder `home` look like an installation whose programs are these shell commands.
     fn install(&self, setup: &str, player: &str) {
         std::fs::create_dir_all(self.path("home/Circuits/Bristol")).unwrap();
-        for name in ["adder64", "sub64", "mult2_64", "mult64", "divide64", "neg64", "zero_equal"] {
+        for name in [
+            "adder64",
+            "sub64",
+            "mult2_64",
+            "mult64",
+            "divide64",
+            "neg64",
+            "zero_equal",
+        ] {
             self.write(&format!("home/Circuits/Bristol/{name}.txt"), "");
         }
-        for (name, body) in
-            [("home/SetupBinary.x", setup), ("home/PlayerBinary.x", player), ("assembler", "")]
-        {
+        for (name, body) in [
+            ("home/SetupBinary.x", setup),
+            ("home/PlayerBinary.x", player),
+            ("assembler", ""),
+        ] {
             self.write(name, format!("#!/bin/sh\n{body}\n"));
             std::fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o755)).unwrap();
         }
@@ -109,21 +133,43 @@ fn what_is_wrong_with_an_installation_is_named_and_nothing_stays_behind() {
     std::fs::create_dir(desk.path("tmp")).unwrap();
     desk.scale_fails("", "", 2, "SCALE_HOME");
     desk.scale_fails("home", "", 2, "has no SetupBinary.x");
-    desk.install("echo 'what():  gfp<3> too small for modulus.' >&2; exit 1", "");
+    desk.install(
+        "echo 'what():  gfp<3> too small for modulus.' >&2; exit 1",
+        "",
+    );
     desk.scale_fails("home", "", 2, "no scasm");
     desk.scale_fails("home", "assembler", 2, "MAX_GFP and MAX_MOD of at least 4");
 
     let setup = "echo 7 0 0 0  3 2  1 2  1 3  1 4  3  1 1 1 > Data/SharingData.txt";
-    let stays = format!("echo $$ >> '{}'; exec sleep 600", desk.path("players").display());
+    let stays = format!(
+        "echo $$ >> '{}'; exec sleep 600",
+        desk.path("players").display()
+    );
     desk.install(
         setup,
-        &format!("case \"$*\" in *' 1 Programs'*) echo 'out of memory' >&2; exit 9;; esac; {stays}"),
+        &format!(
+            "case \"$*\" in *' 1 Programs'*) echo 'out of memory' >&2; exit 9;; esac; {stays}"
+        ),
     );
-    desk.scale_fails("home", "assembler", 3, "party-2: the player died (exit status: 9): out of memory");
+    desk.scale_fails(
+        "home",
+        "assembler",
+        3,
+        "party-2: the player died (exit status: 9): out of memory",
+    );
     desk.install(setup, &stays);
     desk.scale_fails("home", "assembler", 3, "silent for 8 s");
-    let ended = |pid: &str| std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default().is_empty();
-    let all_ended = || String::from_utf8(desk.read("players")).unwrap().lines().all(ended);
+    let ended = |pid: &str| {
+        std::fs::read(format!("/proc/{pid}/cmdline"))
+            .unwrap_or_default()
+            .is_empty()
+    };
+    let all_ended = || {
+        String::from_utf8(desk.read("players"))
+            .unwrap()
+            .lines()
+            .all(ended)
+    };
     wait_until(all_ended);
 
     // A driver that is killed leaves neither a tool nor its folder.
@@ -144,13 +190,24 @@ fn what_is_wrong_with_an_installation_is_named_and_nothing_stays_behind() {
     desk.write("home/unshare", "#!/bin/sh\nexit 1\n");
     desk.outside("chmod +x home/unshare");
     let mut command = desk.command("run lakey --backend scale");
-    command.env("PATH", format!("{}:/usr/bin:/bin", desk.path("home").display()));
-    let output = command.env("SCALE_HOME", "home").env("SCASM", "assembler").output().unwrap();
+    command.env(
+        "PATH",
+        format!("{}:/usr/bin:/bin", desk.path("home").display()),
+    );
+    let output = command
+        .env("SCALE_HOME", "home")
+        .env("SCASM", "assembler")
+        .output()
+        .unwrap();
     assert!(
         output.status.code() == Some(2)
             && String::from_utf8_lossy(&output.stderr).contains("no network namespace")
     );
 
     desk.fails("run eddsa --backend scale --sec 64", 2, "--sec 40");
-    desk.fails("run eddsa --backend scale --rtt 1ms", 2, "no emulated network");
+    desk.fails(
+        "run eddsa --backend scale --rtt 1ms",
+        2,
+        "no emulated network",
+    );
 }

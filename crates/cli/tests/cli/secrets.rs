@@ -47,7 +47,9 @@ fn a_share_in_the_clear_does_not_last_in_a_sealed_party() {
 fn the_shares_of_an_import_that_was_cut_short_can_be_deleted() {
     let desk = Desk::with_key("ed448");
     (1..=3).for_each(|party| {
-        _ = desk.outside(&format!("mv c/party-{party}/keys/k.share c/party-{party}/keys/k.pending"))
+        _ = desk.outside(&format!(
+            "mv c/party-{party}/keys/k.share c/party-{party}/keys/k.pending"
+        ))
     });
     desk.ok("delete --key k --yes");
     assert_eq!(desk.plain_shares("c"), [""; 0]);
@@ -57,7 +59,11 @@ fn the_shares_of_an_import_that_was_cut_short_can_be_deleted() {
 fn open_modes_are_repaired_and_git_passes_over_every_secret() {
     let desk = from_fixture("version-2");
     desk.outside("cp c/passphrase.txt secret");
-    desk.outside(concat!("cp -r ", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/silent-1 s"));
+    desk.outside(concat!(
+        "cp -r ",
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/silent-1 s"
+    ));
     desk.outside("chmod -R go+rX c s");
     desk.fails("status", 0, "other users could read the secrets");
     desk.ok("silent status s");
@@ -71,7 +77,11 @@ fn open_modes_are_repaired_and_git_passes_over_every_secret() {
         "s/party-2/tuples",
     ] {
         let path = desk.path(file);
-        assert_eq!([mode(&path), mode(path.parent().unwrap())], [0o600, 0o700], "{file}");
+        assert_eq!(
+            [mode(&path), mode(path.parent().unwrap())],
+            [0o600, 0o700],
+            "{file}"
+        );
     }
 
     desk.ok("init fresh");
@@ -81,7 +91,9 @@ fn open_modes_are_repaired_and_git_passes_over_every_secret() {
     let staged = String::from_utf8(desk.outside("git ls-files")).unwrap();
     assert!(staged.contains("fresh/committee.toml"));
     assert!(
-        ![".share", "tls.key", "seed", "tuples"].iter().any(|secret| staged.contains(secret)),
+        ![".share", "tls.key", "seed", "tuples"]
+            .iter()
+            .any(|secret| staged.contains(secret)),
         "{staged}"
     );
 }
@@ -91,10 +103,21 @@ fn a_party_cannot_be_dumped() {
     let desk = Desk::with_key("ed448");
     let party = desk.serve("c/party-1");
     let limits = std::fs::read_to_string(format!("/proc/{}/limits", party.id())).unwrap();
-    let core = limits.lines().find(|line| line.starts_with("Max core file size")).unwrap();
-    assert_eq!(core.split_whitespace().skip(4).take(2).collect::<Vec<_>>(), ["0", "0"]);
+    let core = limits
+        .lines()
+        .find(|line| line.starts_with("Max core file size"))
+        .unwrap();
+    assert_eq!(
+        core.split_whitespace().skip(4).take(2).collect::<Vec<_>>(),
+        ["0", "0"]
+    );
     // The kernel gives root the files of a process that cannot be dumped.
-    assert_eq!(std::fs::metadata(format!("/proc/{}/mem", party.id())).unwrap().uid(), 0);
+    assert_eq!(
+        std::fs::metadata(format!("/proc/{}/mem", party.id()))
+            .unwrap()
+            .uid(),
+        0
+    );
 }
 
 #[test]
@@ -102,10 +125,14 @@ fn a_party_whose_address_is_on_loopback_listens_only_there() {
     let desk = Desk::new();
     let listeners = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let ports = listeners.map(|listener| listener.local_addr().unwrap().port());
-    for (name, host, port) in
-        itertools::izip!(["a", "b", "c"], ["127.0.0.1", "localhost", "127.0.0.2"], ports)
-    {
-        desk.ok(&format!("identity {name} --name {name} --address {host}:{port}"));
+    for (name, host, port) in itertools::izip!(
+        ["a", "b", "c"],
+        ["127.0.0.1", "localhost", "127.0.0.2"],
+        ports
+    ) {
+        desk.ok(&format!(
+            "identity {name} --name {name} --address {host}:{port}"
+        ));
     }
     desk.ok("assemble a/identity.toml b/identity.toml c/identity.toml");
     for name in ["a", "b", "c"] {
@@ -197,5 +224,8 @@ fn root_leaves_every_file_to_the_folders_owner() {
         desk.ok(line);
     }
     desk.serve("c/party-1").stop();
-    assert_eq!(String::from_utf8(desk.outside("find c ! -uid 4321")).unwrap(), "");
+    assert_eq!(
+        String::from_utf8(desk.outside("find c ! -uid 4321")).unwrap(),
+        ""
+    );
 }

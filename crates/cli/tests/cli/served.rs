@@ -32,8 +32,18 @@ impl Desk {
     /// Starts a command that goes on, and waits until it has made `file`.
     pub fn start(&self, line: &str, file: &str) -> Daemon {
         let _ = std::fs::remove_file(self.path(file));
-        let log = std::fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let daemon = Daemon(self.command(line).stdin(Stdio::null()).stderr(log).spawn().unwrap());
+        let log = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("log"))
+            .unwrap();
+        let daemon = Daemon(
+            self.command(line)
+                .stdin(Stdio::null())
+                .stderr(log)
+                .spawn()
+                .unwrap(),
+        );
         wait_until(|| self.path(file).exists());
         daemon
     }
@@ -43,7 +53,9 @@ impl Desk {
     }
 
     pub fn serve_all(&self, committee: &str, parties: usize) -> Vec<Daemon> {
-        (1..=parties).map(|party| self.serve(&format!("{committee}/party-{party}"))).collect()
+        (1..=parties)
+            .map(|party| self.serve(&format!("{committee}/party-{party}")))
+            .collect()
     }
 
     /// A second client of the committee `c`, with the folder `d`.
@@ -51,7 +63,10 @@ impl Desk {
         self.ok("identity d/client --name second");
         self.write("d/committee.toml", self.read("c/committee.toml"));
         (1..=3).for_each(|party| {
-            self.write(&format!("d/party-{party}.address"), self.read(&format!("c/party-{party}.address")))
+            self.write(
+                &format!("d/party-{party}.address"),
+                self.read(&format!("c/party-{party}.address")),
+            )
         });
     }
 }
@@ -63,10 +78,16 @@ fn served_parties_sign_as_started_ones_do_and_come_back_by_themselves() {
     let mut parties = desk.serve_all("c", 3);
     desk.fails("serve c/party-1", 2, "being served");
     for flags in ["", "", "--engine hss", "--engine hss"] {
-        assert_eq!(desk.piped(&format!("sign {flags} -"), b"a secret message"), signature);
+        assert_eq!(
+            desk.piped(&format!("sign {flags} -"), b"a secret message"),
+            signature
+        );
     }
     desk.fails("sign --rtt 1ms -", 2, "do not emulate");
-    assert_eq!(desk.json("run eddsa --committee c --runs 2")["checked"], true);
+    assert_eq!(
+        desk.json("run eddsa --committee c --runs 2")["checked"],
+        true
+    );
 
     drop(parties.remove(0));
     desk.fails("sign -", 3, "it needs party-1");
@@ -90,15 +111,25 @@ fn any_three_of_five_sign_and_two_are_told_who_is_needed() {
     desk.ok("init c --access 5,1");
     desk.ok("keygen --key k --type ed448");
     desk.ok("keygen --key master --type lakey");
-    let results = || (desk.piped("sign --key k -", b"x"), desk.ok("pubkey --key master --id alice"));
-    let (expected, mut parties) = (results(), desk.serve_all("c", 5));
+    let results = || {
+        (
+            desk.piped("sign --key k -", b"x"),
+            desk.ok("pubkey --key master --id alice"),
+        )
+    };
+    let expected = results();
+    let mut parties = desk.serve_all("c", 5);
     for place in [0, 2] {
         drop(parties.remove(place));
         assert_eq!(results(), expected);
     }
     desk.fails("keygen --key other --type ed448", 3, "all the parties");
     drop(parties.remove(0));
-    desk.fails("sign --key k -", 3, "it needs party-1 or party-2 or party-4");
+    desk.fails(
+        "sign --key k -",
+        3,
+        "it needs party-1 or party-2 or party-4",
+    );
     parties.push(desk.serve("c/party-1"));
     assert_eq!(results(), expected);
 
@@ -116,8 +147,11 @@ fn each_party_denies_whatever_its_policy_does_not_allow_and_records_it() {
     desk.write("file", "abc");
     desk.fails("sign --committee d --key k file", 3, "does not name it");
 
-    let allow =
-        |party: usize, flags: &str| desk.ok(&format!("allow c/party-{party} d/client/identity.toml {flags}"));
+    let allow = |party: usize, flags: &str| {
+        desk.ok(&format!(
+            "allow c/party-{party} d/client/identity.toml {flags}"
+        ))
+    };
     (1..=3).for_each(|party| _ = allow(party, "--action pubkey --key * --id users/* --rate 100"));
     (1..=2).for_each(|party| _ = allow(party, "--action sign --key k --rate 100"));
     desk.fails(
@@ -136,15 +170,25 @@ fn each_party_denies_whatever_its_policy_does_not_allow_and_records_it() {
         "refresh",
         "keygen --key new --type ed448",
     ] {
-        desk.fails(&format!("{line} --committee d"), 3, "the policy does not let");
+        desk.fails(
+            &format!("{line} --committee d"),
+            3,
+            "the policy does not let",
+        );
     }
     desk.fails("run lakey --committee d", 3, "measure");
-    desk.write("long", [0; 4000]);
+    desk.write("long", [0; 24_000]);
     desk.fails("sign --committee d --key k long", 2, "units of work");
-    desk.write("nearly", [0; 2300]);
+    desk.write("nearly", [0; 18_000]);
     assert!((0..3).any(|_| {
-        String::from_utf8_lossy(&desk.command("sign --committee d --key k nearly").output().unwrap().stderr)
-            .contains("past its rate")
+        String::from_utf8_lossy(
+            &desk
+                .command("sign --committee d --key k nearly")
+                .output()
+                .unwrap()
+                .stderr,
+        )
+        .contains("past its rate")
     }));
 
     let policy = String::from_utf8(desk.read("c/party-2/policy.toml")).unwrap();
@@ -152,18 +196,28 @@ fn each_party_denies_whatever_its_policy_does_not_allow_and_records_it() {
         desk.write("c/party-2/policy.toml", form);
         desk.fails("sign --key k --sec 40 file", 3, "--sec 64");
     }
+    desk.write(
+        "c/party-2/policy.toml",
+        policy.replace("rate = 100\n", "rate = 0\n"),
+    );
+    desk.fails(
+        "delete --committee d --key k --yes",
+        3,
+        "it refused the request",
+    );
+    desk.fails("sign --committee d --key k file", 3, "past its rate");
     desk.write("c/party-2/policy.toml", policy.replace("actions", "action"));
     desk.fails("sign --key k file", 3, "policy.toml cannot be read");
 
     let audit = String::from_utf8(desk.read("c/party-3/audit.log")).unwrap();
-    let lines: Vec<serde_json::Value> =
-        audit.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<serde_json::Value> = audit
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     let digest = hex::encode(desk.outside("openssl dgst -sha256 -binary file"));
-    assert!(
-        lines[..2].iter().all(|line| line["client"] == "second"
-            && line["action"] == "sign"
-            && line["sha256"][0] == digest)
-    );
+    assert!(lines[..2].iter().all(|line| line["client"] == "second"
+        && line["action"] == "sign"
+        && line["sha256"][0] == digest));
     assert!(
         lines[0]["denied"].is_string()
             && lines[1]["denied"].is_null()
@@ -181,10 +235,15 @@ fn ssh_keygen_signs_through_the_agent() {
     desk.write("signers", format!("release {public_key}"));
     desk.write("file", "a release");
     assert_eq!(mode(&desk.path("socket")), 0o600);
-    assert_eq!(desk.outside("env SSH_AUTH_SOCK=socket ssh-add -L"), public_key.as_bytes());
+    assert_eq!(
+        desk.outside("env SSH_AUTH_SOCK=socket ssh-add -L"),
+        public_key.as_bytes()
+    );
     desk.outside("env SSH_AUTH_SOCK=socket ssh-keygen -Y sign -f key.pub -n file file");
     let mut verify = assert_cmd::Command::new("ssh-keygen");
-    verify.args("-Y verify -f signers -I release -n file -s file.sig".split(' ')).current_dir(desk.path(""));
+    verify
+        .args("-Y verify -f signers -I release -n file -s file.sig".split(' '))
+        .current_dir(desk.path(""));
     verify.write_stdin("a release").assert().success();
     agent.stop();
     assert!(!desk.path("socket").exists());
@@ -197,15 +256,25 @@ fn the_agent_offers_only_the_keys_that_were_named_as_it_started_and_holds_up_no_
     for key in ["ssh-a", "ssh-b", "firmware"] {
         desk.ok(&format!("keygen --key {key} --type ed25519"));
     }
-    desk.fails("agent --socket socket", 2, "--key: firmware, k, ssh-a, ssh-b");
+    desk.fails(
+        "agent --socket socket",
+        2,
+        "--key: firmware, k, ssh-a, ssh-b",
+    );
     desk.fails("agent --socket socket --key k other*", 2, "--key other*");
     let _named = desk.start("agent --socket named --key ssh-* k", "named");
     let offered = |socket: &str| {
         let list =
-            String::from_utf8(desk.outside(&format!("env SSH_AUTH_SOCK={socket} ssh-add -L"))).unwrap();
-        list.lines().map(|line| line.rsplit(' ').next().unwrap().to_owned()).collect::<Vec<_>>()
+            String::from_utf8(desk.outside(&format!("env SSH_AUTH_SOCK={socket} ssh-add -L")))
+                .unwrap();
+        list.lines()
+            .map(|line| line.rsplit(' ').next().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
-    assert_eq!((offered("only"), offered("named").join(" ")), (vec!["k".to_owned()], "k ssh-a ssh-b".into()));
+    assert_eq!(
+        (offered("only"), offered("named").join(" ")),
+        (vec!["k".to_owned()], "k ssh-a ssh-b".into())
+    );
 
     let signs = |key: &str| {
         let mut test = std::process::Command::new("ssh-add");
@@ -224,7 +293,9 @@ fn the_agent_offers_only_the_keys_that_were_named_as_it_started_and_holds_up_no_
     assert!(signs("k") && !signs("firmware"));
     desk.ok("delete --key k --yes");
     desk.ok("keygen --key k --type ed25519");
-    assert!(!signs("k") && String::from_utf8_lossy(&desk.read("log")).contains("k is now another key"));
+    assert!(
+        !signs("k") && String::from_utf8_lossy(&desk.read("log")).contains("k is now another key")
+    );
     only.stop();
 }
 
@@ -244,15 +315,30 @@ fn no_key_is_left_behind_in_silence_and_each_may_have_its_own_rule() {
     };
     allow("k");
     for line in ["refresh", "reshare --to new"] {
-        desk.fails(&format!("{line} --committee d"), 3, "its policy hides 1 of its keys");
+        desk.fails(
+            &format!("{line} --committee d"),
+            3,
+            "its policy hides 1 of its keys",
+        );
     }
     desk.ok("refresh --committee d --key k");
     allow("other");
     desk.ok("refresh --committee d");
     let status = desk.ok("status --committee d");
-    assert!(status.contains("k: ed448, epoch 3") && status.contains("other: ed448, epoch 2"), "{status}");
-    desk.fails("reshare --committee d --to new --key k", 0, "keep its parties and their backups");
-    desk.fails("reshare --committee d --to new", 0, "destroy the old parties' backups");
+    assert!(
+        status.contains("k: ed448, epoch 3") && status.contains("other: ed448, epoch 2"),
+        "{status}"
+    );
+    desk.fails(
+        "reshare --committee d --to new --key k",
+        0,
+        "keep its parties and their backups",
+    );
+    desk.fails(
+        "reshare --committee d --to new",
+        0,
+        "destroy the old parties' backups",
+    );
 }
 
 #[test]
@@ -261,11 +347,14 @@ fn the_library_signs_with_stored_and_derived_keys() {
     desk.ok("keygen --key master --type lakey");
     assert!(Client::connect(desk.path("c")).is_err_and(|error| error.is_unavailable()));
     let mut parties = desk.serve_all("c", 3);
-    let mut client = Client::connect(desk.path("c")).unwrap();
+    let client = Client::connect(desk.path("c")).unwrap();
     desk.write("file", "message");
     for (key, flags) in [
         (Key::named("k"), "--key k"),
-        (Key::derived("master", b"alice", Curve::P256), "--key master --id alice --curve p256"),
+        (
+            Key::derived("master", b"alice", Curve::P256),
+            "--key master --id alice --curve p256",
+        ),
     ] {
         assert_eq!(
             hex::encode(client.public_key(key).unwrap()),
@@ -273,10 +362,28 @@ fn the_library_signs_with_stored_and_derived_keys() {
         );
         parties.remove(1).stop();
         parties.insert(1, desk.serve("c/party-2"));
-        desk.write("signature", &client.sign(key, &["other", "message"]).unwrap()[1]);
+        desk.write(
+            "signature",
+            &client.sign(key, &["other", "message"]).unwrap()[1],
+        );
         desk.write("public.pem", desk.ok(&format!("pubkey {flags}")));
         desk.openssl_accepts("public.pem", "file", "signature");
     }
+    // Threads share the one client, and each gets the signature of its own message.
+    let public_key =
+        ed25519_dalek::VerifyingKey::try_from(&client.public_key(Key::named("k")).unwrap()[..])
+            .unwrap();
+    std::thread::scope(|scope| {
+        for message in (0..6).map(|thread| [thread]) {
+            let client = &client;
+            scope.spawn(move || {
+                let signature = client.sign(Key::named("k"), &[message]).unwrap().concat();
+                public_key
+                    .verify_strict(&message, &signature[..].try_into().unwrap())
+                    .unwrap();
+            });
+        }
+    });
     assert!(
         client.sign(Key::named("master"), &["message"]).is_err()
             && client.public_key(Key::named("none")).is_err()
@@ -293,7 +400,9 @@ fn completions_and_man_pages_name_the_commands() {
     );
     desk.ok("man pages");
     assert!(
-        String::from_utf8(desk.read("pages/quorate-serve.1")).unwrap().contains("SIGTERM")
+        String::from_utf8(desk.read("pages/quorate-serve.1"))
+            .unwrap()
+            .contains("SIGTERM")
             && desk.path("pages/quorate.1").exists()
     );
 }

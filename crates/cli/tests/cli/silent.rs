@@ -9,7 +9,11 @@ use crate::Desk;
 /// Two parties with twelve tuples, whose parameters are far too small to be secure.
 fn small() -> Desk {
     let desk = Desk::new();
-    desk.outside(concat!("cp -r ", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/silent-1 s"));
+    desk.outside(concat!(
+        "cp -r ",
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/silent-1 s"
+    ));
     desk.write("m", "message");
     desk
 }
@@ -17,7 +21,9 @@ fn small() -> Desk {
 impl Desk {
     #[track_caller]
     fn openssl_accepts_ecdsa(&self, public_key: &str, file: &str, signature: &str) {
-        self.outside(&format!("openssl dgst -sha256 -verify {public_key} -signature {signature} {file}"));
+        self.outside(&format!(
+            "openssl dgst -sha256 -verify {public_key} -signature {signature} {file}"
+        ));
     }
 
     /// The count in a party's file.
@@ -48,7 +54,12 @@ fn three_parties_are_dealt_expand_and_sign_and_openssl_verifies() {
         .iter()
         .for_each(|name| desk.openssl_accepts_ecdsa("s/public.pem", name, &format!("{name}.sig")));
     desk.ok("verify --pubkey s/public.pem a");
-    assert_eq!(desk.ok("silent status s").matches(": expanded, 4766 of 4768 tuples left").count(), 3);
+    assert_eq!(
+        desk.ok("silent status s")
+            .matches(": expanded, 4766 of 4768 tuples left")
+            .count(),
+        3
+    );
     desk.outside("mv s/party-3 away");
     desk.fails("silent sign s a", 2, "dealt to 3 parties");
 }
@@ -64,7 +75,11 @@ fn run_reports_its_cost() {
     desk.fails("run silent-ecdsa --parties 1", 2, "--parties is 2 to 16");
     desk.fails("run silent-ecdsa --tuples 99999999", 2, "--tuples is 1 to");
     desk.fails("run silent-ecdsa --lpn 1,1", 2, "4,16");
-    desk.fails("run silent-ecdsa --backend scale", 2, "--backend does not apply");
+    desk.fails(
+        "run silent-ecdsa --backend scale",
+        2,
+        "--backend does not apply",
+    );
 }
 
 #[test]
@@ -77,8 +92,11 @@ fn seeds_of_version_1_expand_as_they_did_and_signers_at_once_share_no_tuple_unti
     assert_eq!(desk.read("s/party-1/tuples"), tuples);
 
     let sign = || nonce(&desk.piped("silent sign s -", b"message"));
-    let nonces =
-        std::thread::scope(|scope| [(); 11].map(|()| scope.spawn(sign)).map(|signer| signer.join().unwrap()));
+    let nonces = std::thread::scope(|scope| {
+        [(); 11]
+            .map(|()| scope.spawn(sign))
+            .map(|signer| signer.join().unwrap())
+    });
     assert!(nonces.iter().all_unique());
     desk.ok("silent expand s");
     desk.fails("silent sign s m m", 2, "run out: 1 of 12 are left");
@@ -88,8 +106,12 @@ fn seeds_of_version_1_expand_as_they_did_and_signers_at_once_share_no_tuple_unti
 
 #[test]
 fn a_damaged_seed_or_a_lost_count_signs_nothing() {
-    for (file, cause) in [("seed", "party-2/seed: the seed is damaged"), ("used", "no tuple is safe")] {
-        let (desk, path) = (small(), format!("s/party-2/{file}"));
+    for (file, cause) in [
+        ("seed", "party-2/seed: the seed is damaged"),
+        ("used", "no tuple is safe"),
+    ] {
+        let desk = small();
+        let path = format!("s/party-2/{file}");
         desk.write(&path, &desk.read(&path)[1..]);
         desk.fails("silent sign s m", 4, cause);
         assert!(!desk.path("m.sig").exists() && desk.used(1) == 0);
@@ -100,7 +122,11 @@ fn a_damaged_seed_or_a_lost_count_signs_nothing() {
 fn a_lock_holds_until_it_is_lifted_and_a_count_that_cannot_be_read_is_not_called_lost() {
     let desk = small();
     desk.write("s/party-2/locked", "a check failed");
-    desk.fails("silent sign s m", 4, "party-2: the key is locked, because a check failed");
+    desk.fails(
+        "silent sign s m",
+        4,
+        "party-2: the key is locked, because a check failed",
+    );
     desk.fails("silent status s", 4, "silent unlock");
     desk.ok("silent unlock s/party-2");
     desk.write("s/party-2/.tmpAbCdEf", "what a killed expansion left");
@@ -116,7 +142,9 @@ fn a_lock_holds_until_it_is_lifted_and_a_count_that_cannot_be_read_is_not_called
 fn each_party_signs_from_its_own_command() {
     let desk = small();
     let ports = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let addresses = ports.map(|listener| format!("--address {}", listener.local_addr().unwrap())).join(" ");
+    let addresses = ports
+        .map(|listener| format!("--address {}", listener.local_addr().unwrap()))
+        .join(" ");
     let [first, second] = std::thread::scope(|scope| {
         let sign = |party| format!("silent sign s/party-{party} {addresses} -");
         let desk = &desk;
@@ -147,7 +175,9 @@ fn a_kill_at_any_change_to_a_file_never_lets_a_tuple_serve_twice() {
                 .env("LD_PRELOAD", start.path("fault.so"))
                 .env("FAULT_STEP", step.to_string())
                 .env("FAULT_MARK", desk.path("struck"));
-            command.env("FAULT_PARTY", format!("s/party-{party}")).env("FAULT_KILL", "1");
+            command
+                .env("FAULT_PARTY", format!("s/party-{party}"))
+                .env("FAULT_KILL", "1");
             let signed = command.output().unwrap().status.success();
             let marks = [1, 2].map(|party| desk.used(party));
             let next = nonce(&desk.piped("silent sign s -", b"another"));
@@ -156,7 +186,10 @@ fn a_kill_at_any_change_to_a_file_never_lets_a_tuple_serve_twice() {
             desk.path("struck").exists().then_some(marks[party - 1])
         };
         let marks = (1..).map_while(struck).collect_vec();
-        assert!(marks.is_sorted() && marks[0] == 0 && marks.ends_with(&[1]), "{marks:?}");
+        assert!(
+            marks.is_sorted() && marks[0] == 0 && marks.ends_with(&[1]),
+            "{marks:?}"
+        );
     }
 }
 
@@ -191,7 +224,11 @@ fn the_second_count_notices_a_copy_that_was_never_bound_and_outranks_the_operato
     let desk = small();
     desk.outside("cp -a s released");
     desk.ok("silent sign s m");
-    desk.fails("silent sign released m", 4, "counts 0 used tuples, but this party has used 1");
+    desk.fails(
+        "silent sign released m",
+        4,
+        "counts 0 used tuples, but this party has used 1",
+    );
     desk.fails("silent moved released/party-1", 4, "restored or copied");
 }
 
@@ -215,7 +252,13 @@ fn a_folder_can_be_moved_before_its_expansion_and_afterwards_on_its_operators_wo
 #[test]
 fn a_count_of_version_2_opens() {
     let desk = small();
-    desk.write("s/party-1/used", include_bytes!("../fixtures/silent-used-2"));
+    desk.write(
+        "s/party-1/used",
+        include_bytes!("../fixtures/silent-used-2"),
+    );
     desk.ok("silent moved s/party-1");
-    assert!(desk.ok("silent status s/party-1").contains("9 of 12 tuples left"));
+    assert!(
+        desk.ok("silent status s/party-1")
+            .contains("9 of 12 tuples left")
+    );
 }

@@ -8,8 +8,13 @@ use crate::Desk;
 
 impl Desk {
     fn script(&self, name: &str, line: &str) -> Command {
-        let mut command = Command::new(format!("{}/../../scripts/{name}", env!("CARGO_MANIFEST_DIR")));
-        command.args(line.split_whitespace()).current_dir(self.0.path());
+        let mut command = Command::new(format!(
+            "{}/../../scripts/{name}",
+            env!("CARGO_MANIFEST_DIR")
+        ));
+        command
+            .args(line.split_whitespace())
+            .current_dir(self.0.path());
         command
             .env("QUORATE", env!("CARGO_BIN_EXE_quorate"))
             .env("QUORATE_TIMEOUT", "120")
@@ -41,16 +46,31 @@ fn assert_ends(command: &mut Command, status: i32, message: &str) -> Output {
 #[test]
 fn a_sweep_gives_a_row_for_each_cell_and_a_plot_and_goes_on_where_it_stopped() {
     let desk = Desk::new();
-    let line = "--program eddsa --access 3,1 --access 4,1 --engine rss --engine hss --runs 2 --out out";
+    let line =
+        "--program eddsa --access 3,1 --access 4,1 --engine rss --engine hss --runs 2 --out out";
     assert_ends(&mut desk.script("sweep", line), 0, "[4/4]");
     let rows = desk.rows();
-    let cells: Vec<_> =
-        rows.iter().map(|row| format!("{} {} {}", row["access"], row["engine"], row["checked"])).collect();
-    assert_eq!(cells, ["3,1 rss true", "3,1 hss true", "4,1 rss true", "4,1 hss true"]);
-    let times =
-        ["online_ms_min", "online_ms", "online_ms_max"].map(|field| rows[0][field].parse::<f64>().unwrap());
+    let cells: Vec<_> = rows
+        .iter()
+        .map(|row| format!("{} {} {}", row["access"], row["engine"], row["checked"]))
+        .collect();
+    assert_eq!(
+        cells,
+        [
+            "3,1 rss true",
+            "3,1 hss true",
+            "4,1 rss true",
+            "4,1 hss true"
+        ]
+    );
+    let times = ["online_ms_min", "online_ms", "online_ms_max"]
+        .map(|field| rows[0][field].parse::<f64>().unwrap());
     assert!(times.is_sorted());
-    assert!(String::from_utf8(desk.read("out/time-by-access.svg")).unwrap().contains("time (ms)"));
+    assert!(
+        String::from_utf8(desk.read("out/time-by-access.svg"))
+            .unwrap()
+            .contains("time (ms)")
+    );
 
     let journal = desk.read("out/cells.jsonl");
     desk.write("out/cells.jsonl", &journal[..journal.len() - 9]);
@@ -66,11 +86,22 @@ fn a_journal_of_version_1_opens_and_a_newer_one_is_refused() {
     std::fs::create_dir(desk.path("out")).unwrap();
     for form in crate::saved_forms(journal) {
         desk.write("out/cells.jsonl", form);
-        assert_ends(&mut desk.script("sweep", "--program lakey --out out"), 0, "0 of 1 cells to run");
+        assert_ends(
+            &mut desk.script("sweep", "--program lakey --out out"),
+            0,
+            "0 of 1 cells to run",
+        );
         assert_eq!(desk.rows()[0]["online_rounds"], "8");
     }
-    desk.write("out/cells.jsonl", journal.replace("\"version\":1", "\"version\":2"));
-    assert_ends(&mut desk.script("sweep", "--program lakey --out out"), 2, "newer release");
+    desk.write(
+        "out/cells.jsonl",
+        journal.replace("\"version\":1", "\"version\":2"),
+    );
+    assert_ends(
+        &mut desk.script("sweep", "--program lakey --out out"),
+        2,
+        "newer release",
+    );
 }
 
 #[test]
@@ -100,9 +131,16 @@ fn a_file_that_changed_since_the_sweep_began_fails_its_cell_and_a_greeting_loses
     desk.write("file", "before");
     let cell = desk.ok("sweep plan file --out out");
     let outcome = desk.piped("sweep cell", cell.as_bytes());
-    desk.piped("sweep collect file --out out", &[b"Gr\xfc\xdfe\n", &outcome[..]].concat());
+    desk.piped(
+        "sweep collect file --out out",
+        &[b"Gr\xfc\xdfe\n", &outcome[..]].concat(),
+    );
     desk.write("file", "after");
-    assert!(String::from_utf8(desk.piped("sweep cell", cell.as_bytes())).unwrap().contains("differs"));
+    assert!(
+        String::from_utf8(desk.piped("sweep cell", cell.as_bytes()))
+            .unwrap()
+            .contains("differs")
+    );
 }
 
 #[test]
@@ -125,20 +163,35 @@ fn every_threshold_is_swept_and_each_program_gets_its_own_flags() {
 
     std::fs::create_dir(desk.path("bin")).unwrap();
     for tool in ["bash", "dirname", "readlink"] {
-        std::os::unix::fs::symlink(format!("/usr/bin/{tool}"), desk.path("bin").join(tool)).unwrap();
+        std::os::unix::fs::symlink(format!("/usr/bin/{tool}"), desk.path("bin").join(tool))
+            .unwrap();
     }
-    assert_ends(desk.script("sweep", "--out out").env("PATH", desk.path("bin")), 2, "apt install parallel");
+    assert_ends(
+        desk.script("sweep", "--out out")
+            .env("PATH", desk.path("bin")),
+        2,
+        "apt install parallel",
+    );
 }
 
 #[test]
 fn the_tables_have_every_published_row_before_anything_is_measured() {
     let desk = Desk::new();
     assert_eq!(
-        desk.ok("sweep plan --papers --quick --out out").lines().count(),
+        desk.ok("sweep plan --papers --quick --out out")
+            .lines()
+            .count(),
         2 * (2 * 10 + 8) + (2 * 9 + 6 + 2)
     );
-    let tables = desk.fails("sweep collect --papers --quick --out out", 3, "82 of 82 cells");
-    assert_eq!(tables.matches("**published**").count(), 3 * 4 + 8 + (9 + 10 + 2));
+    let tables = desk.fails(
+        "sweep collect --papers --quick --out out",
+        3,
+        "82 of 82 cells",
+    );
+    assert_eq!(
+        tables.matches("**published**").count(),
+        3 * 4 + 8 + (9 + 10 + 2)
+    );
     assert_ends(&mut desk.script("reproduce", "--runs 3"), 2, "takes only");
 }
 
@@ -169,8 +222,12 @@ fn cells_run_over_ssh() {
     for key in ["host", "user"] {
         desk.outside(&format!("ssh-keygen -q -t ed25519 -N '' -f {key}"));
     }
-    let (port, folder) =
-        (TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port(), desk.0.path().display());
+    let port = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
+    let folder = desk.0.path().display();
     desk.write("sshd.conf", format!("ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\nStrictModes no\nPidFile none\nPasswordAuthentication no\n"));
     desk.write("ssh.conf", format!("Port {port}\nIdentityFile {folder}/user\nUserKnownHostsFile {folder}/known\nStrictHostKeyChecking no\nBatchMode yes\n"));
     let mut sshd = Command::new("timeout");
@@ -185,19 +242,35 @@ fn cells_run_over_ssh() {
     ]);
     let server = Server(sshd.spawn().unwrap());
     assert!((0..600).any(|_| {
-        (std::thread::sleep(std::time::Duration::from_millis(50)), TcpStream::connect(("127.0.0.1", port)))
+        (
+            std::thread::sleep(std::time::Duration::from_millis(50)),
+            TcpStream::connect(("127.0.0.1", port)),
+        )
             .1
             .is_ok()
     }));
 
-    let mut sweep = desk.script("sweep", "--program lakey --batch 1 --batch 2 --out out --sshlogin");
-    assert_ends(sweep.arg(format!("ssh -F {folder}/ssh.conf 127.0.0.1")), 0, "[2/2]");
+    let mut sweep = desk.script(
+        "sweep",
+        "--program lakey --batch 1 --batch 2 --out out --sshlogin",
+    );
+    assert_ends(
+        sweep.arg(format!("ssh -F {folder}/ssh.conf 127.0.0.1")),
+        0,
+        "[2/2]",
+    );
     drop(server);
     assert!(
         desk.rows().iter().all(|row| row["checked"] == "true")
             && desk.path("out/throughput-by-batch.svg").exists()
     );
-    assert!(String::from_utf8(desk.read("log")).unwrap().matches("Accepted publickey").count() >= 2);
+    assert!(
+        String::from_utf8(desk.read("log"))
+            .unwrap()
+            .matches("Accepted publickey")
+            .count()
+            >= 2
+    );
 }
 
 #[test]
@@ -210,16 +283,27 @@ fn predicted_rounds_and_bytes_are_the_measured_ones() {
         "rescue-eddsa --sharing shamir --engine rss",
         "lakey --batch 5000 --check proof --optimize size --engine rss",
     ] {
-        let [predicted, measured] = ["cost", "run"].map(|command| desk.json(&format!("{command} {flags}")));
-        for field in
-            ["engine", "offline_rounds", "offline_bytes", "online_rounds", "online_bytes", "and_gates"]
-        {
-            assert!(!predicted[field].is_null() && predicted[field] == measured[field], "{field} of {flags}");
+        let [predicted, measured] =
+            ["cost", "run"].map(|command| desk.json(&format!("{command} {flags}")));
+        for field in [
+            "engine",
+            "offline_rounds",
+            "offline_bytes",
+            "online_rounds",
+            "online_bytes",
+            "and_gates",
+        ] {
+            assert!(
+                !predicted[field].is_null() && predicted[field] == measured[field],
+                "{field} of {flags}"
+            );
         }
     }
     let large = desk.json("cost eddsa --access 21,2 --cores 21 --network intercontinental");
     assert!(
-        large["engine"] == "hss" && large["online_rounds"] == 9 && large["online_ms"].as_f64() > Some(450.0)
+        large["engine"] == "hss"
+            && large["online_rounds"] == 9
+            && large["online_ms"].as_f64() > Some(450.0)
     );
     assert_eq!(desk.json("run eddsa --rtt 20ms")["engine"], "hss");
 }

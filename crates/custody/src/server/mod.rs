@@ -2,18 +2,19 @@
 //!
 //! | module | its job |
 //! |---|---|
-//! | `door` | handshakes, within limits that strangers cannot use up |
-//! | `clients`, `gate`, `audit` | a thread for each client; its policy and rate; the record |
+//! | `listener` | handshakes, within limits that strangers cannot use up |
+//! | `clients`, `admission`, `rates`, `audit` | a thread for each client; its policy; its rate; the record |
 //! | `queue` | requests that have been admitted |
 //! | `peers` | who is up, and the connections between parties |
 //! | `worker` | the one thread that computes: it forms sessions, and runs the requests in an agreed order |
 
+mod admission;
 mod audit;
 mod clients;
-mod door;
-mod gate;
+mod listener;
 mod peers;
 mod queue;
+mod rates;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -21,13 +22,15 @@ mod worker;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::committee::{Seat, address_file};
+use quorate_runtime::lock;
+
+use crate::committee::{Membership, address_file};
 use crate::policy::Policy;
 use crate::store::{Folder, locks};
-use crate::{AskSecret, Error, Fault, Purpose, Result, card};
+use crate::{AskSecret, Error, Purpose, Result, identity};
 
 /// How to serve.
 pub struct Service {
@@ -35,16 +38,18 @@ pub struct Service {
     pub listen: Option<String>,
     /// How long a peer may be silent.
     pub timeout: Duration,
+    /// The programs that a client may measure.
+    pub programs: quorate_programs::Registry,
     /// Once this is set, the party finishes what it computes, and stops.
     pub stop: Arc<AtomicBool>,
 }
 
 struct Server {
-    folder: Arc<Folder>,
+    folder: Folder,
     /// The folder that a committee on one machine keeps its addresses in.
-    neighbourhood: PathBuf,
+    committee_folder: PathBuf,
     service: Service,
-    gate: gate::Gate,
+    admission: admission::Admission,
     queue: queue::Queue,
     peers: peers::Peers,
     gave_key: AtomicBool,
@@ -52,27 +57,48 @@ struct Server {
 
 /// Serves the party in `path` until it is told to stop.
 pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
-    let folder = Arc::new(Folder::open(path, Purpose::Change, secret)?);
+    let folder = Folder::open(path, Purpose::Change, secret)?;
     let _served = locks::serve(path)?;
     Policy::read(path)?;
-    let (seat, neighbourhood) = (folder.standing().seat.clone(), path.join(".."));
-    let address = service.listen.clone().unwrap_or_else(|| default_listening_address(&seat));
-    let listen = || TcpListener::bind(&address).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let membership = folder.credentials().membership.clone();
+    let committee_folder = path.join("..");
+    let address = service
+        .listen
+        .clone()
+        .unwrap_or_else(|| default_listening_address(&membership));
+    let listen =
+        || TcpListener::bind(&address).and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (address, listener) =
-        listen().map_err(|error| Error::new(Fault::Unavailable, error).within(&address))?;
-    let announcement = seat.roster.addresses.is_empty().then(|| address_file(&neighbourhood, seat.me));
-    announcement.iter().try_for_each(|path| quorate_files::replace(path, address.to_string().as_bytes()))?;
+        listen().map_err(|error| Error::unavailable(error).within(&address))?;
+    let announcement = membership
+        .roster
+        .addresses
+        .is_empty()
+        .then(|| address_file(&committee_folder, membership.me));
+    if let Some(path) = &announcement {
+        quorate_files::replace(path, address.to_string().as_bytes())?;
+    }
 
-    let (gate, queue, peers) = (gate::Gate::open(path)?, queue::Queue::default(), peers::Peers::default());
-    let server =
-        Arc::new(Server { folder, neighbourhood, service, gate, queue, peers, gave_key: false.into() });
-    server.log(format!("{} listens on {address}", seat.roster.name(seat.me)));
-    let (door, lookout) = (server.clone(), server.clone());
-    std::thread::spawn(move || door.answer_calls(&listener));
-    std::thread::spawn(move || lookout.watch_peers());
+    let server = Arc::new(Server {
+        folder,
+        committee_folder,
+        service,
+        admission: admission::Admission::open(path)?,
+        queue: Default::default(),
+        peers: Default::default(),
+        gave_key: false.into(),
+    });
+    let name = membership.roster.name(membership.me);
+    log(&format!("{name} listens on {address}"));
+    let answering = server.clone();
+    let watching = server.clone();
+    std::thread::spawn(move || answering.answer_calls(&listener));
+    std::thread::spawn(move || watching.watch_peers());
     server.work();
-    announcement.iter().for_each(|path| _ = std::fs::remove_file(path));
-    server.log("stopped");
+    if let Some(path) = announcement {
+        _ = std::fs::remove_file(path);
+    }
+    log("stopped");
     Ok(())
 }
 
@@ -80,28 +106,47 @@ pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
 ///
 /// Debian resolves a host's own name to loopback, though others reach it from outside. So any other name than
 /// `localhost` counts only if all the parties' addresses are on loopback.
-fn default_listening_address(seat: &Seat) -> String {
-    let addresses = &seat.roster.addresses;
-    let Some(own) = addresses.get(seat.me) else { return "127.0.0.1:0".into() };
-    let is_loopback = |address: &String| {
-        address.to_socket_addrs().is_ok_and(|mut all| all.all(|one| one.ip().to_canonical().is_loopback()))
+fn default_listening_address(membership: &Membership) -> String {
+    let addresses = &membership.roster.addresses;
+    let Some(own) = addresses.get(membership.me) else {
+        return "127.0.0.1:0".into();
     };
-    let host = own.rsplit_once(':').map_or("", |(host, _)| host).trim_end_matches('.').to_lowercase();
+    let is_loopback = |address: &String| {
+        address
+            .to_socket_addrs()
+            .is_ok_and(|mut all| all.all(|one| one.ip().to_canonical().is_loopback()))
+    };
+    let host = own
+        .rsplit_once(':')
+        .map_or("", |(host, _)| host)
+        .trim_end_matches('.')
+        .to_lowercase();
     let is_plain = own.parse::<SocketAddr>().is_ok() || host.ends_with("localhost");
     if is_loopback(own) && (is_plain || addresses.iter().all(is_loopback)) {
         return own.clone();
     }
-    format!("{}:{}", if own.starts_with('[') { "[::]" } else { "0.0.0.0" }, card::port(own).unwrap_or(0))
+    let any = if own.starts_with('[') {
+        "[::]"
+    } else {
+        "0.0.0.0"
+    };
+    format!("{any}:{}", identity::port(own).unwrap_or(0))
 }
 
-impl Server {
-    /// No line holds a secret or a message.
-    fn log(&self, line: impl AsRef<str>) {
-        tracing::info!("{}", line.as_ref().replace(char::is_control, " "));
-    }
+/// No line holds a secret or a message.
+fn log(line: &str) {
+    tracing::info!("{}", line.replace(char::is_control, " "));
 }
 
-/// No invariant here spans a panic, so a poisoned lock is as good as any.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Locks `mutex`, and waits on `changed` until it `is_ready`, or for `patience` at most.
+fn lock_when<'a, T>(
+    mutex: &'a Mutex<T>,
+    changed: &Condvar,
+    patience: Duration,
+    is_ready: impl Fn(&T) -> bool,
+) -> MutexGuard<'a, T> {
+    changed
+        .wait_timeout_while(lock(mutex), patience, |state| !is_ready(state))
+        .unwrap_or_else(PoisonError::into_inner)
+        .0
 }

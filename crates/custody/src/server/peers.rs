@@ -4,14 +4,15 @@
 //! session draws the ticket, so its call is also the invitation.
 
 use std::io::{self, Read, Write};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use quorate_net::{Mesh, Stream};
 
-use super::{Server, lock};
-use crate::wire::{self, Greeting, Ticket, Transfer};
-use crate::{Error, Fault, Result};
+use super::{Server, lock, lock_when};
+use crate::requests::{self, Greeting, Ticket, Transfer};
+use crate::{Error, Result};
 
 pub(super) const TICK: Duration = Duration::from_millis(200);
 /// How long a party has to answer a call, before it counts as away.
@@ -46,6 +47,12 @@ struct Call {
     since: Instant,
 }
 
+impl State {
+    fn is_invited(&self) -> bool {
+        self.calls.iter().any(|call| call.invitation.is_some())
+    }
+}
+
 /// One party of a group: where it is, and the certificates that it may show.
 type Contact<'a> = (Option<String>, Vec<&'a str>);
 
@@ -59,25 +66,29 @@ impl Peers {
     }
 
     pub fn expect(&self, transfer: &Transfer) {
-        let (expected, new) = (&mut lock(&self.state).expected, transfer.certificates());
-        expected
-            .retain(|(certificate, since)| since.elapsed() < KEPT && !new.contains(&certificate.as_str()));
-        expected.extend(new.into_iter().map(|certificate| (certificate.into(), Instant::now())));
+        let expected = &mut lock(&self.state).expected;
+        let new = transfer.certificates();
+        expected.retain(|(certificate, since)| {
+            since.elapsed() < KEPT && !new.contains(&certificate.as_str())
+        });
+        for certificate in new {
+            expected.push((certificate.into(), Instant::now()));
+        }
     }
 
     /// The latest invitation, after waiting up to `patience` for one. Earlier ones are turned down.
     pub fn invitation(&self, patience: Duration) -> Option<(Ticket, Vec<usize>)> {
-        let waiting = self.called.wait_timeout_while(lock(&self.state), patience, |state| {
-            state.calls.iter().all(|call| call.invitation.is_none())
-        });
-        let calls = &mut waiting.unwrap_or_else(PoisonError::into_inner).0.calls;
-        let latest = calls.iter_mut().rev().find_map(|call| Some((call.ticket, call.invitation.take()?)));
+        let calls = &mut lock_when(&self.state, &self.called, patience, State::is_invited).calls;
+        let latest = calls
+            .iter_mut()
+            .rev()
+            .find_map(|call| Some((call.ticket, call.invitation.take()?)));
         calls.retain(|call| call.invitation.is_none());
         latest
     }
 
     pub fn is_invited(&self) -> bool {
-        lock(&self.state).calls.iter().any(|call| call.invitation.is_some())
+        lock(&self.state).is_invited()
     }
 
     /// The call under `ticket` from the holder of one of `certificates`. If `yields`, an invitation ends the wait.
@@ -93,16 +104,9 @@ impl Peers {
                 call.ticket == ticket && certificates.iter().any(|one| call.stream.shows(one))
             })
         };
-        let waits = |state: &mut State| {
-            place(&state.calls).is_none()
-                && !(yields && state.calls.iter().any(|call| call.invitation.is_some()))
-        };
-        let calls = &mut self
-            .called
-            .wait_timeout_while(lock(&self.state), patience, waits)
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
-            .calls;
+        let is_ready =
+            |state: &State| place(&state.calls).is_some() || (yields && state.is_invited());
+        let calls = &mut lock_when(&self.state, &self.called, patience, is_ready).calls;
         place(calls)
             .map(|place| calls.remove(place).stream)
             .ok_or_else(|| io::Error::other("it did not call"))
@@ -110,37 +114,47 @@ impl Peers {
 }
 
 impl Server {
-    pub(super) fn is_peer(&self, stream: &Stream) -> bool {
-        self.peer_certificate(stream).is_some()
-    }
-
-    fn peer_certificate(&self, stream: &Stream) -> Option<String> {
-        let (standing, state) = (self.folder.standing(), lock(&self.peers.state));
-        let ours =
-            (0..standing.seat.roster.access.parties()).flat_map(|party| standing.certificates_of(party));
+    pub(super) fn peer_certificate(&self, stream: &Stream) -> Option<String> {
+        let credentials = self.folder.credentials();
+        let state = lock(&self.peers.state);
+        let ours = (0..credentials.roster.access.parties())
+            .flat_map(|party| credentials.certificates_of(party));
         let expected = state
             .expected
             .iter()
             .filter(|(_, since)| since.elapsed() < KEPT)
             .map(|(certificate, _)| certificate.as_str());
-        ours.chain(expected).find(|certificate| stream.shows(certificate)).map(String::from)
+        ours.chain(expected)
+            .find(|certificate| stream.shows(certificate))
+            .map(String::from)
     }
 
     pub(super) fn serve_peer(&self, mut stream: Stream, greeting: Greeting) {
-        let Some(caller) = self.peer_certificate(&stream) else { return };
-        let Greeting::Link { ticket, members } = greeting else { return drop(stream.write_all(&[1])) };
-        let standing = self.folder.standing();
-        let leads = |members: &Vec<usize>| {
-            members.first().is_some_and(|&first| standing.certificates_of(first).contains(&caller.as_str()))
-                && members[1..].contains(&standing.seat.me)
+        let Some(caller) = self.peer_certificate(&stream) else {
+            return;
         };
-        let (invitation, calls) = (Some(members).filter(leads), &mut lock(&self.peers.state).calls);
-        let mut excess =
-            (1 + calls.iter().filter(|call| call.caller == caller).count()).saturating_sub(MOST_CALLS);
-        calls.retain(|call| {
-            call.since.elapsed() < KEPT && (call.caller != caller || std::mem::take(&mut excess) == 0)
+        let Greeting::Link { ticket, members } = greeting else {
+            return drop(stream.write_all(&[1]));
+        };
+        let credentials = self.folder.credentials();
+        let leads = members.split_first().is_some_and(|(&first, others)| {
+            credentials
+                .certificates_of(first)
+                .contains(&caller.as_str())
+                && others.contains(&credentials.me)
         });
-        calls.push(Call { caller, ticket, invitation, stream, since: Instant::now() });
+        let calls = &mut lock(&self.peers.state).calls;
+        let mut is_full = calls.iter().filter(|call| call.caller == caller).count() >= MOST_CALLS;
+        calls.retain(|call| {
+            call.since.elapsed() < KEPT && !(call.caller == caller && std::mem::take(&mut is_full))
+        });
+        calls.push(Call {
+            caller,
+            ticket,
+            invitation: leads.then_some(members),
+            stream,
+            since: Instant::now(),
+        });
         self.peers.called.notify_all();
     }
 
@@ -148,19 +162,19 @@ impl Server {
     pub(super) fn watch_peers(&self) {
         loop {
             if !lock(&self.peers.state).complete {
-                let standing = self.folder.standing();
-                let answers = |party: usize| {
-                    let probe =
-                        || self.dial(&self.contact(&standing, party), &Greeting::Probe)?.read_exact(&mut [0]);
-                    party == standing.seat.me || probe().is_ok()
+                let credentials = self.folder.credentials();
+                let probe = |party| {
+                    self.dial(&self.contact(&credentials, party), &Greeting::Probe)?
+                        .read_exact(&mut [0])
                 };
+                let answers = |party| party == credentials.me || probe(party).is_ok();
                 let up = std::thread::scope(|scope| {
-                    let probes: Vec<_> = (0..standing.seat.roster.access.parties())
-                        .map(|party| (party, scope.spawn(move || answers(party))))
-                        .collect();
+                    let probes = (0..credentials.roster.access.parties())
+                        .map(|party| scope.spawn(move || answers(party)))
+                        .collect_vec();
                     probes
                         .into_iter()
-                        .filter_map(|(party, probe)| probe.join().is_ok_and(|up| up).then_some(party))
+                        .positions(|probe| probe.join().unwrap_or(false))
                         .collect()
                 });
                 lock(&self.peers.state).up = up;
@@ -170,34 +184,48 @@ impl Server {
     }
 
     pub(super) fn connect_session(&self, ticket: Ticket, members: &[usize]) -> Result<Mesh> {
-        let standing = self.folder.standing();
-        let contacts: Vec<_> = members.iter().map(|&party| self.contact(&standing, party)).collect();
-        let place = members.iter().position(|&party| party == standing.seat.me).unwrap_or_default();
+        let credentials = self.folder.credentials();
+        let contacts = members
+            .iter()
+            .map(|&party| self.contact(&credentials, party))
+            .collect_vec();
+        let place = members
+            .iter()
+            .position(|&party| party == credentials.me)
+            .unwrap_or_default();
         self.connect(ticket, members, place, &contacts)
-            .map_err(|(place, error)| error.within(standing.seat.roster.name(members[place])))
+            .map_err(|(place, error)| error.within(credentials.roster.name(members[place])))
     }
 
     pub(super) fn connect_transfer(&self, transfer: &Transfer, place: usize) -> Result<Mesh> {
         // An address from the client is used only for a party on this machine, which has no other.
-        let known = transfer.givers.iter().map(|&giver| transfer.old.addresses.get(giver));
-        let known =
-            known.chain((0..transfer.new.access.parties()).map(|party| transfer.new.addresses.get(party)));
+        let known = transfer
+            .givers
+            .iter()
+            .map(|&giver| transfer.old.addresses.get(giver));
+        let known = known.chain(
+            (0..transfer.new.access.parties()).map(|party| transfer.new.addresses.get(party)),
+        );
         let is_local = |address: &&String| {
-            address.parse::<std::net::SocketAddr>().is_ok_and(|address| address.ip().is_loopback())
+            address
+                .parse::<std::net::SocketAddr>()
+                .is_ok_and(|address| address.ip().is_loopback())
         };
         let addresses = known
             .zip(&transfer.addresses)
             .map(|(known, told)| known.or(Some(told).filter(is_local)).cloned());
-        let contacts: Vec<_> = addresses
+        let contacts = addresses
             .zip(transfer.certificates())
             .map(|(address, certificate)| (address, vec![certificate]))
-            .collect();
-        self.connect(transfer.ticket, &[], place, &contacts).map_err(|(place, error)| {
-            match transfer.givers.get(place) {
+            .collect_vec();
+        self.connect(transfer.ticket, &[], place, &contacts)
+            .map_err(|(place, error)| match transfer.givers.get(place) {
                 Some(&giver) => error.within(format!("the old {}", transfer.old.name(giver))),
-                None => error.within(format!("the new {}", transfer.new.name(place - transfer.givers.len()))),
-            }
-        })
+                None => error.within(format!(
+                    "the new {}",
+                    transfer.new.name(place - transfer.givers.len())
+                )),
+            })
     }
 
     fn connect(
@@ -207,27 +235,47 @@ impl Server {
         me: usize,
         contacts: &[Contact],
     ) -> std::result::Result<Mesh, (usize, Error)> {
-        let failure = |place: usize| move |error: io::Error| (place, Error::new(Fault::Unavailable, error));
-        let greeting = Greeting::Link { ticket, members: members.into() };
-        let later = (me + 1..contacts.len())
-            .map(|place| self.dial(&contacts[place], &greeting).map_err(failure(place)));
-        let later: Vec<_> = later.collect::<std::result::Result<_, _>>()?;
-        let earlier = (0..me).map(|place| {
-            self.peers
-                .call(ticket, &contacts[place].1, self.service.timeout, !members.is_empty())
-                .map_err(failure(place))
-        });
-        let streams = earlier.chain(later.into_iter().map(Ok)).collect::<std::result::Result<_, _>>()?;
+        let failure = |place| move |error| (place, Error::unavailable(error));
+        let greeting = Greeting::Link {
+            ticket,
+            members: members.into(),
+        };
+        let mut later = Vec::new();
+        for (place, contact) in contacts.iter().enumerate().skip(me + 1) {
+            later.push(self.dial(contact, &greeting).map_err(failure(place))?);
+        }
+        let mut streams = Vec::new();
+        for (place, (_, certificates)) in contacts[..me].iter().enumerate() {
+            let call = self.peers.call(
+                ticket,
+                certificates,
+                self.service.timeout,
+                !members.is_empty(),
+            );
+            streams.push(call.map_err(failure(place))?);
+        }
+        streams.extend(later);
         Mesh::over(me, streams, self.service.timeout).map_err(|error| (me, error.into()))
     }
 
-    fn contact<'a>(&self, standing: &'a crate::store::Standing, party: usize) -> Contact<'a> {
-        (standing.seat.roster.address(party, &self.neighbourhood), standing.certificates_of(party))
+    fn contact<'a>(&self, credentials: &'a crate::store::Credentials, party: usize) -> Contact<'a> {
+        (
+            credentials.roster.address(party, &self.committee_folder),
+            credentials.certificates_of(party),
+        )
     }
 
     fn dial(&self, (address, certificates): &Contact, greeting: &Greeting) -> io::Result<Stream> {
-        let address = address.as_deref().ok_or_else(|| io::Error::other("it is not served"))?;
-        let mut stream = Stream::dial(&self.folder.standing().identity, address, certificates, ANSWER)?;
-        stream.write_all(&wire::greeting(greeting)).map(|()| stream)
+        let address = address
+            .as_ref()
+            .ok_or(io::Error::other("it is not served"))?;
+        let mut stream = Stream::dial(
+            &self.folder.credentials().identity,
+            address,
+            certificates,
+            ANSWER,
+        )?;
+        stream.write_all(&requests::greeting(greeting))?;
+        Ok(stream)
     }
 }

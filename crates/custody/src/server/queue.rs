@@ -5,14 +5,15 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
-use super::lock;
-use crate::wire::{Answer, Order};
-use crate::{Error, Result};
+use quorate_dsl::Digest;
+use quorate_runtime::wire::Answer;
 
-pub(super) type Digest = [u8; 32];
+use super::{lock, lock_when};
+use crate::requests::Submission;
+use crate::{Error, ErrorKind, Result, refuse};
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -31,13 +32,13 @@ struct State {
 
 pub(super) struct Entry {
     digest: Digest,
-    may_go: bool,
-    pub order: Order,
+    may_start: bool,
+    pub submission: Submission,
     pub reply: Sender<Result<Answer>>,
 }
 
 /// A request's place. Dropping it withdraws a request that has not begun.
-pub(super) struct Ticket<'a> {
+pub(super) struct Slot<'a> {
     queue: &'a Queue,
     digest: Digest,
     pub answer: Receiver<Result<Answer>>,
@@ -46,48 +47,64 @@ pub(super) struct Ticket<'a> {
 impl Queue {
     /// The parties of the session, once there is one, or after `patience` why there is none.
     pub fn members(&self, patience: Duration) -> Result<Vec<usize>> {
-        let waiting = self
-            .changed
-            .wait_timeout_while(lock(&self.state), patience, |state| !matches!(state.members, Some(Ok(_))));
-        let members = waiting.unwrap_or_else(PoisonError::into_inner).0.members.clone();
-        members.unwrap_or_else(|| Err(Error::interrupted("it is still connecting to the other parties")))
+        let state = lock_when(&self.state, &self.changed, patience, |state| {
+            matches!(state.members, Some(Ok(_)))
+        });
+        let Some(members) = &state.members else {
+            refuse!(Interrupted: "it is still connecting to the other parties");
+        };
+        members.clone()
     }
 
     /// Notes that a session has begun, or why there is none. In that case the requests that wait are failed.
     pub fn set_members(&self, members: Result<Vec<usize>>) {
         let mut state = lock(&self.state);
         if let Err(error) = &members {
-            state.entries.drain(..).for_each(|entry| _ = entry.reply.send(Err(Error::interrupted(error))));
+            for entry in state.entries.drain(..) {
+                _ = entry
+                    .reply
+                    .send(Err(Error::new(ErrorKind::Interrupted, error)));
+            }
         }
         state.members = Some(members);
         self.changed.notify_all();
     }
 
-    pub fn hold(&self, digest: Digest, order: Order) -> Result<Ticket<'_>> {
-        let ((reply, answer), mut state) = (mpsc::channel(), lock(&self.state));
+    pub fn submit(&self, digest: Digest, submission: Submission) -> Result<Slot<'_>> {
+        let (reply, answer) = mpsc::channel();
+        let mut state = lock(&self.state);
         if state.entries.iter().any(|entry| entry.digest == digest) {
-            return Err(Error::input("the same request is waiting already"));
+            refuse!("the same request is waiting already");
         }
-        state.entries.push(Entry { digest, may_go: false, order, reply });
-        Ok(Ticket { queue: self, digest, answer })
+        state.entries.push(Entry {
+            digest,
+            may_start: false,
+            submission,
+            reply,
+        });
+        Ok(Slot {
+            queue: self,
+            digest,
+            answer,
+        })
     }
 
     /// The oldest requests that may go: at most `most` of them, with about `most_items` items in all.
     /// It waits up to `patience` for the first.
     pub fn propose(&self, patience: Duration, most: usize, most_items: usize) -> Vec<Digest> {
-        let waiting = self.changed.wait_timeout_while(lock(&self.state), patience, |state| {
-            !state.entries.iter().any(|entry| entry.may_go)
+        let state = lock_when(&self.state, &self.changed, patience, |state| {
+            state.entries.iter().any(|entry| entry.may_start)
         });
-        let (state, mut items) = (waiting.unwrap_or_else(PoisonError::into_inner).0, 0);
+        let mut items = 0;
         let fits = |entry: &&Entry| {
             let had_room = items < most_items;
-            items += entry.order.task.items();
+            items += entry.submission.task.items();
             had_room
         };
         state
             .entries
             .iter()
-            .filter(|entry| entry.may_go)
+            .filter(|entry| entry.may_start)
             .take_while(fits)
             .take(most)
             .map(|entry| entry.digest)
@@ -96,27 +113,33 @@ impl Queue {
 
     pub fn take(&self, digest: &Digest) -> Option<Entry> {
         let entries = &mut lock(&self.state).entries;
-        entries.iter().position(|entry| entry.digest == *digest).map(|place| entries.remove(place))
+        entries
+            .extract_if(.., |entry| entry.digest == *digest)
+            .next()
     }
 }
 
-impl Ticket<'_> {
-    /// Changes the order, if it still waits.
-    pub fn amend(&self, change: impl FnOnce(&mut Order)) {
-        self.with_entry(|entry| change(&mut entry.order));
+impl Slot<'_> {
+    /// Changes the request, if it still waits.
+    pub fn amend(&self, change: impl FnOnce(&mut Submission)) {
+        self.with_entry(|entry| change(&mut entry.submission));
     }
 
-    pub fn go(&self) {
-        self.with_entry(|entry| entry.may_go = true);
+    pub fn start(&self) {
+        self.with_entry(|entry| entry.may_start = true);
         self.queue.changed.notify_all();
     }
 
     fn with_entry(&self, change: impl FnOnce(&mut Entry)) {
-        lock(&self.queue.state).entries.iter_mut().find(|entry| entry.digest == self.digest).map(change);
+        lock(&self.queue.state)
+            .entries
+            .iter_mut()
+            .find(|entry| entry.digest == self.digest)
+            .map(change);
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for Slot<'_> {
     fn drop(&mut self) {
         self.queue.take(&self.digest);
     }

@@ -5,49 +5,86 @@ use std::net::TcpStream;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ed25519_dalek::{Signature, Verifier, VerifyingKey};
+use itertools::Itertools;
 use quorate_algebra::Access;
+use quorate_dsl::Arguments;
 use quorate_net::{Identity, Stream};
+use quorate_programs::Registry;
+use quorate_runtime::wire::{self, Answer, Message};
+use quorate_runtime::{Measurement, Measurer, Settings};
 
 use super::*;
-use crate::wire::{self, Answer, Command, Greeting, Operation, Order, Reply, Task};
-use crate::{Card, Client, Committee, Settings, Signer};
+use crate::requests::{
+    self, Command, Commit, Give, Greeting, Operation, Receive, Refresh, Submission, Task, Use,
+};
+use crate::{Committee, Coordinator, PublicIdentity, Scheme};
 
 const PATIENT: Duration = Duration::from_secs(120);
 
-struct Site {
+struct Served {
     folder: tempfile::TempDir,
     stop: Arc<AtomicBool>,
     public_key: VerifyingKey,
 }
 
-impl Site {
+impl Served {
     /// Three served parties, with the key `k`.
     fn new() -> Self {
-        let (folder, stop) = (tempfile::tempdir().unwrap(), Arc::new(AtomicBool::new(false)));
-        let committee = Committee::create(folder.path(), &Access::threshold(3, 1).unwrap()).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let stop = Arc::new(AtomicBool::new(false));
+        let committee = Committee::create(
+            folder.path(),
+            &Access::threshold(3, 1).unwrap().try_into().unwrap(),
+        )
+        .unwrap();
         for party in 0..3 {
-            let (path, stop) = (committee.party_folder(party), stop.clone());
+            let path = committee.party_folder(party);
+            let stop = stop.clone();
             std::thread::spawn(move || {
-                serve(&path, Service { listen: None, timeout: PATIENT, stop }, &|| {
-                    unreachable!("it is not sealed")
-                })
+                serve(
+                    &path,
+                    Service {
+                        listen: None,
+                        timeout: PATIENT,
+                        programs: Registry::standard(),
+                        stop,
+                    },
+                    &|| unreachable!("it is not sealed"),
+                )
             });
             while !address_file(folder.path(), party).exists() {
                 std::thread::sleep(Duration::from_millis(10));
             }
         }
-        let mut site = Self { folder, stop, public_key: VerifyingKey::default() };
-        let key =
-            site.client().keygen(&"k".parse().unwrap(), "ed25519".parse().unwrap(), None, false).unwrap();
-        site.public_key = key.public_key[..].try_into().unwrap();
-        site
+        let mut served = Self {
+            folder,
+            stop,
+            public_key: VerifyingKey::default(),
+        };
+        let key = served
+            .client()
+            .keygen(
+                &"k".parse().unwrap(),
+                "ed25519".parse().unwrap(),
+                None,
+                false,
+            )
+            .unwrap();
+        served.public_key = key.public_key[..].try_into().unwrap();
+        served
     }
 
-    fn client(&self) -> Client {
-        let (options, network) = Default::default();
-        let settings =
-            Settings { program: None, timeout: PATIENT, options, network, progress: Box::new(|_| ()) };
-        Client::open(Committee::open(self.folder.path()).unwrap(), Purpose::Use, settings).unwrap()
+    fn client(&self) -> Coordinator {
+        let settings = Settings {
+            timeout: PATIENT,
+            ..Settings::default()
+        };
+        Coordinator::open(
+            Committee::open(self.folder.path()).unwrap(),
+            Purpose::Use,
+            settings,
+        )
+        .unwrap()
     }
 
     fn address(&self, party: usize) -> String {
@@ -55,30 +92,39 @@ impl Site {
     }
 
     fn call(&self, party: usize, identity: Option<&Identity>) -> std::io::Result<Stream> {
-        let (committee, (_, own)) = (
-            Committee::open(self.folder.path()).unwrap(),
-            Card::open(&self.folder.path().join("client")).unwrap(),
-        );
+        let committee = Committee::open(self.folder.path()).unwrap();
+        let (_, own) = PublicIdentity::open(&self.folder.path().join("client")).unwrap();
         let mut stream = Stream::dial(
             identity.unwrap_or(&own),
             &self.address(party),
             &committee.roster.certificates_of(party),
             PATIENT,
         )?;
-        stream.write_all(&wire::greeting(&Greeting::Client))?;
-        answer(&mut stream)?.map(|_| stream).map_err(std::io::Error::other)
+        stream.write_all(&requests::greeting(&Greeting::Client))?;
+        answer(&mut stream)?
+            .map(|_| stream)
+            .map_err(std::io::Error::other)
     }
 
     #[track_caller]
     fn assert_signs(&self, message: &[u8]) {
-        let signer = Signer { key: &"k".parse().unwrap(), identity: None };
-        let signature =
-            self.client().sign_eddsa(signer, "ed25519".parse().unwrap(), &[], &[message.into()]).unwrap();
-        self.public_key.verify(message, &Signature::from_slice(&signature[0]).unwrap()).unwrap();
+        let signature = self
+            .client()
+            .sign(
+                &"k".parse().unwrap(),
+                None,
+                ed25519(),
+                &[],
+                &[message.into()],
+            )
+            .unwrap();
+        self.public_key
+            .verify(message, &Signature::from_slice(&signature[0]).unwrap())
+            .unwrap();
     }
 }
 
-impl Drop for Site {
+impl Drop for Served {
     fn drop(&mut self) {
         self.stop.store(true, Relaxed);
     }
@@ -86,138 +132,218 @@ impl Drop for Site {
 
 fn answer(stream: &mut Stream) -> std::io::Result<Result<Answer>> {
     loop {
-        if let Reply::Done(answer) = wire::read(stream.allow(PATIENT))? {
-            return Ok(*answer);
+        if let Message::Done(answer) = wire::read(stream.allow(PATIENT))? {
+            return Ok(answer);
         }
     }
 }
 
 fn ask(stream: &mut Stream, command: &Command) -> Result<Answer> {
-    stream.allow(PATIENT).write_all(&wire::frame(command)).unwrap();
+    stream
+        .allow(PATIENT)
+        .write_all(&wire::frame(command))
+        .unwrap();
     answer(stream).unwrap()
 }
 
-fn hold(task: Task, throwaway: bool) -> Command {
-    Command::Hold(
-        Order { ticket: [7; 16], task, options: Default::default(), network: Default::default(), throwaway }
-            .into(),
-    )
+fn submit(task: impl Into<Task>) -> Command {
+    Submission {
+        ticket: [7; 16],
+        task: task.into(),
+        options: Default::default(),
+        network: Default::default(),
+    }
+    .into()
 }
 
-fn signing(message: &[u8]) -> Task {
-    let operation =
-        Operation::Eddsa { scheme: "ed25519".parse().unwrap(), context: Vec::new(), identity: None };
-    Task::Use { key: "k".parse().unwrap(), operation, items: vec![message.into()] }
+fn ed25519() -> Scheme {
+    Scheme::Eddsa("ed25519".parse().unwrap())
+}
+
+fn signing(message: &[u8]) -> Use {
+    let operation = Operation::Sign {
+        scheme: ed25519(),
+        context: Vec::new(),
+        identity: None,
+    };
+    Use {
+        key: "k".parse().unwrap(),
+        operation,
+        items: vec![message.into()],
+    }
+}
+
+/// A measurement of `program`, on no shares.
+fn measurement(program: &str, fields: Vec<Vec<u8>>) -> Measurement {
+    Measurement {
+        arguments: Arguments::new(program).into(),
+        keygen: None,
+        secrets: Vec::new(),
+        requests: vec![fields],
+    }
 }
 
 #[test]
 fn a_client_that_tells_the_parties_different_things_signs_nothing_and_locks_nothing() {
-    let site = Site::new();
-    let mut streams = [0, 1, 2].map(|party| site.call(party, None).unwrap());
+    let served = Served::new();
+    let mut streams = [0, 1, 2].map(|party| served.call(party, None).unwrap());
     for messages in [[b"a", b"a", b"b"], [b"b", b"a", b"a"]] {
         streams
             .iter_mut()
             .zip(messages)
-            .for_each(|(stream, message)| _ = ask(stream, &hold(signing(message), false)).unwrap());
-        let refusal = ask(&mut streams[0], &Command::Go).err().unwrap();
+            .for_each(|(stream, message)| _ = ask(stream, &submit(signing(message))).unwrap());
+        let refusal = ask(&mut streams[0], &Command::Start).err().unwrap();
         assert!(
-            refusal.fault == Fault::Unavailable && refusal.to_string().contains("another request"),
+            refusal.is_unavailable() && refusal.to_string().contains("another request"),
             "{refusal}"
         );
-        site.assert_signs(b"c");
+        served.assert_signs(b"c");
     }
 }
 
 #[test]
 fn a_client_that_stalls_or_sends_rubbish_holds_nobody_up() {
-    let site = Site::new();
-    let mut streams = [0, 0, 1, 2].map(|party| site.call(party, None).unwrap());
-    ask(&mut streams[0], &hold(signing(b"never released"), false)).unwrap();
-    streams[1].write_all(&[200, 0, 0, 0, 0, 0, 0, 0, 1]).unwrap();
+    let served = Served::new();
+    let mut streams = [0, 0, 1, 2].map(|party| served.call(party, None).unwrap());
+    ask(&mut streams[0], &submit(signing(b"never released"))).unwrap();
+    streams[1]
+        .write_all(&[200, 0, 0, 0, 0, 0, 0, 0, 1])
+        .unwrap();
     streams[2].write_all(&[0xff; 64]).unwrap();
-    assert!(answer(&mut streams[2]).is_err() && ask(&mut streams[3], &Command::Go).is_err());
-    site.assert_signs(b"meanwhile");
+    assert!(answer(&mut streams[2]).is_err() && ask(&mut streams[3], &Command::Start).is_err());
+    served.assert_signs(b"meanwhile");
 }
 
 #[test]
 fn a_clients_requests_take_bounded_memory_and_work() {
-    let site = Site::new();
-    let large = |batch| hold(Task::Circuit { text: "\n".repeat(60 << 20), inputs: Vec::new(), batch }, true);
-    let (mut streams, [first, second, third]) =
-        ([0, 0, 0].map(|party| site.call(party, None).unwrap()), [1, 2, 3].map(large));
+    let served = Served::new();
+    let large = |byte| submit(measurement("lakey", vec![vec![byte; 60 << 20]]));
+    let mut streams = [0, 0, 0].map(|party| served.call(party, None).unwrap());
+    let [first, second, third] = [1, 2, 3].map(large);
     assert!(ask(&mut streams[0], &first).is_ok() && ask(&mut streams[1], &second).is_ok());
     assert!(ask(&mut streams[2], &third).is_err_and(|error| error.to_string().contains("144 MiB")));
-    assert!(ask(&mut streams[2], &hold(Task::Refresh(vec!["k".parse().unwrap(); 2]), false)).is_err());
-    assert!(ask(&mut streams[2], &hold(Task::Commit([0; 32]), false)).is_err());
-    site.assert_signs(b"beside them");
+    assert!(
+        ask(
+            &mut streams[2],
+            &submit(Refresh(vec!["k".parse().unwrap(); 2]))
+        )
+        .is_err()
+    );
+    assert!(ask(&mut streams[2], &submit(Commit([0; 32]))).is_err());
+    served.assert_signs(b"beside them");
 }
 
 #[test]
 fn a_transfer_that_stalls_holds_nobody_up() {
-    let (old, new) = (Site::new(), Site::new());
+    let old = Served::new();
+    let new = Served::new();
     let name = "moved".parse().unwrap();
-    let key = old.client().keygen(&name, "ed448".parse().unwrap(), None, false).unwrap();
+    let key = old
+        .client()
+        .keygen(&name, "ed448".parse().unwrap(), None, false)
+        .unwrap();
     let [old_roster, new_roster] =
-        [&old, &new].map(|site| Committee::open(site.folder.path()).unwrap().roster);
-    let transfer = Box::new(wire::Transfer {
+        [&old, &new].map(|served| Committee::open(served.folder.path()).unwrap().roster);
+    let transfer = Box::new(requests::Transfer {
         ticket: [9; 16],
         old: old_roster,
         givers: vec![0, 1, 2],
         new: new_roster,
-        addresses: [&old, &new].iter().flat_map(|site| (0..3).map(|party| site.address(party))).collect(),
+        addresses: [&old, &new]
+            .iter()
+            .flat_map(|served| (0..3).map(|party| served.address(party)))
+            .collect(),
         key,
         sealed: false,
         shares: Vec::new(),
     });
-    let mut sides =
-        [(&new, Task::Receive(transfer.clone())), (&old, Task::Give(transfer))].map(|(site, task)| {
-            let mut streams = [0, 1, 2].map(|party| site.call(party, None).unwrap());
-            streams.iter_mut().for_each(|stream| _ = ask(stream, &hold(task.clone(), false)).unwrap());
-            streams
-        });
+    let mut sides = [
+        (&new, Task::from(Receive(transfer.clone()))),
+        (&old, Give(transfer).into()),
+    ]
+    .map(|(served, task)| {
+        let mut streams = [0, 1, 2].map(|party| served.call(party, None).unwrap());
+        streams
+            .iter_mut()
+            .for_each(|stream| _ = ask(stream, &submit(task.clone())).unwrap());
+        streams
+    });
     for streams in &mut sides {
-        streams.iter_mut().for_each(|stream| stream.write_all(&wire::frame(&Command::Go)).unwrap());
+        streams
+            .iter_mut()
+            .for_each(|stream| stream.write_all(&wire::frame(&Command::Start)).unwrap());
         new.assert_signs(b"meanwhile");
     }
-    assert!(sides.iter_mut().flatten().all(|stream| answer(stream).unwrap().is_ok()));
+    assert!(
+        sides
+            .iter_mut()
+            .flatten()
+            .all(|stream| answer(stream).unwrap().is_ok())
+    );
 }
 
 #[test]
-fn a_stored_key_is_never_disclosed() {
-    let site = Site::new();
-    let mut streams = [0, 1, 2].map(|party| site.call(party, None).unwrap());
-    let disclose = || Task::Disclose("k".parse().unwrap());
-    assert!(ask(&mut streams[0], &hold(disclose(), false)).is_err());
-    streams.iter_mut().for_each(|stream| _ = ask(stream, &hold(disclose(), true)).unwrap());
-    assert!(ask(&mut streams[0], &Command::Go).unwrap().outputs.is_empty());
+fn a_measurement_cannot_reach_a_stored_key() {
+    let served = Served::new();
+    let fields = vec![
+        served.public_key.to_bytes().into(),
+        Vec::new(),
+        b"Quorate".into(),
+    ];
+    let refusal = served
+        .client()
+        .measure(Default::default(), Default::default(), &|_| {
+            measurement("eddsa", fields.clone())
+        });
+    assert!(refusal.is_err_and(|error| error.to_string().contains("share")));
+    served.assert_signs(b"afterwards");
 }
 
 #[test]
 fn strangers_and_floods_of_connections_keep_no_client_out() {
-    let site = Site::new();
-    assert!(site.call(0, Some(&Identity::generate().unwrap())).is_err());
+    let served = Served::new();
+    assert!(
+        served
+            .call(0, Some(&Identity::generate().unwrap()))
+            .is_err()
+    );
     // The client's certificate, with a stranger's key.
-    let (_, own) = Card::open(&site.folder.path().join("client")).unwrap();
-    assert!(site.call(0, Some(&Identity { key: Identity::generate().unwrap().key, ..own })).is_err());
+    let (_, own) = PublicIdentity::open(&served.folder.path().join("client")).unwrap();
+    assert!(
+        served
+            .call(
+                0,
+                Some(&Identity {
+                    key: Identity::generate().unwrap().key,
+                    ..own
+                })
+            )
+            .is_err()
+    );
 
-    let silent: Vec<_> = (0..200).map(|_| TcpStream::connect(site.address(0)).unwrap()).collect();
-    site.assert_signs(b"among strangers");
+    let silent = (0..200)
+        .map(|_| TcpStream::connect(served.address(0)).unwrap())
+        .collect_vec();
+    served.assert_signs(b"among strangers");
     drop(silent);
-    let calls: Vec<_> = (0..70).map(|_| site.call(1, None)).collect();
+    let calls = (0..70).map(|_| served.call(1, None)).collect_vec();
     assert!(
         calls[..60].iter().all(|call| call.is_ok())
-            && calls[69].as_ref().is_err_and(|error| error.to_string().contains("at most 64"))
+            && calls[69]
+                .as_ref()
+                .is_err_and(|error| error.to_string().contains("at most 64"))
     );
 }
 
 #[test]
 fn the_requests_of_many_clients_each_get_their_own_signature() {
-    let site = Site::new();
+    let served = Served::new();
     std::thread::scope(|scope| {
         for client in 0..8 {
-            let site = &site;
+            let served = &served;
             scope.spawn(move || {
-                (0..3).for_each(|request| site.assert_signs(&vec![client; 1 + 100 * (request % 2)]))
+                (0..3)
+                    .for_each(|request| served.assert_signs(&vec![client; 1 + 100 * (request % 2)]))
             });
         }
     });

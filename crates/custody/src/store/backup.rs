@@ -13,10 +13,10 @@ use zeroize::Zeroizing;
 use super::generation::{DECIDED, NEXT};
 use super::seal::{self, AskSecret, Description, Seal};
 use super::{Edit, KEYS, MOST_BYTES, Place, key_file, lock_file, locks, share_files};
-use crate::card::{CARD_FILE, KEY_FILE};
-use crate::committee::{PARTY_FILE, Seat};
+use crate::committee::{Membership, PARTY_FILE};
+use crate::identity::{IDENTITY_FILE, KEY_FILE};
 use crate::policy::{self, Policy};
-use crate::{Error, Fault, KeyName, Result};
+use crate::{About, Error, ErrorKind, KeyName, Result, refuse};
 
 const MAGIC: &[u8; 8] = b"QUORBACK";
 const VERSION: u32 = 1;
@@ -48,7 +48,8 @@ pub struct Backup {
 
 /// The backup of the party in `folder`, which may be running.
 pub fn backup(folder: &Path) -> Result<Backup> {
-    Seat::open(folder).map_err(|error| error.advise("give the folder of a committee's party"))?;
+    Membership::open(folder)
+        .map_err(|error| error.advise("give the folder of a committee's party"))?;
     let edit = Edit::open(folder)?;
     let description = Description::read(folder, &edit)?;
     let mut archive = Archive::default();
@@ -61,69 +62,101 @@ pub fn backup(folder: &Path) -> Result<Backup> {
             continue;
         }
         if description.is_some() && !key_file::is_sealed(&file) {
-            return Err(Error::file(&path, "the share is in the clear, in a sealed party")
-                .advise("run `quorate seal`"));
+            return Err(Error::file(
+                &path,
+                "the share is in the clear, in a sealed party; run `quorate seal`",
+            ));
         }
         archive.0.insert(place.path(Path::new(""), &name), file);
         archive.add(folder, lock_file(Path::new(""), &name))?;
         keys += usize::from(place == Place::Named);
     }
-    archive.0.insert(KEY_FILE.into(), files::read(&folder.join(KEY_FILE), MOST_BYTES)?);
-    archive.0.extend(description.map(|description| (seal::FILE.into(), description.to_toml().into())));
+    archive.0.insert(
+        KEY_FILE.into(),
+        files::read(&folder.join(KEY_FILE), MOST_BYTES)?,
+    );
+    if let Some(description) = description {
+        archive
+            .0
+            .insert(seal::FILE.into(), description.to_toml().into());
+    }
     for path in [
-        CARD_FILE.into(),
+        IDENTITY_FILE.into(),
         PARTY_FILE.into(),
         Path::new(NEXT).join(KEY_FILE),
         Path::new(NEXT).join(PARTY_FILE),
     ] {
         archive.add(folder, path)?;
     }
-    Ok(Backup { bytes: archive.encode(), keys, left_out })
+    Ok(Backup {
+        bytes: archive.encode(),
+        keys,
+        left_out,
+    })
 }
 
 /// Restores the backup at `path` into `folder`, which is new or is that party's own. `secret` opens the folder's
 /// seal and `backup_secret` the backup's; neither is needed where the files can be taken as they are.
-pub fn restore(path: &Path, folder: &Path, secret: AskSecret, backup_secret: AskSecret) -> Result<Restored> {
-    let archive = Archive::decode(&files::read(path, MOST_BACKUP_BYTES)?)
-        .map_err(|error| error.within(path.display()))?;
-    let part =
-        |name: &str| archive.get(name).ok_or_else(|| Error::file(path, format!("the backup has no {name}")));
-    let (party_file, tls_key) = (part(PARTY_FILE)?, part(KEY_FILE)?);
-    let seat = Seat::parse(path, party_file)?;
-    let backup_seal = archive.get(seal::FILE).map(|bytes| Description::parse(path, bytes)).transpose()?;
+pub fn restore(
+    path: &Path,
+    folder: &Path,
+    secret: AskSecret,
+    backup_secret: AskSecret,
+) -> Result<Restored> {
+    let archive = Archive::decode(&files::read(path, MOST_BACKUP_BYTES)?).within(path.display())?;
+    let part = |name: &str| {
+        archive
+            .get(name)
+            .ok_or_else(|| Error::file(path, format!("the backup has no {name}")))
+    };
+    let party_file = part(PARTY_FILE)?;
+    let tls_key = part(KEY_FILE)?;
+    let membership = Membership::parse(path, party_file)?;
+    let backup_seal = archive
+        .get(seal::FILE)
+        .map(|bytes| Description::parse(path, bytes))
+        .transpose()?;
 
-    std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, error))?;
+    std::fs::create_dir_all(folder).about(folder)?;
     let _entered = locks::enter(folder, Intent::Change)?;
     check_is_free(folder, tls_key)?;
     files::create_private_folder(&folder.join(KEYS))?;
     let edit = Edit::open(folder)?;
-    let present = Seat::open(folder).ok();
-    let is_older = present.as_ref().map_or(Ok(false), |present| is_older(&seat, present));
-    let is_older = is_older.map_err(|error| error.within(path.display()))?;
+    let present = Membership::open(folder).ok();
+    let is_older = match &present {
+        Some(present) => is_older(&membership, present).within(path.display())?,
+        None => false,
+    };
 
     let own_seal = Description::read(folder, &edit)?;
-    let is_plain = |path: &Path| files::read(path, MOST_BYTES).is_ok_and(|file| !key_file::is_sealed(&file));
-    if own_seal.is_none() && backup_seal.is_some() && share_files(folder).any(|(_, _, path)| is_plain(&path))
+    let is_plain =
+        |path: &Path| files::read(path, MOST_BYTES).is_ok_and(|file| !key_file::is_sealed(&file));
+    if own_seal.is_none()
+        && backup_seal.is_some()
+        && share_files(folder).any(|(_, _, path)| is_plain(&path))
     {
-        let cause = "the backup is sealed, but this party is not";
-        return Err(Error::new(Fault::Unavailable, cause)
-            .within(folder.display())
-            .advise("run `quorate seal` first"));
+        refuse!(Unavailable: "{}: the backup is sealed, but this party is not; run `quorate seal` first", folder.display());
     }
     let seals = Seals {
         folder: LazySeal::new(own_seal.as_ref().or(backup_seal.as_ref()), secret, folder),
         backup: LazySeal::new(backup_seal.as_ref(), backup_secret, path),
     };
 
-    let mut writes: Vec<(PathBuf, Bytes)> = Vec::new();
-    let keep = |path: &Path| archive.get(path).map(|file| (folder.join(path), file.clone()));
-    writes.extend(own_seal.is_none().then(|| keep(seal::FILE.as_ref())).flatten());
+    let mut writes = Vec::new();
+    let keep = |path: &Path| {
+        archive
+            .get(path)
+            .map(|file| (folder.join(path), file.clone()))
+    };
+    if own_seal.is_none() {
+        writes.extend(keep(seal::FILE.as_ref()));
+    }
     let mut shares = 0;
     for (name, place, file) in archive.shares() {
         let target = place.path(folder, &name);
         let is_wanted = match place {
             Place::Named if is_older => !is_whole(&target),
-            Place::Named => seals.should_replace(&seat, &name, &target, file)?,
+            Place::Named => seals.should_replace(&membership, &name, &target, file)?,
             Place::Pending => !target.exists() && !Place::Named.path(folder, &name).exists(),
             Place::Prepared => present.is_none(),
         };
@@ -135,22 +168,25 @@ pub fn restore(path: &Path, folder: &Path, secret: AskSecret, backup_secret: Ask
         }
     }
     if is_older && shares == 0 {
-        let cause =
-            "the backup is older than the folder's last refresh, and has no share that the folder lacks";
-        return Err(Error::file(path, cause).advise("take a newer one, or restore into a new folder"));
-    }
-    if present.is_none() {
-        writes.extend(
-            [KEY_FILE, PARTY_FILE]
-                .map(|name| Path::new(NEXT).join(name))
-                .iter()
-                .filter_map(|path| keep(path)),
+        refuse!(
+            "{}: the backup is older than the folder's last refresh, and has no share that the folder lacks; \
+             take a newer one, or restore into a new folder",
+            path.display()
         );
     }
-    writes.extend((!folder.join(CARD_FILE).exists()).then(|| keep(CARD_FILE.as_ref())).flatten());
-    writes.extend(keep(KEY_FILE.as_ref()).filter(|_| !is_older));
+    if present.is_none() {
+        for name in [KEY_FILE, PARTY_FILE] {
+            writes.extend(keep(&Path::new(NEXT).join(name)));
+        }
+    }
+    if !folder.join(IDENTITY_FILE).exists() {
+        writes.extend(keep(IDENTITY_FILE.as_ref()));
+    }
+    if !is_older {
+        writes.extend(keep(KEY_FILE.as_ref()));
+    }
     // The folder's own copy may have newer addresses.
-    if present.is_none_or(|present| present.roster.generation < seat.roster.generation) {
+    if present.is_none_or(|present| present.roster.generation < membership.roster.generation) {
         writes.extend(keep(PARTY_FILE.as_ref()));
     }
 
@@ -158,12 +194,18 @@ pub fn restore(path: &Path, folder: &Path, secret: AskSecret, backup_secret: Ask
     if needs_policy {
         Policy::default().write(folder, &edit)?;
     }
-    if writes.iter().any(|(path, _)| path.starts_with(folder.join(NEXT))) {
-        files::create_private_folder(&folder.join(NEXT))?;
-        files::create_private_folder(&folder.join(NEXT).join(KEYS))?;
+    let next = folder.join(NEXT);
+    if writes.iter().any(|(path, _)| path.starts_with(&next)) {
+        files::create_private_folder(&next)?;
+        files::create_private_folder(&next.join(KEYS))?;
     }
-    writes.iter().try_for_each(|(path, bytes)| files::store(path, bytes, PRIVATE))?;
-    Ok(Restored { shares, needs_policy })
+    for (path, bytes) in &writes {
+        files::store(path, bytes, PRIVATE)?;
+    }
+    Ok(Restored {
+        shares,
+        needs_policy,
+    })
 }
 
 /// A folder without a `party.toml` that can be read may hold only a party's files, and no other TLS key.
@@ -172,7 +214,7 @@ fn check_is_free(folder: &Path, tls_key: &[u8]) -> Result<()> {
         KEYS,
         NEXT,
         DECIDED,
-        CARD_FILE,
+        IDENTITY_FILE,
         KEY_FILE,
         PARTY_FILE,
         seal::FILE,
@@ -181,20 +223,28 @@ fn check_is_free(folder: &Path, tls_key: &[u8]) -> Result<()> {
         locks::SERVING,
     ];
     let is_own = |name: &str| {
-        own.contains(&name) || ["audit.log", ".gitignore", ".tmp"].iter().any(|start| name.starts_with(start))
+        own.contains(&name)
+            || ["audit.log", ".gitignore", ".tmp"]
+                .iter()
+                .any(|start| name.starts_with(start))
     };
-    let has_others = files::entries(folder).any(|entry| !entry.file_name().to_str().is_some_and(is_own));
-    let has_other_key = files::read(&folder.join(KEY_FILE), MOST_BYTES).is_ok_and(|key| *key != tls_key);
-    if Seat::open(folder).is_err() && (has_others || has_other_key) {
-        return Err(Error::file(folder, "the folder holds something else than this party; give a new one"));
+    let has_others =
+        files::entries(folder).any(|entry| !entry.file_name().to_str().is_some_and(is_own));
+    let has_other_key =
+        files::read(&folder.join(KEY_FILE), MOST_BYTES).is_ok_and(|key| *key != tls_key);
+    if Membership::open(folder).is_err() && (has_others || has_other_key) {
+        return Err(Error::file(
+            folder,
+            "the folder holds something else than this party; give a new one",
+        ));
     }
     Ok(())
 }
 
 /// Whether the folder has been refreshed since the backup. Its TLS key and its whole shares then stay as they are.
-fn is_older(backup: &Seat, present: &Seat) -> Result<bool> {
+fn is_older(backup: &Membership, present: &Membership) -> Result<bool> {
     if (&backup.roster.id, backup.me) != (&present.roster.id, present.me) {
-        return Err(Error::input("the backup is of another party or committee than the folder"));
+        refuse!("the backup is of another party or committee than the folder");
     }
     Ok(backup.roster.generation <= present.roster.generation
         && backup.roster.fingerprint() != present.roster.fingerprint())
@@ -202,7 +252,8 @@ fn is_older(backup: &Seat, present: &Seat) -> Result<bool> {
 
 /// Whether there is a file at `path` that is not known to be a damaged share.
 fn is_whole(path: &Path) -> bool {
-    path.exists() && !files::read(path, MOST_BYTES).is_ok_and(|file| key_file::contents(&file).is_err())
+    path.exists()
+        && !files::read(path, MOST_BYTES).is_ok_and(|file| key_file::contents(&file).is_err())
 }
 
 /// A seal that is opened when it is first needed.
@@ -211,18 +262,29 @@ struct LazySeal<'a> {
     secret: AskSecret<'a>,
     /// What it is the seal of.
     path: &'a Path,
-    opened: OnceCell<Result<Option<Seal>>>,
+    opened: OnceCell<Result<Seal>>,
 }
 
 impl<'a> LazySeal<'a> {
     fn new(description: Option<&'a Description>, secret: AskSecret<'a>, path: &'a Path) -> Self {
-        Self { description, secret, path, opened: OnceCell::new() }
+        Self {
+            description,
+            secret,
+            path,
+            opened: OnceCell::new(),
+        }
     }
-
     fn get(&self) -> Result<Option<&Seal>> {
-        let open = || self.description.map(|description| description.open(&(self.secret)()?)).transpose();
-        let opened = self.opened.get_or_init(open).as_ref();
-        opened.map(Option::as_ref).map_err(|error| error.clone().within(self.path.display()))
+        let Some(description) = self.description else {
+            return Ok(None);
+        };
+        let opened = self
+            .opened
+            .get_or_init(|| description.open(&(self.secret)()?));
+        opened
+            .as_ref()
+            .map(Some)
+            .map_err(|error| error.clone().within(self.path.display()))
     }
 }
 
@@ -237,7 +299,15 @@ impl Seals<'_> {
     }
 
     fn open_backup(&self, file: &[u8]) -> Result<Bytes> {
-        key_file::unseal(if self.are_same() { &self.folder } else { &self.backup }.get()?, file)
+        key_file::unseal(
+            if self.are_same() {
+                &self.folder
+            } else {
+                &self.backup
+            }
+            .get()?,
+            file,
+        )
     }
 
     /// A share of the backup, under the folder's seal.
@@ -246,12 +316,22 @@ impl Seals<'_> {
             return Ok(file.clone());
         }
         let plain = self.open_backup(file)?;
-        Ok(self.folder.get()?.map(|seal| key_file::seal(seal, &plain)).unwrap_or(plain))
+        Ok(self
+            .folder
+            .get()?
+            .map(|seal| key_file::seal(seal, &plain))
+            .unwrap_or(plain))
     }
 
     /// Whether the share at `target` is missing, damaged or older than the backup's `file`. Any other is an error,
     /// unless it is the same share.
-    fn should_replace(&self, seat: &Seat, name: &KeyName, target: &Path, file: &Bytes) -> Result<bool> {
+    fn should_replace(
+        &self,
+        membership: &Membership,
+        name: &KeyName,
+        target: &Path,
+        file: &Bytes,
+    ) -> Result<bool> {
         if !target.exists() {
             return Ok(true);
         }
@@ -261,21 +341,24 @@ impl Seals<'_> {
         } else if key_file::contents(&present).is_err() {
             return Ok(true);
         }
-        let in_the_way =
-            |cause| Error::file(target, cause).advise("nothing was restored; move that file away first");
-        let opened =
-            key_file::unseal(self.folder.get()?, &present).map_err(|_| in_the_way("it has another seal"))?;
+        let in_the_way = |cause| {
+            Error::file(target, cause).advise("nothing was restored; move that file away first")
+        };
+        let opened = key_file::unseal(self.folder.get()?, &present)
+            .map_err(|_| in_the_way("it has another seal"))?;
         let backed_up = self.open_backup(file)?;
         if opened == backed_up || key_file::contents(&opened).is_err() {
             let is_exposed = self.folder.description.is_some() && !key_file::is_sealed(&present);
             return Ok(opened != backed_up || is_exposed);
         }
-        let ours = key_file::decode(seat, name, &opened)
+        let ours = key_file::decode(membership, name, &opened)
             .map_err(|_| in_the_way("it is a share of something else"))?
             .info;
-        let theirs = key_file::decode(seat, name, &backed_up)?.info;
+        let theirs = key_file::decode(membership, name, &backed_up)?.info;
         if theirs.epoch < ours.epoch || !theirs.continues(&ours) {
-            return Err(in_the_way("it is of a later epoch or another key than the backup's"));
+            return Err(in_the_way(
+                "it is of a later epoch or another key than the backup's",
+            ));
         }
         Ok(true)
     }
@@ -284,9 +367,9 @@ impl Seals<'_> {
 impl Archive {
     /// Adds the file at `path` within `folder`, if there is one.
     fn add(&mut self, folder: &Path, path: PathBuf) -> Result<()> {
-        if folder.join(&path).exists() {
-            let file = files::read(&folder.join(&path), MOST_BYTES)?;
-            self.0.insert(path, file);
+        let source = folder.join(&path);
+        if source.exists() {
+            self.0.insert(path, files::read(&source, MOST_BYTES)?);
         }
         Ok(())
     }
@@ -299,13 +382,19 @@ impl Archive {
     fn shares(&self) -> impl Iterator<Item = (KeyName, Place, &Bytes)> {
         self.0.iter().filter_map(|(path, file)| {
             let name = path.file_stem()?.to_str()?.parse().ok()?;
-            let place = Place::ALL.into_iter().find(|place| place.path(Path::new(""), &name) == *path)?;
+            let place = Place::ALL
+                .into_iter()
+                .find(|place| place.path(Path::new(""), &name) == *path)?;
             Some((name, place, file))
         })
     }
 
     fn encode(&self) -> Bytes {
-        let strings = || self.0.iter().flat_map(|(path, file)| [path.as_os_str().as_encoded_bytes(), file]);
+        let strings = || {
+            self.0
+                .iter()
+                .flat_map(|(path, file)| [path.as_os_str().as_encoded_bytes(), file])
+        };
         let mut bytes = Bytes::new([&MAGIC[..], &VERSION.to_le_bytes()].concat());
         bytes.reserve(strings().map(|string| 4 + string.len()).sum::<usize>() + blake3::OUT_LEN);
         for string in strings() {
@@ -319,22 +408,25 @@ impl Archive {
 
     fn decode(bytes: &[u8]) -> Result<Self> {
         if !bytes.starts_with(MAGIC) {
-            return Err(Error::input("this is no file that `quorate backup` has made"));
+            refuse!("this is no file that `quorate backup` has made");
         }
-        let damaged = || Error::new(Fault::Check, "the backup is damaged or cut short");
-        let intact =
-            bytes.split_last_chunk::<32>().filter(|&(body, checksum)| blake3::hash(body) == *checksum);
-        let (version, mut rest) =
-            intact.and_then(|(body, _)| body.get(MAGIC.len()..)?.split_first_chunk()).ok_or_else(damaged)?;
+        let damaged = || Error::new(ErrorKind::Damaged, "the backup is damaged or cut short");
+        let (version, mut rest) = key_file::checked(bytes)
+            .and_then(|body| body.get(MAGIC.len()..)?.split_first_chunk())
+            .ok_or_else(damaged)?;
         let version = u32::from_le_bytes(*version);
         if version != VERSION {
             return Err(Error::input(files::Cause::Version(version)));
         }
         let mut archive = Self::default();
         while !rest.is_empty() {
-            let path =
-                take_string(&mut rest).and_then(|path| str::from_utf8(path).ok()).ok_or_else(damaged)?;
-            archive.0.insert(path.into(), take_string(&mut rest).ok_or_else(damaged)?.to_vec().into());
+            let path = take_string(&mut rest)
+                .and_then(|path| str::from_utf8(path).ok())
+                .ok_or_else(damaged)?;
+            archive.0.insert(
+                path.into(),
+                take_string(&mut rest).ok_or_else(damaged)?.to_vec().into(),
+            );
         }
         Ok(archive)
     }

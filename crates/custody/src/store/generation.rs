@@ -10,36 +10,50 @@ use quorate_files::{self as files, PRIVATE};
 use quorate_net::Identity;
 
 use super::{Edit, Folder, KEYS, Place, missing};
-use crate::card::{self, KEY_FILE};
-use crate::committee::{PARTY_FILE, Roster, Seat};
+use crate::committee::{Membership, PARTY_FILE, Roster};
+use crate::identity::{self, KEY_FILE};
 use crate::key::Key;
-use crate::{Error, Fault, Purpose, Result};
+use crate::{Purpose, Result, refuse};
 
 pub(super) const NEXT: &str = "next";
 pub(super) const DECIDED: &str = "current";
 
 /// A party's place and TLS key, and the committee that a refresh has prepared.
-pub(crate) struct Standing {
-    pub seat: Seat,
+#[derive(derive_more::Deref)]
+pub(crate) struct Credentials {
+    #[deref]
+    pub membership: Membership,
     pub identity: Identity,
     pub next: Option<Roster>,
 }
 
-impl Standing {
+impl Credentials {
     pub(super) fn read(folder: &Path, _: &Edit) -> Result<Self> {
-        let (seat, next) = (Seat::open(folder)?, Seat::open(&folder.join(NEXT)).ok().map(|seat| seat.roster));
-        Ok(Self { identity: card::identity(folder, &seat.roster.certificates[seat.me])?, seat, next })
+        let membership = Membership::open(folder)?;
+        let next = Membership::open(&folder.join(NEXT))
+            .ok()
+            .map(|next| next.roster);
+        Ok(Self {
+            identity: identity::identity(folder, &membership.roster.certificates[membership.me])?,
+            membership,
+            next,
+        })
     }
 
     pub fn check_prepared(&self, fingerprint: &[u8; 32]) -> Result<()> {
-        let prepared = self.next.as_ref().is_some_and(|next| next.fingerprint() == *fingerprint);
-        prepared.then_some(()).ok_or_else(|| Error::new(Fault::Unavailable, "no such refresh is prepared"))
+        match &self.next {
+            Some(next) if next.fingerprint() == *fingerprint => Ok(()),
+            _ => refuse!(Unavailable: "no such refresh is prepared"),
+        }
     }
 
     /// The certificates that `party` may show.
     pub fn certificates_of(&self, party: usize) -> Vec<&str> {
-        let next = self.next.iter().filter_map(|next| next.certificates.get(party)).map(String::as_str);
-        self.seat.roster.certificates_of(party).into_iter().chain(next).collect()
+        let mut certificates = self.roster.certificates_of(party);
+        if let Some(next) = &self.next {
+            certificates.extend(next.certificates.get(party).map(String::as_str));
+        }
+        certificates
     }
 }
 
@@ -48,10 +62,10 @@ impl Folder {
     pub fn prepare(&self, roster: &Roster, identity: &Identity, keys: &[Key]) -> Result<()> {
         let edit = Edit::begin(&self.path)?;
         // A key may have been given away since it was read. Only a repair brings back a share that is missing.
-        if let Some(key) =
-            keys.iter().find(|key| !self.has(&key.info.name) && self.purpose != Purpose::Repair)
-        {
-            return Err(missing(&key.info.name));
+        for key in keys {
+            if !self.has(&key.info.name) && self.purpose != Purpose::Repair {
+                return Err(missing(&key.info.name));
+            }
         }
         let next = self.path.join(NEXT);
         let write = || {
@@ -60,10 +74,18 @@ impl Folder {
             files::create_private_folder(&next)?;
             files::create_private_folder(&next.join(KEYS))?;
             for key in keys {
-                files::store(&self.file(&key.info.name, Place::Prepared), &self.encode(key), PRIVATE)?;
+                files::store(
+                    &self.file(&key.info.name, Place::Prepared),
+                    &self.encode(key),
+                    PRIVATE,
+                )?;
             }
             files::store(&next.join(KEY_FILE), identity.key.as_bytes(), PRIVATE)?;
-            files::store(&next.join(PARTY_FILE), &roster.to_toml(Some(self.standing().seat.me)), PRIVATE)
+            files::store(
+                &next.join(PARTY_FILE),
+                &roster.to_toml(Some(self.credentials().me)),
+                PRIVATE,
+            )
         };
         let written = write();
         self.reload(&edit)?;
@@ -73,9 +95,9 @@ impl Folder {
     /// Moves on to the generation with this `fingerprint`, and erases the one before. Another signer may have done so.
     pub fn decide(&self, fingerprint: &[u8; 32]) -> Result<()> {
         let edit = Edit::begin(&self.path)?;
-        let standing = self.reload(&edit)?;
-        if standing.seat.roster.fingerprint() != *fingerprint {
-            standing.check_prepared(fingerprint)?;
+        let credentials = self.reload(&edit)?;
+        if credentials.roster.fingerprint() != *fingerprint {
+            credentials.check_prepared(fingerprint)?;
             files::rename(&self.path.join(NEXT), &self.path.join(DECIDED))?;
             complete(&self.path, &edit)?;
         }
@@ -84,13 +106,17 @@ impl Folder {
 
     /// Stops trusting the TLS keys of the generation before, now that every party has left it.
     pub fn retire(&self) -> Result<()> {
-        if self.standing().seat.roster.other_certificates.is_empty() {
+        if self.credentials().roster.other_certificates.is_empty() {
             return Ok(());
         }
         let edit = Edit::begin(&self.path)?;
-        let Seat { me, roster } = self.reload(&edit)?.seat.clone();
-        let text = Roster { other_certificates: Vec::new(), ..roster }.to_toml(Some(me));
-        files::store(&self.path.join(PARTY_FILE), &text, PRIVATE)?;
+        let Membership { me, mut roster } = self.reload(&edit)?.membership.clone();
+        roster.other_certificates.clear();
+        files::store(
+            &self.path.join(PARTY_FILE),
+            &roster.to_toml(Some(me)),
+            PRIVATE,
+        )?;
         self.reload(&edit).map(drop)
     }
 }
@@ -103,15 +129,19 @@ pub(super) fn complete(folder: &Path, _: &Edit) -> Result<()> {
     }
     let shares = decided.join(KEYS);
     if shares.exists() {
-        let names: Vec<_> = files::entries(&shares).map(|share| share.file_name()).collect();
+        let names: Vec<_> = files::entries(&shares)
+            .map(|share| share.file_name())
+            .collect();
         for name in names {
             files::rename(&shares.join(&name), &folder.join(KEYS).join(&name))?;
         }
         // Only an empty folder is removed, so a share that was not moved is never lost.
         std::fs::remove_dir(&shares).map_err(|error| files::Error::storage(&shares, error))?;
     }
-    for name in [KEY_FILE, PARTY_FILE].into_iter().filter(|name| decided.join(name).exists()) {
-        files::rename(&decided.join(name), &folder.join(name))?;
+    for name in [KEY_FILE, PARTY_FILE] {
+        if decided.join(name).exists() {
+            files::rename(&decided.join(name), &folder.join(name))?;
+        }
     }
     files::remove(&decided)?;
     Ok(files::remove_staged(&folder.join(KEYS))?)

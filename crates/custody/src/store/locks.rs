@@ -14,7 +14,7 @@ use std::path::Path;
 use quorate_files::{self as files, Intent, Lock};
 
 use super::{KEYS, generation, seal};
-use crate::card::KEY_FILE;
+use crate::identity::KEY_FILE;
 use crate::{Error, Result};
 
 pub(super) const SERVING: &str = "serving";
@@ -23,10 +23,12 @@ pub(super) const SERVING: &str = "serving";
 pub(super) fn enter(folder: &Path, intent: Intent) -> Result<Lock> {
     Lock::take_unless(folder, intent, || {
         if is_served(folder) {
-            Err(Error::file(folder, "this party is being served; stop it first"))
-        } else {
-            Ok(())
+            return Err(Error::file(
+                folder,
+                "this party is being served; stop it first",
+            ));
         }
+        Ok(())
     })
 }
 
@@ -41,7 +43,9 @@ pub(crate) fn serve(folder: &Path) -> Result<Lock> {
 /// lock on `serving`, but not that on the folder. Another user's folder can only be reached by calling it.
 pub(crate) fn is_served(folder: &Path) -> bool {
     let is_held = |path: &Path| matches!(Lock::try_take(path, Intent::Use), Ok(None));
-    let is_foreign = folder.read_dir().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+    let is_foreign = folder
+        .read_dir()
+        .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
     is_foreign || (is_held(&folder.join(SERVING)) && is_held(folder))
 }
 
@@ -53,7 +57,9 @@ pub(crate) struct Edit {
 impl Edit {
     /// Waits for the turn, and first cleans up after any writer that was killed.
     pub fn begin(folder: &Path) -> Result<Self> {
-        let edit = Self { _lock: Lock::take(&folder.join(KEYS), Intent::Change)? };
+        let edit = Self {
+            _lock: Lock::take(&folder.join(KEYS), Intent::Change)?,
+        };
         let next = folder.join(generation::NEXT);
         for place in [folder, &folder.join(KEYS), &next, &next.join(KEYS)] {
             files::remove_staged(place)?;

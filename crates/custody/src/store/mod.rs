@@ -1,4 +1,4 @@
-//! Where a party keeps its shares: in its folder, or in memory for a throwaway key.
+//! Where a party keeps its shares: its folder.
 //!
 //! A new share is first written to `NAME.pending`, and gets its name `NAME.share` only once every party
 //! has said that it has its own. So where one party has the share, each of the others has it or a whole
@@ -10,9 +10,8 @@ pub(crate) mod key_file;
 pub(crate) mod locks;
 mod seal;
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -21,19 +20,19 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 pub use self::backup::{Backup, Restored, backup, restore};
-pub(crate) use self::generation::Standing;
+pub(crate) use self::generation::Credentials;
 pub(crate) use self::locks::Edit;
 use self::seal::Seal;
 pub use self::seal::{AskSecret, Secret, seal, unseal};
-use crate::committee::Seat;
+use crate::committee::Membership;
 use crate::key::Key;
-use crate::{Error, Fault, KeyName, KeyState, Result};
+use crate::{About, Error, ErrorKind, KeyName, KeyState, Result, refuse};
 
 const MOST_BYTES: usize = 16 << 20;
 pub(crate) const KEYS: &str = "keys";
 
 /// What a committee's folders are opened for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 pub enum Purpose {
     /// To sign, derive or look, beside any number of other such commands.
     Use,
@@ -45,7 +44,11 @@ pub enum Purpose {
 
 impl From<Purpose> for Intent {
     fn from(purpose: Purpose) -> Self {
-        if purpose == Purpose::Use { Self::Use } else { Self::Change }
+        if purpose == Purpose::Use {
+            Self::Use
+        } else {
+            Self::Change
+        }
     }
 }
 
@@ -80,10 +83,17 @@ fn share_files(party: &Path) -> impl Iterator<Item = (KeyName, Place, PathBuf)> 
     Place::ALL.into_iter().flat_map(move |place| {
         let (folder, extension) = place.folder_and_extension(party);
         let share = |entry: fs::DirEntry| {
-            let name = entry.file_name().to_str()?.strip_suffix(extension)?.parse().ok()?;
+            let name = entry
+                .file_name()
+                .to_str()?
+                .strip_suffix(extension)?
+                .parse()
+                .ok()?;
             Some((name, place, entry.path()))
         };
-        files::entries(&folder).filter_map(share).collect::<Vec<_>>()
+        files::entries(&folder)
+            .filter_map(share)
+            .collect::<Vec<_>>()
     })
 }
 
@@ -94,20 +104,16 @@ fn lock_file(party: &Path, name: &KeyName) -> PathBuf {
 /// Why the key is locked, if it is.
 fn lock_of(party: &Path, name: &KeyName) -> Option<String> {
     match fs::read_to_string(lock_file(party, name)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        cause => Some(cause.ok().filter(|cause| !cause.is_empty()).unwrap_or("a check failed".into())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Ok(cause) if !cause.is_empty() => Some(cause),
+        _ => Some("a check failed".into()),
     }
-}
-
-pub(crate) enum Store {
-    Folder(Arc<Folder>),
-    Throwaway(BTreeMap<KeyName, Key>),
 }
 
 pub(crate) struct Folder {
     pub path: PathBuf,
     pub purpose: Purpose,
-    standing: RwLock<Arc<Standing>>,
+    credentials: RwLock<Arc<Credentials>>,
     seal: Option<Seal>,
     _entered: Lock,
 }
@@ -118,59 +124,66 @@ pub(crate) struct Pending {
     path: PathBuf,
 }
 
-impl Store {
-    pub fn load(&self, name: &KeyName) -> Result<Key> {
-        match self {
-            Self::Folder(folder) => folder.load(name),
-            Self::Throwaway(keys) => keys.get(name).cloned().ok_or_else(|| missing(name)),
-        }
-    }
-}
-
 impl Folder {
     /// Waits until no other command is in the way. A share in the clear in a sealed folder is sealed.
     pub fn open(path: &Path, purpose: Purpose, secret: AskSecret) -> Result<Self> {
-        Seat::open(path)?;
+        Membership::open(path)?;
         let entered = locks::enter(path, purpose.into())?;
         let description = seal::Description::read(path, &Edit::open(path)?)?;
-        let open = |description: seal::Description| description.open(&secret()?);
-        let seal = description.map(open).transpose().map_err(|error| error.within(path.display()))?;
+        let seal = description
+            .map(|description| description.open(&secret()?))
+            .transpose()
+            .within(path.display())?;
 
         let edit = Edit::begin(path)?;
-        seal.iter().try_for_each(|seal| seal.cover(path, &edit))?;
-        let standing = Arc::new(Standing::read(path, &edit)?).into();
-        Ok(Self { path: path.into(), purpose, standing, seal, _entered: entered })
+        if let Some(seal) = &seal {
+            seal.cover(path, &edit)?;
+        }
+        let credentials = Arc::new(Credentials::read(path, &edit)?).into();
+        Ok(Self {
+            path: path.into(),
+            purpose,
+            credentials,
+            seal,
+            _entered: entered,
+        })
     }
 
     pub fn is_sealed(&self) -> bool {
         self.seal.is_some()
     }
 
-    pub fn standing(&self) -> Arc<Standing> {
-        self.standing.read().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn credentials(&self) -> Arc<Credentials> {
+        self.credentials
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
-    fn reload(&self, edit: &Edit) -> Result<Arc<Standing>> {
-        let standing = Arc::new(Standing::read(&self.path, edit)?);
-        *self.standing.write().unwrap_or_else(PoisonError::into_inner) = standing.clone();
-        Ok(standing)
+    fn reload(&self, edit: &Edit) -> Result<Arc<Credentials>> {
+        let credentials = Arc::new(Credentials::read(&self.path, edit)?);
+        *self
+            .credentials
+            .write()
+            .unwrap_or_else(PoisonError::into_inner) = credentials.clone();
+        Ok(credentials)
     }
 
     /// The key, unless it is missing, damaged or locked.
     pub fn load(&self, name: &KeyName) -> Result<Key> {
         if let Some(cause) = lock_of(&self.path, name) {
-            let advice =
-                format!("find the cause, and then run `quorate unlock {} --key {name}`", self.path.display());
-            return Err(
-                Error::new(Fault::Check, format!("the key {name} is locked because {cause}")).advise(advice)
-            );
+            refuse!(Locked: "the key {name} is locked because {cause}; \
+                 find the cause, and then run `quorate unlock {} --key {name}`", self.path.display());
         }
         self.read(name)
     }
 
     /// Gives a pending share its name, now that every party has agreed to use the key.
     pub fn keep(&self, name: &KeyName) -> Result<()> {
-        if self.has(name) { Ok(()) } else { self.promote(name, Place::Pending) }
+        if !self.has(name) {
+            self.promote(name, Place::Pending)?;
+        }
+        Ok(())
     }
 
     /// Locks the key, durably, until its operator unlocks it.
@@ -178,7 +191,9 @@ impl Folder {
         // The file's being there is the lock, so it holds even on a disk too full for the cause.
         let path = lock_file(&self.path, name);
         let mut file = files::open_private(&path)?;
-        let _ = file.set_len(0).and_then(|()| file.write_all(cause.as_bytes()));
+        let _ = file
+            .set_len(0)
+            .and_then(|()| file.write_all(cause.as_bytes()));
         let synced = file.sync_all().and_then(|()| files::sync_folder_of(&path));
         Ok(synced.map_err(|error| files::Error::storage(&path, error))?)
     }
@@ -186,7 +201,9 @@ impl Folder {
     /// Erases a key, and whatever a refresh has prepared of it.
     pub fn remove(&self, name: &KeyName) -> Result<()> {
         let _edit = Edit::begin(&self.path)?;
-        Place::ALL.iter().rev().try_for_each(|&place| files::remove(&self.file(name, place)))?;
+        for &place in Place::ALL.iter().rev() {
+            files::remove(&self.file(name, place))?;
+        }
         Ok(files::remove(&lock_file(&self.path, name))?)
     }
 
@@ -198,13 +215,15 @@ impl Folder {
 
     pub fn names(&self) -> Result<Vec<KeyName>> {
         let keys = self.path.join(KEYS);
-        keys.read_dir().map_err(|error| files::Error::storage(&keys, error))?;
+        keys.read_dir()
+            .map_err(|error| files::Error::storage(&keys, error))?;
         Ok(names(&self.path).collect())
     }
 
     /// Every share that can be read, wherever it is and whether or not its key is locked.
     pub fn shares(&self) -> impl Iterator<Item = (Place, Key)> {
-        share_files(&self.path).filter_map(|(name, place, _)| Some((place, self.read_at(&name, place).ok()?)))
+        share_files(&self.path)
+            .filter_map(|(name, place, _)| Some((place, self.read_at(&name, place).ok()?)))
     }
 
     pub fn state(&self, name: KeyName) -> KeyState {
@@ -220,8 +239,9 @@ impl Folder {
     pub fn claim(&self, name: &KeyName) -> Result<Pending> {
         let path = self.file(name, Place::Pending);
         let file = files::open_private(&path)?;
-        file.try_lock()
-            .map_err(|_| Error::new(Fault::Unavailable, format!("the key {name} is being made already")))?;
+        if file.try_lock().is_err() {
+            refuse!(Unavailable: "the key {name} is being made already");
+        }
         let pending = Pending { file, path };
         if self.has(name) {
             return Err(taken(name));
@@ -236,10 +256,11 @@ impl Folder {
         key: &Key,
         everyone_has_it: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let write = || {
-            pending.file.set_len(0)?;
-            (&pending.file).write_all(&self.encode(key))?;
-            pending.file.sync_all()?;
+        let mut file = &pending.file;
+        let mut write = || {
+            file.set_len(0)?;
+            file.write_all(&self.encode(key))?;
+            file.sync_all()?;
             files::sync_folder_of(&pending.path)
         };
         write().map_err(|error| files::Error::storage(&pending.path, error))?;
@@ -258,12 +279,16 @@ impl Folder {
     }
 
     fn encode(&self, key: &Key) -> Zeroizing<Vec<u8>> {
-        let plain = key_file::encode(&self.standing().seat, key);
-        self.seal.as_ref().map(|seal| key_file::seal(seal, &plain)).unwrap_or(plain)
+        let plain = key_file::encode(&self.credentials(), key);
+        self.seal
+            .as_ref()
+            .map(|seal| key_file::seal(seal, &plain))
+            .unwrap_or(plain)
     }
 
     pub fn is_usable(&self, name: &KeyName) -> bool {
-        (self.file(name, Place::Pending).exists() || self.has(name)) && lock_of(&self.path, name).is_none()
+        (self.file(name, Place::Pending).exists() || self.has(name))
+            && lock_of(&self.path, name).is_none()
     }
 
     pub fn has(&self, name: &KeyName) -> bool {
@@ -272,23 +297,30 @@ impl Folder {
 
     fn read(&self, name: &KeyName) -> Result<Key> {
         // Another signer may name the pending share meanwhile.
-        match (!self.has(name)).then(|| self.read_at(name, Place::Pending)) {
-            Some(Ok(pending)) => Ok(pending),
-            _ if self.has(name) => self.read_at(name, Place::Named),
-            _ => Err(missing(name)),
+        if !self.has(name)
+            && let Ok(pending) = self.read_at(name, Place::Pending)
+        {
+            Ok(pending)
+        } else if self.has(name) {
+            self.read_at(name, Place::Named)
+        } else {
+            Err(missing(name))
         }
     }
 
     pub fn read_at(&self, name: &KeyName, place: Place) -> Result<Key> {
         let path = self.file(name, place);
-        let file = files::read(&path, MOST_BYTES).map_err(|error| Error::new(Fault::Check, error))?;
+        let file = files::read(&path, MOST_BYTES)
+            .map_err(|error| Error::new(ErrorKind::Damaged, error))?;
         // Somebody has copied it in since the folder was opened.
-        if let Some(seal) = self.seal.as_ref().filter(|_| !key_file::is_sealed(&file)) {
+        if let Some(seal) = &self.seal
+            && !key_file::is_sealed(&file)
+        {
             seal.cover(&self.path, &Edit::begin(&self.path)?)?;
         }
         key_file::unseal(self.seal.as_ref(), &file)
-            .and_then(|plain| key_file::decode(&self.standing().seat, name, &plain))
-            .map_err(|error| error.within(path.display()))
+            .and_then(|plain| key_file::decode(&self.credentials(), name, &plain))
+            .within(path.display())
     }
 
     fn file(&self, name: &KeyName, place: Place) -> PathBuf {
@@ -297,14 +329,16 @@ impl Folder {
 }
 
 fn names(party: &Path) -> impl Iterator<Item = KeyName> {
-    share_files(party).filter(|&(_, place, _)| place == Place::Named).map(|(name, ..)| name)
+    share_files(party)
+        .filter(|&(_, place, _)| place == Place::Named)
+        .map(|(name, ..)| name)
 }
 
 impl Drop for Pending {
     /// A share that was written stays: the other parties may have gone on to keep theirs.
     fn drop(&mut self) {
-        if self.file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
-            let _ = fs::remove_file(&self.path);
+        if self.file.metadata().is_ok_and(|file| file.len() == 0) {
+            _ = fs::remove_file(&self.path);
         }
     }
 }
@@ -312,11 +346,16 @@ impl Drop for Pending {
 /// Unlocks a key in one party's folder, and gives the cause of the lock if there was one.
 /// Without a name, the folder must have only one key.
 pub fn unlock(folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Option<String>)> {
-    Seat::open(folder).map_err(|error| error.advise("give a party's folder, such as DIR/party-1"))?;
+    Membership::open(folder)
+        .map_err(|error| error.advise("give a party's folder, such as DIR/party-1"))?;
     let _edit = Edit::open(folder)?;
     let name = name.map_or_else(|| only_key(names(folder).collect()), Ok)?;
     let cause = lock_of(folder, &name);
-    if cause.is_none() && !Place::ALL.iter().any(|place| place.path(folder, &name).exists()) {
+    if cause.is_none()
+        && !Place::ALL
+            .iter()
+            .any(|place| place.path(folder, &name).exists())
+    {
         return Err(missing(&name));
     }
     files::remove(&lock_file(folder, &name))?;
@@ -327,18 +366,18 @@ pub fn unlock(folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Option<S
 pub(crate) fn only_key(names: std::collections::BTreeSet<KeyName>) -> Result<KeyName> {
     match Vec::from_iter(names).as_slice() {
         [only] => Ok(only.clone()),
-        [] => Err(Error::input("there is no key yet; make one with `quorate keygen`")),
-        names => {
-            let names: Vec<String> = names.iter().map(KeyName::to_string).collect();
-            Err(Error::input(format!("choose a key with --key: {}", names.join(", "))))
-        }
+        [] => refuse!("there is no key yet; make one with `quorate keygen`"),
+        names => refuse!("choose a key with --key: {}", itertools::join(names, ", ")),
     }
 }
 
 pub(crate) fn taken(name: &KeyName) -> Error {
-    Error::input(format!("there is a key {name} already")).advise("choose another name")
+    Error::new(
+        ErrorKind::KeyExists,
+        format!("there is a key {name} already; choose another name"),
+    )
 }
 
 pub(crate) fn missing(name: &KeyName) -> Error {
-    Error::input(format!("there is no key {name}"))
+    Error::new(ErrorKind::NoSuchKey, format!("there is no key {name}"))
 }

@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::{Edit, Folder, MOST_BYTES, key_file, share_files};
-use crate::{Error, Fault, Purpose, Result, random};
+use quorate_runtime::{About, random};
+
+use crate::{Error, Purpose, Result, refuse};
 
 const VERSION: u32 = 1;
 pub(super) const FILE: &str = "seal.toml";
@@ -30,7 +32,7 @@ pub type AskSecret<'a> = &'a dyn Fn() -> Result<Secret>;
 pub(super) struct Seal(XChaCha20Poly1305);
 
 /// What `seal.toml` holds.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Description {
     version: u32,
     #[serde(with = "hex")]
@@ -45,19 +47,20 @@ impl Secret {
     pub fn new(bytes: &[u8]) -> Result<Self> {
         let text = Zeroizing::new(decode_text(bytes).into_owned());
         let is_text = !text.contains(char::REPLACEMENT_CHARACTER);
-        let secret = if is_text {
-            Zeroizing::new(text.trim_matches(['\r', '\n']).replace("\r\n", "\n").into())
+        let secret = Self(Zeroizing::new(if is_text {
+            text.trim_matches(['\r', '\n']).replace("\r\n", "\n").into()
         } else {
-            Zeroizing::new(bytes.to_vec())
-        };
-        Some(Self(secret))
-            .filter(|secret| !secret.0.is_empty())
-            .ok_or_else(|| Error::input("the passphrase is empty"))
+            bytes.to_vec()
+        }));
+        if secret.0.is_empty() {
+            refuse!("the passphrase is empty");
+        }
+        Ok(secret)
     }
 
     /// Reads a key file, or a file with a passphrase.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::new(&files::read(path, 1 << 20)?).map_err(|error| error.within(path.display()))
+        Self::new(&files::read(path, 1 << 20)?).within(path.display())
     }
 
     /// Whether the party in `folder` needs one.
@@ -67,27 +70,35 @@ impl Secret {
 }
 
 fn description_file(folder: &Path) -> Option<PathBuf> {
-    [FILE, PARTIAL].map(|name| folder.join(name)).into_iter().find(|path| path.exists())
+    [folder.join(FILE), folder.join(PARTIAL)]
+        .into_iter()
+        .find(|path| path.exists())
 }
 
 impl Description {
     /// That of the party in `folder`, if it has a seal.
     pub fn read(folder: &Path, _: &Edit) -> Result<Option<Self>> {
-        Ok(description_file(folder).map(|path| files::read_toml(&path, VERSION)).transpose()?)
+        Ok(description_file(folder)
+            .map(|path| files::read_toml(&path, VERSION))
+            .transpose()?)
     }
 
-    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
-        Ok(files::parse_toml(path, bytes, VERSION)?)
+    pub fn parse(path: &Path, bytes: &[u8]) -> files::Result<Self> {
+        files::parse_toml(path, bytes, VERSION)
     }
 
     pub fn to_toml(&self) -> Vec<u8> {
-        toml::to_string_pretty(self).expect("a seal is plain data").into()
+        toml::to_string_pretty(self)
+            .expect("a seal is plain data")
+            .into()
     }
 
     pub fn open(&self, secret: &Secret) -> Result<Seal> {
         let seal = Seal::derive(secret, &self.salt)?;
-        let wrong = || Error::new(Fault::Unavailable, "the passphrase or key file is wrong");
-        seal.unwrap(&self.probe).map(|_| seal).ok_or_else(wrong)
+        if seal.unwrap(&self.probe).is_none() {
+            refuse!(Unavailable: "the passphrase or key file is wrong");
+        }
+        Ok(seal)
     }
 }
 
@@ -97,7 +108,11 @@ pub fn seal(folder: &Path, secret: AskSecret) -> Result<usize> {
     if folder.seal.is_none() {
         let salt = random();
         let seal = Seal::derive(&secret()?, &salt)?;
-        let description = Description { version: VERSION, salt, probe: seal.wrap(&[]) };
+        let description = Description {
+            version: VERSION,
+            salt,
+            probe: seal.wrap(&[]),
+        };
         let edit = Edit::begin(&folder.path)?;
         files::store(&folder.path.join(PARTIAL), &description.to_toml(), PRIVATE)?;
         seal.cover(&folder.path, &edit)?;
@@ -109,7 +124,9 @@ pub fn seal(folder: &Path, secret: AskSecret) -> Result<usize> {
 /// before anything has changed.
 pub fn unseal(folder: &Path, secret: AskSecret) -> Result<usize> {
     let folder = Folder::open(folder, Purpose::Change, secret)?;
-    let Some(seal) = &folder.seal else { return Ok(0) };
+    let Some(seal) = &folder.seal else {
+        return Ok(0);
+    };
     let _edit = Edit::begin(&folder.path)?;
     let mut opened = Vec::new();
     for (_, place, path) in share_files(&folder.path) {
@@ -138,14 +155,20 @@ impl Seal {
                 files::store(&path, &key_file::seal(self, &file), PRIVATE)?;
             }
         }
-        let (partial, whole) = (folder.join(PARTIAL), folder.join(FILE));
-        if whole.exists() { files::remove(&partial) } else { files::rename(&partial, &whole) }?;
+        let partial = folder.join(PARTIAL);
+        let whole = folder.join(FILE);
+        if whole.exists() {
+            files::remove(&partial)
+        } else {
+            files::rename(&partial, &whole)
+        }?;
         Ok(())
     }
 
     fn derive(secret: &Secret, salt: &[u8]) -> Result<Self> {
         let mut key = Zeroizing::new([0; 32]);
-        let parameters = Params::new(COST.0, COST.1, COST.2, Some(key.len())).map_err(Error::input)?;
+        let parameters =
+            Params::new(COST.0, COST.1, COST.2, Some(key.len())).map_err(Error::input)?;
         Argon2::new(Algorithm::Argon2id, Version::V0x13, parameters)
             .hash_password_into(&secret.0, salt, &mut *key)
             .map_err(Error::input)?;
@@ -155,11 +178,21 @@ impl Seal {
     /// A random nonce, and the ciphertext with its tag.
     pub fn wrap(&self, plain: &[u8]) -> Vec<u8> {
         let nonce: [u8; 24] = random();
-        [&nonce[..], &self.0.encrypt(&nonce.into(), plain).expect("a share is short")].concat()
+        [
+            &nonce[..],
+            &self
+                .0
+                .encrypt(&nonce.into(), plain)
+                .expect("a share is short"),
+        ]
+        .concat()
     }
 
     pub fn unwrap(&self, wrapped: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
         let (nonce, sealed) = wrapped.split_first_chunk::<24>()?;
-        self.0.decrypt(nonce.into(), sealed).ok().map(Zeroizing::new)
+        self.0
+            .decrypt(nonce.into(), sealed)
+            .ok()
+            .map(Zeroizing::new)
     }
 }

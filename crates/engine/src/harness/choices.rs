@@ -8,66 +8,125 @@ use quorate_net::Network;
 use super::{LOOPBACK, TIMEOUT, cases, threshold};
 use crate::{Conditions, Engine, Options, Plan, Session, Verification};
 
-const AUTO: Options = Options { engine: None, verification: None, ..super::QUICK };
+const AUTO: Options = Options {
+    engine: None,
+    verification: None,
+    ..super::QUICK
+};
 
 fn conditions(rtt_us: u64, mbit: Option<u64>) -> Conditions {
     Conditions {
-        network: Network { rtt: Duration::from_micros(rtt_us), bandwidth: mbit.map(|mbit| mbit * 1_000_000) },
+        network: Network {
+            rtt: Duration::from_micros(rtt_us),
+            bandwidth: mbit.map(|mbit| mbit * 1_000_000),
+        },
         ..LOOPBACK
     }
 }
 
 #[test]
 fn the_choice_follows_the_round_trip_the_bandwidth_and_the_batch() {
-    let (case, access) = (cases::signature("ed25519-paper"), threshold(3, 1));
-    let choose =
-        |batch, conditions| Plan::new(&case.graph, &access, AUTO, batch, conditions).unwrap().summary();
+    let case = cases::signature("ed25519-paper");
+    let access = threshold(3, 1);
+    let choose = |batch, conditions| {
+        Plan::new(&case.graph, &access, AUTO, batch, conditions)
+            .unwrap()
+            .summary()
+    };
     for (batch, conditions, engine, goal) in [
-        (1, LOOPBACK, Engine::Rss, Goal::Depth),
-        (1, conditions(1_000, None), Engine::Hss, Goal::Size),
-        (1, conditions(1_000, Some(10)), Engine::Rss, Goal::Depth),
-        (4096, LOOPBACK, Engine::Rss, Goal::Size),
-        (4096, conditions(100_000, Some(100)), Engine::Rss, Goal::Depth),
+        (1, LOOPBACK, Engine::of("rss"), Goal::Depth),
+        (1, conditions(1_000, None), Engine::of("hss"), Goal::Size),
+        (
+            1,
+            conditions(1_000, Some(10)),
+            Engine::of("rss"),
+            Goal::Depth,
+        ),
+        (4096, LOOPBACK, Engine::of("rss"), Goal::Size),
+        (
+            4096,
+            conditions(100_000, Some(100)),
+            Engine::of("rss"),
+            Goal::Depth,
+        ),
     ] {
         let summary = choose(batch, conditions);
-        assert_eq!((summary.engine, summary.goal), (engine, goal), "{batch} under {conditions:?}");
+        assert_eq!(
+            (summary.engine, summary.goal),
+            (engine, goal),
+            "{batch} under {conditions:?}"
+        );
     }
-    assert_eq!(choose(1, conditions(100_000, None)).verification, Verification::Triples);
+    assert_eq!(
+        choose(1, conditions(100_000, None)).verification,
+        Verification::Triples
+    );
 
     let slow = conditions(0, Some(100));
-    let prediction = Plan::new(&case.graph, &access, AUTO, 1024, slow).unwrap().predict(1024, slow);
+    let prediction = Plan::new(&case.graph, &access, AUTO, 1024, slow)
+        .unwrap()
+        .predict(1024, slow);
     assert!(prediction.offline.bytes + prediction.online.bytes <= 1024 * 60_000);
 }
 
 #[test]
 fn a_message_that_is_too_long_to_garble_stays_on_secret_sharing() {
     let case = cases::signing("ed25519", &[1; 32], &[], &[vec![0; 1 << 16]]);
-    let plan = Plan::new(&case.graph, &threshold(3, 1), AUTO, 1, conditions(100_000, None)).unwrap();
-    assert_eq!(plan.summary().engine, Engine::Rss);
+    let plan = Plan::new(
+        &case.graph,
+        &threshold(3, 1),
+        AUTO,
+        1,
+        conditions(100_000, None),
+    )
+    .unwrap();
+    assert_eq!(plan.summary().engine, Engine::of("rss"));
 }
 
 #[test]
 fn the_parties_find_the_same_conditions_and_refuse_different_networks() {
-    let (access, network) = (threshold(4, 1), conditions(30_000, Some(100)).network);
+    let access = threshold(4, 1);
+    let network = conditions(30_000, Some(100)).network;
     let found = quorate_net::on_loopback(4, TIMEOUT, |mesh| {
-        let (me, mut session) = (mesh.me() as u32, Session::start(mesh, &access).unwrap());
+        let me = mesh.me() as u32;
+        let mut session = Session::start(mesh, &access).unwrap();
         let found = session.survey(network).unwrap();
-        assert!(session.survey(Network { bandwidth: Some(0), ..network }).is_err());
-        let refusal = session.survey(Network { rtt: me * network.rtt, ..network }).unwrap_err();
+        assert!(
+            session
+                .survey(Network {
+                    bandwidth: Some(0),
+                    ..network
+                })
+                .is_err()
+        );
+        let refusal = session
+            .survey(Network {
+                rtt: me * network.rtt,
+                ..network
+            })
+            .unwrap_err();
         assert!(!refusal.is_failed_check());
         found
     });
-    assert!(found.iter().all(|conditions| *conditions == found[0] && conditions.network.rtt >= network.rtt));
+    assert!(
+        found
+            .iter()
+            .all(|conditions| *conditions == found[0] && conditions.network.rtt >= network.rtt)
+    );
 }
 
 #[test]
 fn a_delay_that_nobody_announced_is_measured() {
-    let (access, network) = (threshold(3, 1), conditions(50_000, None).network);
+    let access = threshold(3, 1);
+    let network = conditions(50_000, None).network;
     quorate_net::on_loopback(3, TIMEOUT, |mut mesh| {
         mesh.emulate(network).unwrap();
-        let party = crate::rss::Party::new(mesh, &access);
-        let found = party.channel.run("survey", party.survey(Network::default())).unwrap();
-        assert!(found.network.rtt >= network.rtt / 3);
+        let party = crate::sharing::Party::new(mesh, &access);
+        let found = party
+            .channel
+            .run("survey", party.channel.survey(Network::default()))
+            .unwrap();
+        assert!(found.0.rtt >= network.rtt / 3);
     });
 }
 
@@ -75,27 +134,49 @@ fn a_delay_that_nobody_announced_is_measured() {
 fn a_party_that_reports_different_measurements_causes_a_refusal_at_most() {
     let access = threshold(3, 1);
     let outcomes = quorate_net::on_loopback(3, TIMEOUT, |mesh| {
-        let party = crate::rss::Party::new(mesh, &access);
+        let party = crate::sharing::Party::new(mesh, &access);
         if party.me < 2 {
-            let result = party.channel.run("survey", party.survey(Network::default()));
+            let result = party
+                .channel
+                .run("survey", party.channel.survey(Network::default()));
             return result.err();
         }
         let lie = async {
             for _ in 0..3 {
-                party.confirm().await;
+                party.channel.confirm().await;
             }
             for (peer, time) in [(0, 0), (1, u64::MAX)] {
                 party.channel.send(peer, &time.to_le_bytes());
                 party.channel.expect(peer, 8);
             }
             party.channel.round().await;
-            party.peers().for_each(|peer| party.channel.receive(peer, 8, |_| ()));
-            party.agree(blake3::hash(b"anything")).await
+            party
+                .peers()
+                .for_each(|peer| party.channel.receive(peer, 8, |_| ()));
+            party.channel.agree([7; 32]).await
         };
         party.channel.run("survey", lie).err()
     });
     assert!(
-        outcomes.iter().all(|error| matches!(error, Some(crate::Error::Disagreement(_)))),
+        outcomes
+            .iter()
+            .all(|error| matches!(error, Some(crate::Error::Disagreement(_)))),
         "{outcomes:?}"
+    );
+}
+
+/// Parties of different builds must agree on a plan, so its fingerprint may change only with the version of the wire.
+#[test]
+fn the_fingerprint_of_a_plan_is_pinned() {
+    let case = cases::everything(true, 1);
+    let options = Options {
+        goal: Some(Goal::Size),
+        conversion: Some(crate::Conversion::EdaBits),
+        ..super::QUICK
+    };
+    let plan = super::plan(&case.graph, &threshold(3, 1), options, 1).unwrap();
+    assert_eq!(
+        blake3::Hash::from(plan.fingerprint).to_hex().as_str(),
+        "cdff51061307a2554f613c38491bcc9b9b877c6293c847bce82e29b15f0d7928"
     );
 }

@@ -1,22 +1,25 @@
 //! Resharing, parties that are away, and preprocessing that is kept in stock.
 
 use itertools::{Itertools, iproduct};
-use quorate_algebra::{Access, Curve};
+use quorate_algebra::{Curve, Replicated};
 use quorate_dsl::graph::Kind;
 use quorate_testkit::bytes;
 
-use super::probe::{Act, Deviation, Twist};
-use super::{GARBLED, Probe, QUICK, TIMEOUT, cases, structures, threshold};
+use super::{Act, Deviation, Probe, TIMEOUT, Twist, cases, engines, structures, threshold};
 use crate::{Check, Error, Handover, Job, Output, Resharing, Session, Share};
 
 const KINDS: [Kind; 3] = [Kind::Bits(19), Kind::Scalars(1), Kind::Words(4)];
 
 fn secrets() -> [Vec<u8>; 3] {
-    [vec![0xa7, 0x3c, 0x05], [bytes("scalar", 31), vec![0]].concat(), bytes("words", 16)]
+    [
+        vec![0xa7, 0x3c, 0x05],
+        [bytes("scalar", 31), vec![0]].concat(),
+        bytes("words", 16),
+    ]
 }
 
 /// For each secret, each party's share.
-fn deal(access: &Access) -> Vec<Vec<Share>> {
+fn deal(access: &Replicated) -> Vec<Vec<Share>> {
     KINDS
         .iter()
         .zip(secrets())
@@ -26,13 +29,23 @@ fn deal(access: &Access) -> Vec<Vec<Share>> {
 
 /// What each new party gets. The first giver may deviate.
 fn reshare(
-    old: &Access,
+    old: &Replicated,
     givers: &[usize],
-    new: &Access,
+    new: &Replicated,
     dealt: &[Vec<Share>],
     deviation: Option<Deviation>,
 ) -> Vec<Result<Vec<Share>, Error>> {
-    hand_over(Resharing { old, givers, new, curve: Curve::Ed25519, kinds: &KINDS }, dealt, deviation)
+    hand_over(
+        Resharing {
+            old,
+            givers,
+            new,
+            curve: Curve::Ed25519,
+            kinds: &KINDS,
+        },
+        dealt,
+        deviation,
+    )
 }
 
 pub(super) fn hand_over(
@@ -44,10 +57,13 @@ pub(super) fn hand_over(
     let size = givers.len() + resharing.new.parties();
     let mut results = quorate_net::on_loopback(size, TIMEOUT, |mesh| {
         Probe::install(deviation.clone().filter(|_| mesh.me() == 0));
-        let shares = givers
-            .get(mesh.me())
-            .map(|&giver| dealt.iter().map(|shares| shares[giver].clone()).collect_vec());
-        Handover::new(mesh, size).reshare(resharing, &shares.unwrap_or_default())
+        let shares = givers.get(mesh.me()).map(|&giver| {
+            dealt
+                .iter()
+                .map(|shares| shares[giver].clone())
+                .collect_vec()
+        });
+        Handover::new(mesh).reshare(resharing, &shares.unwrap_or_default())
     });
     results.split_off(givers.len())
 }
@@ -56,25 +72,29 @@ pub(super) fn hand_over(
 fn any_qualified_set_hands_the_same_secrets_over_in_fresh_components() {
     let structures = structures();
     for (old, new) in structures.iter().zip(structures.iter().cycle().skip(3)) {
-        let (givers, dealt) = (old.holders(0).iter().collect_vec(), deal(old));
-        let [first, second] = [(); 2]
-            .map(|()| reshare(old, &givers, new, &dealt, None).into_iter().map(Result::unwrap).collect_vec());
+        let givers = old.holders(0).iter().collect_vec();
+        let dealt = deal(old);
+        let [first, second] = [(); 2].map(|()| {
+            reshare(old, &givers, new, &dealt, None)
+                .into_iter()
+                .map(Result::unwrap)
+                .collect_vec()
+        });
         for (index, (kind, secret)) in KINDS.into_iter().zip(secrets()).enumerate() {
             let shares = first.iter().map(|shares| &shares[index]).collect_vec();
             assert_eq!(
-                *Share::combine(new, Curve::Ed25519, kind, &shares).unwrap(),
+                *Share::combine(new, Curve::Ed25519, kind, shares.into_iter().enumerate()).unwrap(),
                 secret,
                 "({old}) to ({new})"
             );
         }
-        assert!(
-            first.iter().zip(&second).all(|(a, b)| a[2]
-                .components
+        assert!(first.iter().zip(&second).all(|(a, b)| {
+            a[2].components
                 .iter()
                 .chain(&b[2].components)
                 .map(|c| c.to_vec())
-                .all_unique())
-        );
+                .all_unique()
+        }));
     }
     let access = threshold(5, 2);
     assert!(
@@ -89,10 +109,22 @@ fn a_wrong_key_or_piece_is_caught_where_a_component_has_another_copy() {
     let access = threshold(3, 1);
     // Two messages make the keys, and twelve go to each new party.
     for nth in [0, 1, 2, 4, 13, 14, 37] {
-        let deviation = Deviation { act: Act::Message, nth, twist: Twist::ONE_ERROR };
-        let results = reshare(&access, &[0, 1, 2], &access, &deal(&access), Some(deviation));
+        let deviation = Deviation {
+            act: Act::MESSAGE,
+            nth,
+            twist: Twist::ONE_ERROR,
+        };
+        let results = reshare(
+            &access,
+            &[0, 1, 2],
+            &access,
+            &deal(&access),
+            Some(deviation),
+        );
         assert!(
-            results.iter().any(|result| matches!(result, Err(Error::Check(Check::Pieces)))),
+            results
+                .iter()
+                .any(|result| matches!(result, Err(Error::Check(Check::Pieces)))),
             "message {nth}"
         );
     }
@@ -104,7 +136,9 @@ fn those_who_are_left_fold_their_components_if_they_are_q2() {
         let dealt = deal(&access);
         for present in (0..access.parties()).powerset() {
             let covers = |(a, b): (usize, usize)| {
-                present.iter().all(|&party| !access.holders(a).and(access.holders(b)).contains(party))
+                present
+                    .iter()
+                    .all(|&party| !access.holders(a).and(access.holders(b)).contains(party))
             };
             let is_q2 = !iproduct!(0..access.components(), 0..access.components()).any(covers);
             let Some(quorum) = access.among(&present) else {
@@ -115,11 +149,18 @@ fn those_who_are_left_fold_their_components_if_they_are_q2() {
                 let folded = quorum
                     .members
                     .iter()
-                    .map(|&party| shares[party].folded(&access, &quorum, party, Curve::Ed25519, kind))
+                    .map(|&party| {
+                        shares[party].folded(&access, &quorum, party, Curve::Ed25519, kind)
+                    })
                     .collect_vec();
                 assert_eq!(
-                    *Share::combine(&quorum.access, Curve::Ed25519, kind, &folded.iter().collect_vec())
-                        .unwrap(),
+                    *Share::combine(
+                        &quorum.access,
+                        Curve::Ed25519,
+                        kind,
+                        folded.iter().enumerate()
+                    )
+                    .unwrap(),
                     secret
                 );
             }
@@ -129,21 +170,42 @@ fn those_who_are_left_fold_their_components_if_they_are_q2() {
 
 #[test]
 fn stock_serves_one_request_with_its_own_label_and_leaves_no_preprocessing_to_do() {
-    let (case, access) = (cases::everything(true, 1), threshold(3, 1));
+    let case = cases::everything(true, 1);
+    let access = threshold(3, 1);
     let shallow = cases::signature("ed448ph");
-    for bench in [shallow.on(&access, QUICK), shallow.on(&access, GARBLED), case.on(&access, GARBLED)] {
+    for bench in engines()
+        .map(|options| shallow.on(&access, options))
+        .chain(engines().skip(1).map(|options| case.on(&access, options)))
+    {
         quorate_net::on_loopback(3, TIMEOUT, |mesh| {
             let (_, secrets, requests) = &bench.jobs[mesh.me()];
             let mut session = Session::start(mesh, &access).unwrap();
             session.stock(&bench.plan, b"key", secrets).unwrap();
-            for (label, prepares, left) in
-                [(&b"other"[..], true, true), (b"key", false, false), (b"key", true, false)]
-            {
+            for (label, prepares, left) in [
+                (&b"other"[..], true, true),
+                (b"key", false, false),
+                (b"key", true, false),
+            ] {
                 session.take_costs();
-                let outputs = session.run(&bench.plan, Job { label, secrets, requests }, &|_| ()).unwrap();
-                assert!(matches!(&outputs[0][0], Output::Public(bytes) if *bytes == bench.expected[0][0]));
+                let outputs = session
+                    .run(
+                        &bench.plan,
+                        Job {
+                            label,
+                            secrets,
+                            requests,
+                        },
+                        &|_| (),
+                    )
+                    .unwrap();
+                assert!(
+                    matches!(&outputs[0][0], Output::Public(bytes) if *bytes == bench.expected[0][0])
+                );
                 assert_eq!(
-                    (session.take_costs().offline.rounds > 0, session.has_stock(&bench.plan, b"key")),
+                    (
+                        session.take_costs().offline.rounds > 0,
+                        session.has_stock(&bench.plan, b"key")
+                    ),
                     (prepares, left)
                 );
             }

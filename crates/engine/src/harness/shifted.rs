@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 use num_bigint::BigUint;
-use quorate_algebra::{Curve, Field, Point, with_curve};
+use quorate_algebra::Curve;
 use quorate_dsl::graph::Kind;
 use quorate_dsl::{Graph, clear};
 use quorate_programs::eddsa::{self, KeyType};
@@ -11,8 +11,8 @@ use quorate_programs::lakey::{self, Instance};
 use quorate_testkit::bytes;
 
 use super::lifetime::hand_over;
-use super::{Case, GARBLED, QUICK, cases, threshold};
-use crate::share::add;
+use super::{Case, QUICK, cases, engines, threshold};
+use crate::sharing::stored::add;
 use crate::{Options, Output, Resharing, Share};
 
 const NO_FIELDS: &[&[u8]] = &[];
@@ -27,26 +27,52 @@ struct Confirmation {
 /// Parties 1 and 2 of (3,1) reshare `case`'s secrets, and party 1 adds `shifts` to the component that only it has.
 fn reshare_shifted(case: &Case, shifts: &[Vec<u8>], options: Options) -> Confirmation {
     let access = threshold(3, 1);
-    let Graph { curve, secrets: kinds, .. } = &case.graph;
-    let lone = access.held_by(0).iter().position(|component| !access.held_by(1).contains(component)).unwrap();
+    let Graph {
+        curve,
+        secrets: kinds,
+        ..
+    } = &case.graph;
+    let lone = access
+        .held_by(0)
+        .iter()
+        .position(|component| !access.held_by(1).contains(component))
+        .unwrap();
     let deal = |(&kind, secret, shift): (&Kind, &Vec<u8>, &Vec<u8>)| {
         let mut shares = Share::deal(&access, *curve, kind, secret).unwrap();
         shares[0].components[lone] = add(*curve, kind, &shares[0].components[lone], shift, false);
         shares
     };
-    let dealt = itertools::izip!(kinds, &case.secrets, shifts).map(deal).collect_vec();
-    let resharing = Resharing { old: &access, givers: &[0, 1], new: &access, curve: *curve, kinds };
+    let dealt = itertools::izip!(kinds, &case.secrets, shifts)
+        .map(deal)
+        .collect_vec();
+    let resharing = Resharing {
+        old: &access,
+        givers: &[0, 1],
+        new: &access,
+        curve: *curve,
+        kinds,
+    };
 
     let mut bench = case.on(&access, options);
-    for (job, shares) in bench.jobs.iter_mut().zip(hand_over(resharing, &dealt, None)) {
+    for (job, shares) in bench
+        .jobs
+        .iter_mut()
+        .zip(hand_over(resharing, &dealt, None))
+    {
         job.1 = shares.unwrap();
     }
     let outcome = bench.run(&[], None).swap_remove(0);
     let outputs = outcome.result.unwrap().concat();
-    let [Output::Public(bit)] = &outputs[..] else { panic!("there is one public output") };
+    let [Output::Public(bit)] = &outputs[..] else {
+        panic!("there is one public output")
+    };
     Confirmation {
         confirmed: bit == &[1],
-        opened: outcome.learned.into_iter().map(|(_, value)| value).collect(),
+        opened: outcome
+            .learned
+            .into_iter()
+            .map(|(_, value)| value)
+            .collect(),
     }
 }
 
@@ -56,7 +82,12 @@ fn assert_caught_in_silence(case: &Case, shifts: &[Vec<u8>], options: Options) {
     let [first, second] = [(); 2].map(|()| reshare_shifted(case, shifts, options));
     assert!(!first.confirmed && !second.confirmed);
     assert!(first.opened.len() > 2);
-    for (value, _) in first.opened.iter().zip_eq(&second.opened).filter(|(a, b)| a == b) {
+    for (value, _) in first
+        .opened
+        .iter()
+        .zip_eq(&second.opened)
+        .filter(|(a, b)| a == b)
+    {
         // Short masked values meet by chance, and are too short to hold a check value.
         assert!(
             value.len() < 8 || BigUint::from_bytes_le(value) == 0u8.into(),
@@ -67,7 +98,11 @@ fn assert_caught_in_silence(case: &Case, shifts: &[Vec<u8>], options: Options) {
 
 /// No shift, and then a shift by one of each secret in turn.
 fn assert_only_the_same_key_passes(case: &Case, options: Options) {
-    let none = case.secrets.iter().map(|secret| vec![0; secret.len()]).collect_vec();
+    let none = case
+        .secrets
+        .iter()
+        .map(|secret| vec![0; secret.len()])
+        .collect_vec();
     assert!(reshare_shifted(case, &none, options).confirmed);
     for secret in [0, none.len() - 1].into_iter().dedup() {
         let mut shifts = none.clone();
@@ -80,15 +115,27 @@ fn signing_key(key_type: KeyType) -> Case {
     let seed = bytes("seed", key_type.seed_len());
     let mut public = clear::run(&eddsa::keygen(key_type, true), &[seed], NO_FIELDS).unwrap();
     let secrets = public.split_off(2);
-    Case { graph: eddsa::confirm(key_type), secrets, requests: vec![public], randomized: false }
+    Case {
+        graph: eddsa::confirm(key_type),
+        secrets,
+        requests: vec![public],
+        randomized: false,
+    }
 }
 
 #[test]
 fn a_shifted_signing_key_is_caught_and_shows_nothing() {
-    for key_type in [KeyType::Ed25519, KeyType::Ed448, KeyType::RescueEd25519, KeyType::RescueEd448] {
+    for key_type in [
+        KeyType::Ed25519,
+        KeyType::Ed448,
+        KeyType::RescueEd25519,
+        KeyType::RescueEd448,
+    ] {
         assert_only_the_same_key_passes(&signing_key(key_type), QUICK);
     }
-    assert_only_the_same_key_passes(&signing_key(KeyType::Ed448), GARBLED);
+    engines()
+        .skip(1)
+        .for_each(|options| assert_only_the_same_key_passes(&signing_key(KeyType::Ed448), options));
 }
 
 #[test]
@@ -96,9 +143,18 @@ fn a_shifted_master_key_is_caught_and_shows_nothing() {
     for instance in [Instance::REG12, Instance::REG32_1280] {
         let secrets = cases::master_key(instance, cases::random_entry);
         let digest = clear::run(&lakey::digest(instance), &secrets, NO_FIELDS).unwrap();
-        let case =
-            Case { graph: lakey::confirm(instance), secrets, requests: vec![digest], randomized: false };
-        assert!(case.graph.nodes.iter().all(|node| !matches!(node.op, quorate_dsl::graph::Op::RevealPoint)));
+        let case = Case {
+            graph: lakey::confirm(instance),
+            secrets,
+            requests: vec![digest],
+            randomized: false,
+        };
+        assert!(
+            case.graph
+                .nodes
+                .iter()
+                .all(|node| !matches!(node.op, quorate_dsl::graph::Op::RevealPoint))
+        );
         assert_only_the_same_key_passes(&case, QUICK);
     }
 }
@@ -106,7 +162,8 @@ fn a_shifted_master_key_is_caught_and_shows_nothing() {
 /// The shift is a message's encoding and the difference of the tags, which makes the check value that message's nonce.
 #[test]
 fn the_shift_that_turns_a_rescue_check_value_into_a_nonce_does_not_open_it() {
-    let (key_type, curve) = (KeyType::RescueEd25519, Curve::Ed25519);
+    let key_type = KeyType::RescueEd25519;
+    let curve = Curve::Ed25519;
     let mut case = signing_key(key_type);
     let signature = eddsa::sign_in_clear(key_type.pure_scheme(), &case.secrets, &[], b"old");
     let mut shifts = vec![vec![0; 32]; 6];
@@ -114,22 +171,32 @@ fn the_shift_that_turns_a_rescue_check_value_into_a_nonce_does_not_open_it() {
     shifts[5] = (curve.order() - 2u8).to_bytes_le();
 
     let opened = reshare_shifted(&case, &shifts, QUICK).opened;
-    let is_nonce = |scalar: &[u8]| with_curve!(curve, P => P::generator_times(Field::reduce(scalar)).encode() == signature[..32]);
-    assert!(!opened.iter().flat_map(|value| value.chunks(32)).any(is_nonce));
+    let is_nonce = |scalar: &[u8]| curve.generator_times(scalar).unwrap() == signature[..32];
+    assert!(
+        !opened
+            .iter()
+            .flat_map(|value| value.chunks(32))
+            .any(is_nonce)
+    );
     assert_caught_in_silence(&case, &shifts, QUICK);
 
     // The shift is the right one: the shifted key has the nonce as its check value.
-    let shifted =
-        |(secret, shift): (&Vec<u8>, &Vec<u8>)| add(curve, Kind::Scalars(1), secret, shift, false).to_vec();
+    let shifted = |(secret, shift): (&Vec<u8>, &Vec<u8>)| {
+        add(curve, Kind::Scalars(1), secret, shift, false).to_vec()
+    };
     let challenge = sha2::Digest::finalize(sha2::Digest::chain_update(
         sha2::Sha512::default(),
         [&signature[..32], &case.requests[0][0], b"old"].concat(),
     ));
     let number = BigUint::from_bytes_le;
     let product = number(&challenge) * number(&case.secrets[0]) % curve.order();
-    let nonce = ((number(&signature[32..]) + curve.order() - product) % curve.order()).to_bytes_le();
+    let nonce =
+        ((number(&signature[32..]) + curve.order() - product) % curve.order()).to_bytes_le();
     assert!(is_nonce(&nonce));
     case.secrets = case.secrets.iter().zip(&shifts).map(shifted).collect();
-    let public_key = with_curve!(curve, P => P::generator_times(Field::reduce(&case.secrets[0])).encode());
-    assert_eq!(clear::run(&case.graph, &case.secrets, &[public_key, nonce]).unwrap(), [[1]]);
+    let public_key = curve.generator_times(&case.secrets[0]).unwrap();
+    assert_eq!(
+        clear::run(&case.graph, &case.secrets, &[public_key, nonce]).unwrap(),
+        [[1]]
+    );
 }

@@ -1,52 +1,147 @@
-//! Deviations of every kind at every named part, for each structure and program.
+//! Deviations of every kind, at every named part, by whichever parties take a step there.
+//!
+//! With `QUORATE_THOROUGH` set, as `scripts/thorough` sets it, the sweeps cover every structure and more places.
 
-use itertools::Itertools;
-use quorate_algebra::Curve;
-use quorate_programs::eddsa::KeyType;
-use quorate_programs::lakey::Instance;
+use itertools::{Itertools, iproduct};
+use quorate_algebra::Replicated;
+use quorate_dsl::{Arguments, Form};
+use quorate_programs::Registry;
+use quorate_testkit::is_thorough;
 
-use super::probe::{Act, Deviation, Twist};
-use super::{Bench, GARBLED, OT, PROVED, QUICK, cases, structures, threshold};
+use super::{Act, Bench, Deviation, PROVED, QUICK, Twist, cases, engines, threshold};
 use crate::{Conversion, Options, Sharing};
 
-const SHAMIR: Options = Options { sharing: Sharing::Shamir, ..QUICK };
-const DABITS: Options = Options { conversion: Some(Conversion::DaBits), ..QUICK };
+pub(super) const SHAMIR: Options = Options {
+    sharing: Sharing::Shamir,
+    ..QUICK
+};
+pub(super) const DABITS: Options = Options {
+    conversion: Some(Conversion::DaBits),
+    ..QUICK
+};
+
+/// The structures to sweep.
+pub(crate) fn structures() -> Vec<Replicated> {
+    super::structures()
+        .into_iter()
+        .filter(|access| is_thorough() || access.parties() <= 4)
+        .collect()
+}
 
 impl Bench<'_> {
-    /// Tries up to `most` places of each kind in each part, the last always among them. The cheaters take turns.
-    pub(super) fn sweep(&self, most: usize) {
+    /// Tries up to `most` places of each kind in each part, the last always among them. The cheaters take turns. It
+    /// gives the deviations, each with its first cheater.
+    pub(crate) fn sweep(&self, most: usize) -> Vec<(usize, Deviation)> {
+        let most = if is_thorough() {
+            most
+        } else {
+            most.div_ceil(6)
+        };
         let honest = self.run(&[], None);
-        let mut sets = self.access.unqualified().iter().cycle();
-        let kinds = [
-            (Act::Piece, Twist::ONE_ERROR),
-            (Act::Opened, Twist::ONE_ERROR),
-            (Act::Message, Twist::ONE_ERROR),
-            (Act::Message, Twist::HangUp),
-            (Act::Offset, Twist::ONE_ERROR),
-            (Act::Choices, Twist::ONE_ERROR),
-            (Act::Authenticated, Twist::ONE_ERROR),
-            (Act::Triple, Twist::ONE_ERROR),
-            (Act::Copy, Twist::ONE_ERROR),
-            (Act::Rows, Twist::ONE_ERROR),
-            (Act::Labels, Twist::ONE_ERROR),
-        ];
-        for (act, twist) in kinds {
-            let places = |party: usize, span: &str| {
+        let members = self
+            .access
+            .unqualified()
+            .iter()
+            .flat_map(|set| set.iter().map(move |party| (set, party)))
+            .collect_vec();
+        let events = members.iter().flat_map(|&(_, party)| &honest[party].events);
+        let steps = events
+            .filter(|event| event.act.caught.is_some())
+            .map(|event| (event.act, event.span))
+            .unique();
+        let mut turns = members.iter().cycle();
+        let mut trials = Vec::new();
+        for ((act, span), twist, turn) in iproduct!(
+            steps.collect_vec(),
+            [Twist::ONE_ERROR, Twist::HangUp],
+            0..most
+        ) {
+            if matches!(twist, Twist::HangUp) && act != Act::MESSAGE {
+                continue;
+            }
+            let places = |party: usize| {
                 let acts = honest[party].events.iter().filter(|event| event.act == act);
                 acts.positions(|event| event.span == span).collect_vec()
             };
-            let spans =
-                honest[0].events.iter().filter(|event| event.act == act).map(|event| event.span).unique();
-            for (span, turn) in spans.cartesian_product(0..most) {
-                // A whole coalition can lie about an opening. Elsewhere its members' errors might cancel.
-                let mut cheaters = sets.next().unwrap().iter().collect_vec();
-                cheaters.drain(..if act == Act::Opened { 0 } else { cheaters.len() - 1 });
-                let places = places(cheaters[0], span);
-                if let Some(&nth) = places.iter().rev().step_by(places.len().div_ceil(most).max(1)).nth(turn)
-                {
-                    self.trial(&cheaters, &Deviation { act, nth, twist: twist.clone() });
-                }
+            let &(set, party) = turns
+                .find(|&&(_, party)| !places(party).is_empty())
+                .unwrap();
+            // A whole coalition can lie about an opening. Elsewhere its members' errors might cancel.
+            let cheaters = if act == Act::OPENED {
+                set.iter().collect()
+            } else {
+                vec![party]
+            };
+            let places = places(party);
+            if let Some(&nth) = places
+                .iter()
+                .rev()
+                .step_by(places.len().div_ceil(most))
+                .nth(turn)
+            {
+                let deviation = Deviation { act, nth, twist };
+                self.trial(&cheaters, &deviation);
+                trials.push((party, deviation));
             }
+        }
+        assert!(!trials.is_empty(), "the sweep tried nothing");
+        trials
+    }
+}
+
+#[test]
+#[should_panic(expected = "the sweep tried nothing")]
+fn a_sweep_without_trials_fails() {
+    cases::adder().on(&threshold(3, 1), QUICK).sweep(0);
+}
+
+#[test]
+fn every_party_cheats_and_every_kind_of_step_of_any_party_is_attacked() {
+    let case = cases::adder();
+    let access = threshold(3, 1);
+    for options in engines() {
+        let bench = case.on(&access, options);
+        let trials = bench.sweep(1);
+        assert_eq!(trials.iter().map(|trial| trial.0).unique().count(), 3);
+        let honest = bench.run(&[], None);
+        let attacked = trials
+            .iter()
+            .map(|(party, deviation)| deviation.find(&honest[*party].events).unwrap())
+            .collect_vec();
+        for step in honest
+            .iter()
+            .flat_map(|outcome| &outcome.events)
+            .filter(|event| event.act.caught.is_some())
+        {
+            assert!(
+                attacked
+                    .iter()
+                    .any(|event| event.act == step.act && event.span == step.span),
+                "{step:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn every_program_of_the_registry_on_every_engine() {
+    let registry = Registry::standard();
+    let access = threshold(3, 1);
+    for program in registry.iter() {
+        let mut arguments = Arguments::new(program.name);
+        if program
+            .parameters
+            .iter()
+            .any(|parameter| parameter.form == Form::Private)
+        {
+            // It has no default, so it is given the smallest circuit.
+            arguments.path =
+                Some(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/common/and.txt").into());
+            arguments.private = vec!["1".into(); 2];
+        }
+        let case = cases::of(arguments.workload(&registry).unwrap());
+        for options in engines() {
+            case.on(&access, options).sweep(1);
         }
     }
 }
@@ -54,8 +149,12 @@ impl Bench<'_> {
 #[test]
 fn many_places_of_a_small_program_among_three_and_four() {
     for access in [threshold(3, 1), threshold(4, 1)] {
-        cases::everything(true, 1).on(&access, QUICK).sweep(if access.parties() == 3 { 60 } else { 8 });
-        cases::everything(false, 1).on(&access, QUICK).sweep(if access.parties() == 3 { 60 } else { 8 });
+        cases::everything(true, 1)
+            .on(&access, QUICK)
+            .sweep(if access.parties() == 3 { 60 } else { 8 });
+        cases::everything(false, 1)
+            .on(&access, QUICK)
+            .sweep(if access.parties() == 3 { 60 } else { 8 });
     }
 }
 
@@ -70,7 +169,10 @@ fn every_structure() {
 
 #[test]
 fn shamir_sharing_with_either_conversion() {
-    for access in structures().iter().filter(|access| access.corrupt().is_some()) {
+    for access in structures()
+        .iter()
+        .filter(|access| access.corrupt().is_some())
+    {
         let most = if access.parties() == 3 { 10 } else { 1 };
         cases::everything(true, 1).on(access, SHAMIR).sweep(most);
         cases::everything(false, 1).on(access, SHAMIR).sweep(most);
@@ -78,59 +180,26 @@ fn shamir_sharing_with_either_conversion() {
 }
 
 #[test]
-fn garbling_on_every_structure() {
-    for access in structures() {
-        cases::adder().on(&access, GARBLED).sweep(if access.parties() == 3 { 10 } else { 1 });
-    }
-    cases::everything(true, 2).on(&threshold(3, 1), GARBLED).sweep(2);
-    cases::signature("ed25519-paper").on(&threshold(3, 1), GARBLED).sweep(1);
-}
-
-#[test]
-fn garbling_from_oblivious_transfer() {
-    cases::adder().on(&threshold(3, 1), OT).sweep(2);
-}
-
-#[test]
 fn the_zero_knowledge_check_on_every_structure() {
     for access in structures() {
-        cases::adder().on(&access, PROVED).sweep(if access.parties() < 5 { 12 } else { 2 });
+        cases::adder()
+            .on(&access, PROVED)
+            .sweep(if access.parties() < 5 { 12 } else { 2 });
     }
-    cases::everything(true, 1).on(&threshold(3, 1), PROVED).sweep(8);
-    cases::everything(false, 9).on(&threshold(3, 1), PROVED).sweep(8);
-    cases::signature("ed25519").on(&threshold(3, 1), PROVED).sweep(1);
+    cases::everything(true, 1)
+        .on(&threshold(3, 1), PROVED)
+        .sweep(8);
+    cases::everything(false, 9)
+        .on(&threshold(3, 1), PROVED)
+        .sweep(8);
+    cases::signature("ed25519")
+        .on(&threshold(3, 1), PROVED)
+        .sweep(1);
 }
 
 #[test]
 fn a_batch() {
-    cases::everything(true, 11).on(&threshold(3, 1), DABITS).sweep(3);
-}
-
-#[test]
-fn eddsa() {
-    let access = threshold(3, 1);
-    cases::keygen(KeyType::Ed25519, &[7; 32]).on(&access, QUICK).sweep(1);
-    cases::signature("ed25519").on(&access, QUICK).sweep(3);
-    cases::signature("ed448ph").on(&access, QUICK).sweep(2);
-    cases::signature("ed25519-paper").on(&access, Options { sharing: Sharing::Shamir, ..DABITS }).sweep(1);
-    cases::signature("ed25519").on(&threshold(5, 2), QUICK).sweep(1);
-}
-
-#[test]
-fn rescue() {
-    cases::keygen(KeyType::RescueEd25519, &[7; 32]).on(&threshold(3, 1), QUICK).sweep(1);
-    cases::signature("rescue-ed25519ph").on(&threshold(3, 1), QUICK).sweep(4);
-    cases::signature("rescue-ed448").on(&threshold(4, 1), SHAMIR).sweep(1);
-}
-
-#[test]
-fn derivation_and_ecdsa() {
-    for access in [threshold(3, 1), threshold(5, 2)] {
-        let most = if access.parties() == 3 { 4 } else { 1 };
-        cases::derivation(Instance::REG12, 1).on(&access, QUICK).sweep(most);
-        cases::derivation("asec12".parse().unwrap(), 1).on(&access, QUICK).sweep(most);
-        cases::ecdsa(Curve::Secp256k1).on(&access, QUICK).sweep(most);
-    }
-    cases::derivation(Instance::REG12, 9).on(&threshold(3, 1), QUICK).sweep(1);
-    cases::ecdsa(Curve::P256).on(&threshold(3, 1), SHAMIR).sweep(2);
+    cases::everything(true, 11)
+        .on(&threshold(3, 1), DABITS)
+        .sweep(3);
 }

@@ -8,13 +8,15 @@
 //!
 //! A *daBit* is one uniform bit, shared both as a bit and as a scalar. It masks a bit exactly.
 
+use itertools::Itertools;
 use num_bigint::BigUint;
 use quorate_circuits::arithmetic::{Adder, widen};
 use quorate_circuits::{Builder, Function, Wire};
 use quorate_dsl::graph::{Kind, Op};
 
-use super::lower::{Lowering, SCALAR, sources};
-use super::{Action, Conversion, Local};
+use super::lower::{Lowering, SCALAR, low_bits};
+use super::{Action, Local};
+use crate::choices::Conversion;
 
 /// A random integer: its low bits, and all of it as a scalar.
 struct Mask {
@@ -27,18 +29,23 @@ impl Lowering<'_> {
         let len = self.steps[bits].kind.count();
         if self.choices.conversion == Conversion::DaBits {
             let (mask, scalars, start) = self.take_dabits(len);
-            let masked = self.circuit("xor", &[(bits, len), (mask, len)], len, |builder, inputs, _| {
-                builder.xor_words(&inputs[0], &inputs[1])
-            });
+            let masked = self.circuit(
+                "xor",
+                &[(bits, len), (mask, len)],
+                len,
+                |builder, inputs, _| builder.xor_words(&inputs[0], &inputs[1]),
+            );
             let opened = self.open(masked, true);
-            return self.push(Action::Local(Local::Unmask { start, len }), &[opened, scalars], SCALAR);
+            return self.local(Local::Unmask { start, len }, &[opened, scalars], SCALAR);
         }
         let width = len + self.choices.sec + self.carries();
         let mask = self.edabit(len + self.choices.sec, width);
-        let masked =
-            self.circuit("add", &[(bits, len), (mask.bits, width)], width, |builder, inputs, adder| {
-                builder.add(&inputs[0], &inputs[1], Wire::ZERO, adder)
-            });
+        let masked = self.circuit(
+            "add",
+            &[(bits, len), (mask.bits, width)],
+            width,
+            |builder, inputs, adder| builder.add(&inputs[0], &inputs[1], Wire::ZERO, adder),
+        );
         let opened = self.open(masked, false);
         let reduced = self.op(Op::Reduce, &[opened], Kind::Public);
         let shared = self.op(Op::Share, &[reduced], SCALAR);
@@ -48,7 +55,8 @@ impl Lowering<'_> {
     /// The low `len` bits of a scalar that fits in `bound` bits.
     pub fn scalar_to_bits(&mut self, scalar: usize, len: usize, bound: usize) -> usize {
         let order = self.curve.order();
-        let (order_bits, sec) = (order.bits() as usize, self.choices.sec);
+        let order_bits = order.bits() as usize;
+        let sec = self.choices.sec;
         if bound + sec + self.carries() + 1 < order_bits {
             // The masked value does not wrap around, so its low bits are those of the two summands.
             let mask = self.mask(bound + sec, len);
@@ -64,23 +72,34 @@ impl Lowering<'_> {
         let width = order_bits + sec + self.carries();
         let mask = self.mask(order_bits + sec, width);
         let modulus = order.clone();
-        let residue =
-            self.circuit("remainder", &[(mask.bits, width)], order_bits, move |builder, inputs, adder| {
-                builder.remainder(&inputs[0], &modulus, adder)
-            });
+        let residue = self.circuit(
+            "remainder",
+            &[(mask.bits, width)],
+            order_bits,
+            move |builder, inputs, adder| builder.remainder(&inputs[0], &modulus, adder),
+        );
         let opened = self.open_bytes(Op::Sub, scalar, mask.scalar);
-        let inputs = [(opened, order_bits), (residue, order_bits)];
-        self.circuit("add residues", &inputs, len, move |builder, inputs, adder| {
-            let sum = builder.add(&widen(&inputs[0], order_bits + 1), &inputs[1], Wire::ZERO, adder);
-            widen(&builder.remainder(&sum, &order, adder), len)
-        })
+        self.circuit(
+            "add residues",
+            &[(opened, order_bits), (residue, order_bits)],
+            len,
+            move |builder, inputs, adder| {
+                let sum = builder.add(
+                    &widen(&inputs[0], order_bits + 1),
+                    &inputs[1],
+                    Wire::ZERO,
+                    adder,
+                );
+                widen(&builder.remainder(&sum, &order, adder), len)
+            },
+        )
     }
 
     /// The same number of low bits of each word, `total` in all.
     pub fn words_to_bits(&mut self, words: usize, total: usize) -> usize {
         let len = total / self.steps[words].kind.count();
-        let low_bits = self.push(Action::Local(Local::LowBits), &[words], Kind::Bits(total));
-        self.sum_components(low_bits, len, len)
+        let low = self.local(Local::LowBits, &[words], Kind::Bits(total));
+        self.sum_components(low, len, len)
     }
 
     /// The bits that adding up the components, and one more summand, can carry into.
@@ -94,10 +113,10 @@ impl Lowering<'_> {
             return self.edabit(width, len);
         }
         let (bits, scalars, start) = self.take_dabits(len);
-        let mut scalar = self.push(Action::Local(Local::Unmask { start, len }), &[scalars], SCALAR);
+        let mut scalar = self.local(Local::Unmask { start, len }, &[scalars], SCALAR);
         if width > len {
             let random = self.op(Op::Random, &[], Kind::Bits(width - len));
-            let high = self.push(Action::Local(Local::ComponentSum), &[random], SCALAR);
+            let high = self.local(Local::ComponentSum, &[random], SCALAR);
             let shift = self.op(Op::Constant(BigUint::from(1u8) << len), &[], Kind::Public);
             let shifted = self.op(Op::Dot, &[shift, high], SCALAR);
             scalar = self.op(Op::Add, &[scalar, shifted], SCALAR);
@@ -108,8 +127,11 @@ impl Lowering<'_> {
     /// The sum of components of `width` random bits each, with `len` low bits.
     fn edabit(&mut self, width: usize, len: usize) -> Mask {
         let random = self.op(Op::Random, &[], Kind::Bits(width));
-        let scalar = self.push(Action::Local(Local::ComponentSum), &[random], SCALAR);
-        Mask { bits: self.sum_components(random, width, len), scalar }
+        let scalar = self.local(Local::ComponentSum, &[random], SCALAR);
+        Mask {
+            bits: self.sum_components(random, width, len),
+            scalar,
+        }
     }
 
     /// Reads each component of `bits` as numbers of `width` bits, and gives `len` low bits of each sum.
@@ -117,15 +139,26 @@ impl Lowering<'_> {
         let total = self.steps[bits].kind.count();
         let spaced = total.next_multiple_of(8);
         let all = self.access.components() * spaced;
-        let components = self.push(Action::Local(Local::Components), &[bits], Kind::Bits(all));
-        self.circuit("sum", &[(components, all)], total / width * len, move |builder, inputs, adder| {
-            let sum = |start: usize| {
-                let numbers: Vec<_> =
-                    inputs[0].chunks(spaced).map(|bits| widen(&bits[start..][..width], len)).collect();
-                builder.sum(&numbers.iter().map(Vec::as_slice).collect::<Vec<_>>(), Wire::ZERO, adder)
-            };
-            (0..total).step_by(width).flat_map(sum).collect()
-        })
+        let components = self.local(Local::Components, &[bits], Kind::Bits(all));
+        self.circuit(
+            "sum",
+            &[(components, all)],
+            total / width * len,
+            move |builder, inputs, adder| {
+                let sum = |start: usize| {
+                    let numbers = inputs[0]
+                        .chunks(spaced)
+                        .map(|bits| widen(&bits[start..][..width], len))
+                        .collect_vec();
+                    builder.sum(
+                        &numbers.iter().map(Vec::as_slice).collect_vec(),
+                        Wire::ZERO,
+                        adder,
+                    )
+                };
+                (0..total).step_by(width).flat_map(sum).collect()
+            },
+        )
     }
 
     /// The next `len` daBits: their bits, the step with the scalars of all daBits, and where they start in it.
@@ -142,7 +175,7 @@ impl Lowering<'_> {
         self.steps[pair + 1].kind = Kind::Bits(start + len);
         self.steps[pair + 2].kind = Kind::Scalars(start + len);
         (
-            self.op(Op::Pack(sources(0, start..start + len).collect()), &[pair + 1], Kind::Bits(len)),
+            self.bit_range(pair + 1, start..start + len),
             pair + 2,
             start,
         )
@@ -152,7 +185,11 @@ impl Lowering<'_> {
     fn open_bytes(&mut self, op: Op, scalar: usize, mask: usize) -> usize {
         let masked = self.op(op, &[scalar, mask], SCALAR);
         let opened = self.open(masked, false);
-        self.op(Op::Encode, &[opened], Kind::Bytes(Some(self.curve.scalar_bytes())))
+        self.op(
+            Op::Encode,
+            &[opened],
+            Kind::Bytes(Some(self.curve.scalar_bytes())),
+        )
     }
 
     /// Calls a circuit on so many low bits of each of `inputs`.
@@ -163,12 +200,11 @@ impl Lowering<'_> {
         outputs: usize,
         body: impl Fn(&mut Builder, &[Vec<Wire>], Adder) -> Vec<Wire> + Send + Sync + 'static,
     ) -> usize {
-        let (args, widths): (Vec<usize>, Vec<usize>) = inputs.iter().copied().unzip();
+        let (args, widths): (Vec<_>, Vec<_>) = inputs.iter().copied().unzip();
         let function = Function::new(name, &widths, outputs, move |builder, inputs, goal| {
             body(builder, inputs, goal.into())
         });
-        let sources: Vec<_> =
-            widths.iter().enumerate().flat_map(|(arg, &width)| sources(arg, 0..width)).collect();
-        self.call(&function, &sources, &args)
+        self.evaluator
+            .call(self, &function, &low_bits(&widths), &args, false)
     }
 }

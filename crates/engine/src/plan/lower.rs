@@ -4,45 +4,48 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use quorate_algebra::{Access, Curve};
+use itertools::Itertools;
+use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::{Function, Goal};
 use quorate_dsl::Graph;
 use quorate_dsl::graph::{Kind, Node, Op, Source};
 
-use super::{Action, Choices, Domain, Engine, Local, Opening, Plan, Schedule, SecretInput, Step, garbled};
+use super::{Action, Domain, Evaluator, Local, Opening, Plan, Schedule, SecretInput, Step};
+use crate::choices::Choices;
 
 pub(super) const SCALAR: Kind = Kind::Scalars(1);
 
-pub(super) struct Lowering<'a> {
+pub(crate) struct Lowering<'a> {
+    pub evaluator: &'a dyn Evaluator,
     pub curve: Curve,
-    pub access: &'a Access,
+    pub access: &'a Replicated,
     pub choices: Choices,
     pub steps: Vec<Step>,
     /// The one step that makes all the daBits, so that they share a check.
     pub dabits: Option<usize>,
     pub span: &'static str,
     masked: HashMap<usize, [usize; 2]>,
-    schedules: Vec<(Call, Arc<Schedule>)>,
+    schedules: Vec<Call>,
 }
 
-/// What a schedule depends on.
+/// A schedule, and what it depends on.
 struct Call {
+    schedule: Arc<Schedule>,
     function: Arc<Function>,
     sources: Vec<Source>,
     public_args: Vec<bool>,
 }
 
-pub(super) fn lower(graph: &Graph, access: &Access, choices: Choices) -> Plan {
-    let secret = |node: &Node| {
-        if let Op::Secret { early, .. } = node.op {
-            Some(SecretInput { kind: node.kind, early })
-        } else {
-            None
-        }
-    };
-    let (secrets, curve) = (graph.nodes.iter().filter_map(secret).collect(), graph.curve);
+/// The steps of `graph`. The plan's chunks are still to be sized.
+pub(crate) fn lower(
+    graph: &Graph,
+    access: &Replicated,
+    evaluator: &dyn Evaluator,
+    choices: Choices,
+) -> Plan {
     let mut lowering = Lowering {
-        curve,
+        evaluator,
+        curve: graph.curve,
         access,
         choices,
         steps: Vec::new(),
@@ -52,74 +55,104 @@ pub(super) fn lower(graph: &Graph, access: &Access, choices: Choices) -> Plan {
         schedules: Vec::new(),
     };
     let mut outputs = lowering.graph(graph, None);
-    if choices.engine == Engine::Hss {
-        lowering.fuse(&mut outputs);
-    }
+    evaluator.finish(&mut lowering, &mut outputs);
     Plan {
-        curve,
+        curve: graph.curve,
         access: access.clone(),
+        engine: 0,
         choices,
         steps: lowering.steps,
         outputs,
-        secrets,
+        secrets: graph
+            .secret_inputs()
+            .map(|(node, early)| SecretInput {
+                kind: node.kind,
+                early,
+            })
+            .collect(),
         fields: graph.fields,
         lanes: 1,
         memory: 0,
         buckets: None,
-        fingerprint: blake3::Hash::from_bytes([0; 32]),
+        fingerprint: [0; 32],
     }
 }
 
-pub(super) fn sources(arg: usize, range: Range<usize>) -> impl Iterator<Item = Source> {
+/// So many low bits of each argument in turn.
+pub(crate) fn low_bits(widths: &[usize]) -> Vec<Source> {
+    widths
+        .iter()
+        .enumerate()
+        .flat_map(|(arg, &width)| sources(arg, 0..width))
+        .collect()
+}
+
+fn sources(arg: usize, range: Range<usize>) -> impl Iterator<Item = Source> {
     range.map(move |index| Source::Bit { arg, index })
 }
 
 impl Lowering<'_> {
     /// The steps of the outputs of `graph`. The body of a loop that is unrolled has a `block` and a state.
     fn graph(&mut self, graph: &Graph, turn: Option<(usize, &[usize])>) -> Vec<usize> {
-        let (readers, mut steps_of) = (graph.readers(), vec![Vec::new(); graph.nodes.len()]);
-        let is_unrolled = |choices: Choices, op: &Op| matches!(op, Op::Repeat { body, .. } if choices.engine == Engine::Hss && garbled::count(body, choices)[1] > 0);
-        for (id, node) in graph.nodes.iter().enumerate().filter(|&(id, _)| readers[id] > 0) {
-            let args: Vec<usize> = node.args.iter().map(|&arg| steps_of[arg][0]).collect();
+        let readers = graph.readers();
+        let mut steps_of = vec![Vec::new(); graph.nodes.len()];
+        for (id, node) in graph.nodes.iter().enumerate() {
+            if readers[id] == 0 {
+                continue;
+            }
+            let args = node.args.iter().map(|&arg| steps_of[arg][0]).collect_vec();
             self.span = node.span;
             steps_of[id] = match (&node.op, turn) {
                 (Op::Field(_), Some((block, _))) => vec![block],
                 (&Op::Secret { index, .. }, Some((_, state))) => vec![state[index]],
-                (&Op::Pick(index), _) if is_unrolled(self.choices, &graph.nodes[node.args[0]].op) => {
+                (&Op::Pick(index), _) if self.is_unrolled(&graph.nodes[node.args[0]].op) => {
                     vec![steps_of[node.args[0]][index]]
                 }
-                (&Op::Repeat { ref body, count }, _) if is_unrolled(self.choices, &node.op) => {
+                (&Op::Repeat { ref body, count }, _) if self.is_unrolled(&node.op) => {
                     let kind = Kind::Bytes(Some(self.steps[args[0]].kind.count() / count));
                     (0..count).fold(args[1..].to_vec(), |state, index| {
-                        let block = self.push(Action::Local(Local::Block { index, count }), &args[..1], kind);
+                        let block = self.local(Local::Block { index, count }, &args[..1], kind);
                         self.graph(body, Some((block, &state)))
                     })
                 }
                 _ => vec![self.node(node, &args)],
             };
         }
-        graph.outputs.iter().map(|&output| steps_of[output][0]).collect()
+        graph
+            .outputs
+            .iter()
+            .map(|&output| steps_of[output][0])
+            .collect()
+    }
+
+    fn is_unrolled(&self, op: &Op) -> bool {
+        matches!(op, Op::Repeat { body, .. } if self.evaluator.unrolls(body, self.choices))
     }
 
     fn node(&mut self, node: &Node, args: &[usize]) -> usize {
         let step = match &node.op {
-            Op::Mul if args.iter().any(|&arg| self.steps[arg].online) => self.beaver(args[0], args[1]),
+            Op::Mul if self.is_online(args) => self.beaver(args[0], args[1]),
             Op::Mul => self.push(Action::Multiply, args, SCALAR),
-            Op::Circuit(..) if self.choices.engine == Engine::Hss => {
-                let step = self.op(node.op.clone(), args, node.kind);
-                self.steps[step].online = true;
-                step
+            Op::Circuit(function, sources) => {
+                self.evaluator.call(self, function, sources, args, true)
             }
-            Op::Circuit(function, sources) => self.call(function, sources, args),
             Op::ToScalar => self.bits_to_scalar(args[0]),
             &Op::ToBits { bound } => self.scalar_to_bits(args[0], node.kind.count(), bound),
             Op::WordBits => self.words_to_bits(args[0], node.kind.count()),
             &Op::Reveal { masked } => self.open(args[0], masked),
-            Op::RevealPoint => {
-                self.push(Action::Open(Opening { domain: Domain::Points, masked: false }), args, node.kind)
-            }
+            Op::RevealPoint => self.push(
+                Action::Open(Opening {
+                    domain: Domain::Points,
+                    masked: false,
+                }),
+                args,
+                node.kind,
+            ),
             Op::Repeat { body, count } => self.push(
-                Action::Repeat(Box::new(lower(body, self.access, self.choices)), *count),
+                Action::Repeat(
+                    Box::new(lower(body, self.access, self.evaluator, self.choices)),
+                    *count,
+                ),
                 args,
                 node.kind,
             ),
@@ -156,10 +189,17 @@ impl Lowering<'_> {
         self.masked[&factor]
     }
 
+    /// Whether any of `steps` waits for the request.
+    pub fn is_online(&self, steps: &[usize]) -> bool {
+        steps.iter().any(|&step| self.steps[step].online)
+    }
+
     pub fn push(&mut self, action: Action, args: &[usize], kind: Kind) -> usize {
         let id = self.steps.len();
-        args.iter().for_each(|&arg| self.steps[arg].readers.push(id));
-        let online = args.iter().any(|&arg| self.steps[arg].online);
+        for &arg in args {
+            self.steps[arg].readers.push(id);
+        }
+        let online = self.is_online(args);
         self.steps.push(Step {
             action,
             args: args.to_vec(),
@@ -171,8 +211,18 @@ impl Lowering<'_> {
         id
     }
 
+    pub fn local(&mut self, local: Local, args: &[usize], kind: Kind) -> usize {
+        self.push(Action::Local(local), args, kind)
+    }
+
     pub fn op(&mut self, op: Op, args: &[usize], kind: Kind) -> usize {
-        self.push(Action::Local(Local::Op(op)), args, kind)
+        self.local(Local::Op(op), args, kind)
+    }
+
+    /// The bits in `range` of the value of `step`.
+    pub fn bit_range(&mut self, step: usize, range: Range<usize>) -> usize {
+        let kind = Kind::Bits(range.len());
+        self.op(Op::Pack(sources(0, range).collect()), &[step], kind)
     }
 
     /// Opens bits or a scalar.
@@ -184,34 +234,33 @@ impl Lowering<'_> {
         self.push(Action::Open(Opening { domain, masked }), &[value], kind)
     }
 
-    /// A circuit that is to be garbled stays an operation of the graph until it is joined with others.
-    pub fn call(&mut self, function: &Arc<Function>, sources: &[Source], args: &[usize]) -> usize {
-        let garbles = self.choices.engine == Engine::Hss;
-        if garbles && args.iter().any(|&arg| self.steps[arg].online) {
-            return self.op(
-                Op::Circuit(function.clone(), sources.into()),
-                args,
-                Kind::Bits(function.outputs()),
-            );
-        }
-        // Beside garbling, the few circuits of preprocessing cost nothing but their rounds.
-        let goal = if garbles { Goal::Depth } else { self.choices.goal };
-        let public_args: Vec<bool> =
-            args.iter().map(|&arg| matches!(self.steps[arg].kind, Kind::Bytes(_))).collect();
-        let same = |call: &Call| {
-            Arc::ptr_eq(&call.function, function)
+    /// The layers of a call of `function`. Calls that are alike share them.
+    pub fn schedule(
+        &mut self,
+        function: &Arc<Function>,
+        goal: Goal,
+        sources: &[Source],
+        args: &[usize],
+    ) -> Arc<Schedule> {
+        let public_args = args
+            .iter()
+            .map(|&arg| matches!(self.steps[arg].kind, Kind::Bytes(_)))
+            .collect_vec();
+        for call in &self.schedules {
+            if Arc::ptr_eq(&call.function, function)
                 && call.sources == sources
                 && call.public_args == public_args
-        };
-        let schedule = match self.schedules.iter().find(|(call, _)| same(call)) {
-            Some((_, schedule)) => schedule.clone(),
-            None => {
-                let schedule = Arc::new(Schedule::new(function.circuit(goal), sources, &public_args));
-                let call = Call { function: function.clone(), sources: sources.to_vec(), public_args };
-                self.schedules.push((call, schedule.clone()));
-                schedule
+            {
+                return call.schedule.clone();
             }
-        };
-        self.push(Action::Circuit(schedule), args, Kind::Bits(function.outputs()))
+        }
+        let schedule = Arc::new(Schedule::new(function.circuit(goal), sources, &public_args));
+        self.schedules.push(Call {
+            schedule: schedule.clone(),
+            function: function.clone(),
+            sources: sources.to_vec(),
+            public_args,
+        });
+        schedule
     }
 }

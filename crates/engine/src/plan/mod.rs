@@ -1,114 +1,43 @@
-//! A graph made ready to run: conversions spelled out, circuits specialised and layered, each step
-//! put in its phase, and the batch cut into chunks of bounded memory. Every party makes the same plan.
+//! A graph made ready to run: conversions spelled out, circuits handed to the engine's evaluator, each step put in its
+//! phase, and the batch cut into chunks of bounded memory. Every party makes the same plan.
 
-mod buckets;
 mod convert;
-mod fuse;
-mod garbled;
+mod evaluator;
 mod lower;
 mod memory;
-mod options;
-pub(crate) mod proof;
 mod schedule;
 
-use std::sync::Arc;
-
-use quorate_algebra::{Access, Curve};
-use quorate_circuits::{Circuit, Goal};
-use quorate_dsl::Graph;
+use quorate_algebra::{Curve, Replicated};
+use quorate_circuits::Circuit;
+use quorate_dsl::Digest;
 use quorate_dsl::graph::{Kind, Op};
 
-pub(crate) use self::buckets::{Buckets, leaky_bucket};
-pub(crate) use self::garbled::{Garbled, garblers, slabs, slices};
-pub use self::options::{Conversion, Engine, Options, Route, Sharing, Summary, Verification};
+pub(crate) use self::evaluator::{CircuitStep, Context, Evaluator, Needs, Wires};
+pub(crate) use self::lower::{Lowering, low_bits, lower};
 pub(crate) use self::schedule::{Schedule, lane_bits};
-use crate::Job;
-use crate::error::{Error, Result};
-use crate::rss::Party;
-
-/// A program whose circuits are no deeper than this gains from spending rounds on nothing but them.
-const SHALLOW: usize = 16;
-
-/// The options, with nothing left open.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Choices {
-    pub sec: usize,
-    pub engine: Engine,
-    pub route: Route,
-    pub verification: Verification,
-    pub sharing: Sharing,
-    pub conversion: Conversion,
-    pub goal: Goal,
-    /// Whether online ANDs spend their triple at once, which leaves nothing to verify but costs every
-    /// party a message to every other in each round.
-    pub beaver: bool,
-}
-
-/// The check of daBits must not wrap around. Beside `sec`, its sums take bits for their terms, the components and rounding.
-const DABIT_HEADROOM: usize = 56;
-
-impl Choices {
-    fn new(
-        graph: &Graph,
-        access: &Access,
-        options: Options,
-        engine: Engine,
-        goal: Goal,
-        batch: usize,
-    ) -> Result<Self> {
-        options.check(access)?;
-        let beaver = graph.nodes.iter().all(|node| match &node.op {
-            Op::Circuit(function, _) => function.circuit(goal).and_depth() <= SHALLOW,
-            op => !matches!(op, Op::Repeat { .. }),
-        });
-        let room = graph.curve.order().bits() as usize - DABIT_HEADROOM;
-        let dabits_fit = options.sec as usize <= room;
-        if options.conversion == Some(Conversion::DaBits) && !dabits_fit {
-            return Err(Error::Unusable(format!(
-                "in this field, daBits have at most --sec {room}; use edaBits"
-            )));
-        }
-        let quickest =
-            if beaver && batch < 8 && dabits_fit { Conversion::DaBits } else { Conversion::EdaBits };
-        let conversion = options.conversion.unwrap_or(quickest);
-        let Options { route, sharing, .. } = options;
-        let choices = Choices {
-            sec: options.sec as usize,
-            engine,
-            route,
-            verification: Verification::Proof,
-            sharing,
-            conversion,
-            goal,
-            beaver,
-        };
-        if engine == Engine::Hss {
-            garbled::admit(graph, access, choices)?;
-        }
-
-        Ok(choices)
-    }
-}
+use crate::choices::Choices;
+use crate::sharing::Buckets;
 
 /// A program, ready to run on one access structure. Its size does not grow with the batch.
 pub struct Plan {
     pub(crate) curve: Curve,
-    pub(crate) access: Access,
+    pub(crate) access: Replicated,
+    /// Its row in the table of engines.
+    pub(crate) engine: usize,
     pub(crate) choices: Choices,
     pub(crate) steps: Vec<Step>,
     pub(crate) outputs: Vec<usize>,
     pub(crate) secrets: Vec<SecretInput>,
-    fields: usize,
+    pub(crate) fields: usize,
     /// The most requests in a chunk.
     pub(crate) lanes: usize,
     /// An estimate from above of the bytes that a party needs for one.
     pub(crate) memory: usize,
     /// The triples that a chunk makes by cut-and-choose.
     pub(crate) buckets: Option<Buckets>,
-    pub(crate) fingerprint: blake3::Hash,
+    pub(crate) fingerprint: Digest,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct SecretInput {
     pub kind: Kind,
     pub early: bool,
@@ -130,12 +59,8 @@ pub(crate) enum Action {
     Local(Local),
     /// A product of two scalars, to be verified later.
     Multiply,
-    /// A circuit.
-    Circuit(Arc<Schedule>),
-    /// From the masks of a circuit's secret inputs: its garbling, the masks of its outputs, and those masks again.
-    Garble(Arc<Garbled>),
-    /// From a circuit's masked and public inputs, and last its garbling, to its masked outputs.
-    Evaluate(Arc<Garbled>),
+    /// A circuit, or a part of the work on one.
+    Circuit(Box<dyn CircuitStep>),
     /// An opening.
     Open(Opening),
     /// A pair: so many random bits, and the same values as scalars.
@@ -179,91 +104,33 @@ pub(crate) enum Domain {
 }
 
 impl Plan {
-    /// The steps of `graph`. Its chunks are still to be sized.
-    pub(crate) fn lowered(
-        graph: &Graph,
-        access: &Access,
-        options: Options,
-        engine: Engine,
-        goal: Goal,
-        batch: usize,
-    ) -> Result<Self> {
-        Ok(lower::lower(graph, access, Choices::new(graph, access, options, engine, goal, batch)?))
-    }
-
-    pub(crate) fn fingerprinted(self, graph: &Graph) -> Self {
-        let Self { access, choices, lanes, .. } = &self;
-        let description = format!("{} {access:?} {choices:?} {lanes} {graph:?}", env!("CARGO_PKG_VERSION"));
-        Self { fingerprint: blake3::hash(description.as_bytes()), ..self }
-    }
-
-    /// Quickly refuses options that do not suit `access`, and a garbling that would pass the memory limit.
-    pub fn check(graph: &Graph, access: &Access, options: Options) -> Result<()> {
-        match options.engine {
-            Some(Engine::Hss) => {
-                Choices::new(graph, access, options, Engine::Hss, options.goal.unwrap_or(Goal::Size), 1)
-                    .map(drop)
-            }
-            _ => options.check(access),
-        }
-    }
-
-    /// What was chosen, and the size of the circuits.
-    pub fn summary(&self) -> Summary {
-        let Choices { engine, verification, conversion, goal, .. } = self.choices;
-        Summary {
-            engine,
-            verification,
-            conversion,
-            goal,
-            and_gates: self.and_gates(),
-            and_depth: self.and_depth(),
-        }
-    }
-
-    pub(crate) fn and_gates(&self) -> usize {
-        let gates = |step: &Step| match &step.action {
-            Action::Circuit(schedule) => schedule.ands.len(),
-            Action::Garble(garbled) => garbled.schedule.ands.len(),
-            Action::Repeat(body, count) => count * body.and_gates(),
-            _ => 0,
-        };
-        self.steps.iter().map(gates).sum()
-    }
-
-    pub(crate) fn and_depth(&self) -> usize {
-        let mut depths: Vec<usize> = Vec::with_capacity(self.steps.len());
+    /// What the circuits of a chunk of `lanes` need together. The depth is that of the online phase.
+    pub(crate) fn needs(&self, lanes: usize) -> Needs {
+        let mut total = Needs::default();
+        let mut depths = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
             let own = match &step.action {
-                Action::Circuit(schedule) if step.online => schedule.layers.len() - 1,
-                Action::Evaluate(garbled) => garbled.schedule.layers.len() - 1,
-                Action::Repeat(body, count) => count * body.and_depth(),
-                _ => 0,
+                Action::Circuit(circuit) => circuit.needs(&self.access, self.choices, lanes),
+                // A loop's body has preprocessing of its own.
+                Action::Repeat(body, count) => {
+                    let body = body.needs(lanes);
+                    Needs {
+                        and_gates: count * body.and_gates,
+                        and_depth: count * body.and_depth,
+                        ..Needs::default()
+                    }
+                }
+                _ => Needs::default(),
             };
-            depths.push(own + step.args.iter().map(|&arg| depths[arg]).max().unwrap_or(0));
+            total.and_gates += own.and_gates;
+            total.and_bytes += own.and_bytes;
+            total.triple_bytes += own.triple_bytes;
+            total.memory += own.memory;
+            let before = step.args.iter().map(|&arg| depths[arg]).max().unwrap_or(0);
+            let depth = before + if step.online { own.and_depth } else { 0 };
+            total.and_depth = total.and_depth.max(depth);
+            depths.push(depth);
         }
-        depths.into_iter().max().unwrap_or(0)
-    }
-
-    /// Refuses a job that this plan cannot run.
-    pub(crate) fn admit(&self, party: &Party, job: Job<'_>) -> Result<()> {
-        let fits = |(share, secret): (&crate::Share, &SecretInput)| {
-            let each = secret.kind.repeated(job.requests.len()).filter(|_| !secret.early);
-            [secret.kind]
-                .into_iter()
-                .chain(each)
-                .any(|kind| share.fits(&self.access, party.me, self.curve, kind))
-        };
-        let cause = if self.access != party.access {
-            "the plan is for another access structure"
-        } else if job.secrets.len() != self.secrets.len() || !job.secrets.iter().zip(&self.secrets).all(fits)
-        {
-            "the shares do not fit the program's secret inputs"
-        } else if job.requests.iter().any(|request| request.len() != self.fields) {
-            "a request does not fit the program's fields"
-        } else {
-            return Ok(());
-        };
-        Err(Error::Unusable(cause.into()))
+        total
     }
 }

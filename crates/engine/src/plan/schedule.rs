@@ -5,6 +5,7 @@
 //! every component, so an AND with it is local. To be added to a secret, it is first multiplied by a
 //! sharing of one. Only an AND of two secret wires takes a message.
 
+use std::iter::zip;
 use std::num::NonZero;
 
 use quorate_circuits::Circuit;
@@ -24,7 +25,6 @@ pub(crate) struct Schedule {
 }
 
 /// How many ANDs make up a round, and how many local gates follow them.
-#[derive(Clone, Copy, Default)]
 pub(crate) struct Layer {
     pub ands: usize,
     pub locals: usize,
@@ -32,7 +32,11 @@ pub(crate) struct Layer {
 
 /// The bits that one gate of a chunk of `lanes` takes in a message. A gate never straddles a byte.
 pub(crate) fn lane_bits(lanes: usize) -> usize {
-    if lanes < 8 { lanes.next_power_of_two() } else { lanes.next_multiple_of(8) }
+    if lanes < 8 {
+        lanes.next_power_of_two()
+    } else {
+        lanes.next_multiple_of(8)
+    }
 }
 
 impl Schedule {
@@ -63,7 +67,11 @@ impl Schedule {
             let [a, b] = gate.operands();
             wires.push(netlist.folded(wires[a.index()], wires[b.index()], gate.is_and()));
         }
-        let outputs = circuit.outputs().iter().map(|wire| netlist.secret(wires[wire.index()])).collect();
+        let outputs = circuit
+            .outputs()
+            .iter()
+            .map(|wire| netlist.secret(wires[wire.index()]))
+            .collect();
 
         let mut schedule = netlist.into_layers(inputs, outputs);
         schedule.reuse_slots();
@@ -72,33 +80,52 @@ impl Schedule {
 
     /// The ANDs of each round, and the local gates that follow them.
     pub fn layers(&self) -> impl Iterator<Item = (&[LocalGate], &[LocalGate])> {
-        let (mut ands, mut locals) = (&self.ands[..], &self.locals[..]);
-        self.layers
-            .iter()
-            .filter_map(move |layer| ands.split_off(..layer.ands).zip(locals.split_off(..layer.locals)))
+        let mut ands = &self.ands[..];
+        let mut locals = &self.locals[..];
+        self.layers.iter().filter_map(move |layer| {
+            ands.split_off(..layer.ands)
+                .zip(locals.split_off(..layer.locals))
+        })
     }
 
     /// The bytes that all the layers' ANDs take, packed, in a chunk of `lanes`.
     pub fn and_bytes(&self, lanes: usize) -> usize {
-        self.layers.iter().map(|layer| (layer.ands * lane_bits(lanes)).div_ceil(8)).sum()
+        self.layers
+            .iter()
+            .map(|layer| (layer.ands * lane_bits(lanes)).div_ceil(8))
+            .sum()
     }
 
     /// Renames wires to slots, from the end backwards: a slot is taken at a wire's last read, and is
     /// free again at its write. A layer reads all its operands before it writes any result.
     fn reuse_slots(&mut self) {
-        let mut slots = Slots { of: vec![None; self.slots], free: Vec::new(), count: Self::RESERVED };
-        (1..Self::RESERVED).for_each(|slot| slots.of[slot as usize] = NonZero::new(slot));
-        self.outputs.iter_mut().for_each(|wire| *wire = slots.of(*wire));
-        let (mut ands, mut locals) = (&mut self.ands[..], &mut self.locals[..]);
+        let mut slots = Slots {
+            of: vec![None; self.slots],
+            free: Vec::new(),
+            count: Self::RESERVED,
+        };
+        for slot in 1..Self::RESERVED {
+            slots.of[slot as usize] = NonZero::new(slot);
+        }
+        for wire in &mut self.outputs {
+            *wire = slots.of(*wire);
+        }
+        let mut ands = &mut self.ands[..];
+        let mut locals = self.locals.iter_mut().rev();
         for layer in self.layers.iter().rev() {
-            let (first_local, first_and) = (locals.len() - layer.locals, ands.len() - layer.ands);
-            for gate in locals.split_off_mut(first_local..).unwrap_or_default().iter_mut().rev() {
+            for gate in locals.by_ref().take(layer.locals) {
                 slots.rename(std::slice::from_mut(gate));
             }
-            slots.rename(ands.split_off_mut(first_and..).unwrap_or_default());
+            slots.rename(
+                ands.split_off_mut(ands.len() - layer.ands..)
+                    .unwrap_or_default(),
+            );
         }
-        self.inputs
-            .retain_mut(|(wire, ..)| slots.of[*wire as usize].inspect(|slot| *wire = slot.get()).is_some());
+        self.inputs.retain_mut(|(wire, ..)| {
+            slots.of[*wire as usize]
+                .inspect(|slot| *wire = slot.get())
+                .is_some()
+        });
         self.slots = slots.count as usize;
     }
 }
@@ -110,7 +137,6 @@ struct Netlist {
     ands: Vec<LocalGate>,
 }
 
-#[derive(Clone, Copy)]
 struct WireInfo {
     depth: u32,
     /// The wire that carries a sharing of this one: itself if it is secret, and zero if there is none yet.
@@ -131,7 +157,10 @@ impl Netlist {
     #[inline]
     fn wire(&mut self, public: bool, depth: u32) -> u32 {
         let wire = self.wires.len() as u32;
-        self.wires.push(WireInfo { depth, shared: if public { 0 } else { wire } });
+        self.wires.push(WireInfo {
+            depth,
+            shared: if public { 0 } else { wire },
+        });
         wire
     }
 
@@ -155,7 +184,8 @@ impl Netlist {
             (0, other, false) | (Schedule::ONE, other, true) => other,
             _ if a == b => a * u32::from(and),
             (_, _, false) if self.is_public(a) != self.is_public(b) => {
-                let (a, b) = (self.secret(a), self.secret(b));
+                let a = self.secret(a);
+                let b = self.secret(b);
                 self.gate(a, b, false)
             }
             _ => self.gate(a, b, and),
@@ -164,11 +194,19 @@ impl Netlist {
 
     #[inline(always)]
     fn gate(&mut self, a: u32, b: u32, and: bool) -> u32 {
-        let (public_a, public_b) = (self.is_public(a), self.is_public(b));
-        let (interactive, depth) =
-            (and && !public_a && !public_b, self.wires[a as usize].depth.max(self.wires[b as usize].depth));
+        let public_a = self.is_public(a);
+        let public_b = self.is_public(b);
+        let interactive = and && !public_a && !public_b;
+        let depth = self.wires[a as usize]
+            .depth
+            .max(self.wires[b as usize].depth);
         let result = self.wire(public_a && public_b, depth + u32::from(interactive));
-        if interactive { &mut self.ands } else { &mut self.locals }.push(LocalGate {
+        if interactive {
+            &mut self.ands
+        } else {
+            &mut self.locals
+        }
+        .push(LocalGate {
             operands: [a, b],
             result,
             and,
@@ -182,9 +220,13 @@ impl Netlist {
         // A counting sort keeps the gates of one depth in an order in which they can be evaluated.
         let sort = |gates: &[LocalGate]| {
             let mut counts = vec![0; layers];
-            gates.iter().for_each(|gate| counts[depth(gate)] += 1);
-            let mut next: Vec<usize> =
-                counts.iter().scan(0, |end, count| Some((*end, *end += count).0)).collect();
+            for gate in gates {
+                counts[depth(gate)] += 1;
+            }
+            let mut next = vec![0];
+            for (layer, count) in counts.iter().enumerate() {
+                next.push(next[layer] + count);
+            }
             let mut sorted = vec![LocalGate::default(); gates.len()];
             for gate in gates {
                 sorted[next[depth(gate)]] = *gate;
@@ -192,10 +234,19 @@ impl Netlist {
             }
             (sorted, counts)
         };
-        let ((ands, and_counts), (locals, local_counts)) = (sort(&self.ands), sort(&self.locals));
-        let layers =
-            and_counts.into_iter().zip(local_counts).map(|(ands, locals)| Layer { ands, locals }).collect();
-        Schedule { inputs, locals, ands, layers, outputs, slots: self.wires.len() }
+        let (ands, and_counts) = sort(&self.ands);
+        let (locals, local_counts) = sort(&self.locals);
+        let layers = zip(and_counts, local_counts)
+            .map(|(ands, locals)| Layer { ands, locals })
+            .collect();
+        Schedule {
+            inputs,
+            locals,
+            ands,
+            layers,
+            outputs,
+            slots: self.wires.len(),
+        }
     }
 }
 
@@ -221,10 +272,12 @@ impl Slots {
     /// Renames gates that are evaluated at once.
     #[inline(always)]
     fn rename(&mut self, gates: &mut [LocalGate]) {
-        gates.iter_mut().for_each(|gate| gate.result = self.of(gate.result));
-        gates.iter().for_each(|gate| self.free.push(gate.result));
         gates
             .iter_mut()
-            .for_each(|gate| gate.operands = [self.of(gate.operands[0]), self.of(gate.operands[1])]);
+            .for_each(|gate| gate.result = self.of(gate.result));
+        gates.iter().for_each(|gate| self.free.push(gate.result));
+        gates.iter_mut().for_each(|gate| {
+            gate.operands = [self.of(gate.operands[0]), self.of(gate.operands[1])]
+        });
     }
 }

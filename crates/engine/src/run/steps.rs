@@ -2,108 +2,129 @@
 
 use std::rc::Rc;
 
-use quorate_algebra::Point;
+use itertools::Itertools;
 use quorate_circuits::bits;
 
+use super::scheduler::Machine;
 use super::value::Value;
-use super::{Held, Inputs, Run};
-use crate::error::Result;
+use super::{Held, Run};
 #[cfg(test)]
-use crate::harness::Act;
-use crate::plan::{Action, Domain, Local, Opening, Step};
-use crate::rss::{Accepted, DaBits, Shared, Verified};
-use crate::scheduler::Machine;
+use crate::channel::Act;
+use crate::error::Result;
+use crate::plan::{CircuitStep, Context, Domain, Local, Opening, Plan, Step};
+use crate::sharing::{DaBits, Exponent, Permit, Shared, Verified};
 
-pub(super) struct Steps<'a, 'r, P: Point> {
-    pub run: &'r Run<'a, P>,
-    pub inputs: Inputs<'r, P>,
-}
-
-impl<P: Point> Machine for Steps<'_, '_, P> {
-    type Value = Held<P>;
+impl<F: Exponent> Machine for Run<'_, F> {
+    type Value = Held<F>;
     type Verified = Verified;
 
     fn enter(&self, span: &'static str) {
-        self.run.party.channel.meter().enter(span);
+        self.party.channel.meter().enter(span);
     }
 
     fn exchange(&self) -> Result<()> {
-        self.run.party.channel.exchange()
+        self.party.channel.exchange()
     }
 
-    fn local(&self, step: &Step, local: &Local, args: &[Held<P>]) -> Result<Held<P>> {
-        self.run.local(local, step, args, self.inputs)
+    fn local(&self, step: &Step, local: &Local, args: &[Held<F>]) -> Result<Held<F>> {
+        self.compute(local, step, args)
     }
 
-    async fn circuit(&self, step: &Step, args: Vec<Held<P>>) -> Result<Held<P>> {
-        let (run, lanes) = (self.run, self.run.lanes);
-        Ok(Rc::new(match &step.action {
-            Action::Circuit(schedule) => {
-                let rows: Vec<_> = args.iter().map(|arg| arg.bit_rows(lanes)).collect();
-                Value::Bits(
-                    run.binary
-                        .evaluate(schedule, &rows, lanes, step.online && run.plan.choices.beaver)
-                        .await?,
-                )
+    async fn circuit(
+        &self,
+        _: &Step,
+        circuit: &dyn CircuitStep,
+        args: Vec<Held<F>>,
+    ) -> Result<Held<F>> {
+        let mut context = Context {
+            binary: &self.binary,
+            choices: self.plan.choices,
+            lanes: self.lanes,
+            args: Vec::new(),
+            state: None,
+            verified: self.verified(),
+            settle: &|| self.settle(),
+        };
+        for arg in &args {
+            match &**arg {
+                Value::State(state) => context.state = state.take(),
+                bits => context.args.push(bits.bit_rows(self.lanes)),
             }
-            Action::Evaluate(circuit) => {
-                let (garbling, inputs) = args.split_last().expect("a garbling comes last");
-                let garbling = garbling.garbling().take().expect("a garbling has one reader");
-                let inputs: Vec<_> = inputs.iter().map(|input| input.bytes()).collect();
-                Value::Bytes(run.instance(circuit).evaluate(garbling, &inputs).await?)
-            }
-            _ => unreachable!("only these are circuits"),
-        }))
+        }
+        Ok(Rc::new(circuit.run(context).await?.into()))
     }
 
-    async fn multiply(&self, pairs: Vec<Vec<Held<P>>>) -> Result<Vec<Held<P>>> {
-        let [x, y] = [0, 1]
-            .map(|side| Shared::concat(&pairs.iter().map(|pair| pair[side].scalars()).collect::<Vec<_>>()));
-        let (products, lanes) = (self.run.arithmetic.multiply(x, y).await?, self.run.lanes);
-        let product =
-            |index: usize| Rc::new(Value::Scalars(products.slice(index * lanes..(index + 1) * lanes)));
-        Ok((0..pairs.len()).map(product).collect())
+    async fn multiply(&self, pairs: Vec<Vec<Held<F>>>) -> Result<Vec<Held<F>>> {
+        let [x, y] =
+            [0, 1].map(|side| Shared::concat(pairs.iter().map(|pair| pair[side].scalars())));
+        let products = self.arithmetic.multiply(x, y).await?;
+        Ok(products
+            .chunks(self.lanes)
+            .map(Value::Scalars)
+            .map(Rc::new)
+            .collect())
     }
 
     fn verified(&self) -> Option<Verified> {
-        Verified::now(&self.run.binary, &self.run.arithmetic)
+        Verified::now(&self.binary, &self.arithmetic)
     }
 
     /// The only place where a value of the program is opened.
     async fn open(
         &self,
         opening: Opening,
-        args: Vec<Vec<Held<P>>>,
+        args: Vec<Vec<Held<F>>>,
         verified: Verified,
-    ) -> Result<Vec<Held<P>>> {
-        let Run { party, arithmetic, lanes, .. } = self.run;
+    ) -> Result<Vec<Held<F>>> {
+        let Run {
+            party,
+            ref arithmetic,
+            lanes,
+            ..
+        } = *self;
         #[cfg(test)]
-        party.channel.probe.note(&party.channel, Act::StartOpening);
-        if !opening.masked {
-            let _: Accepted = party.accept(verified).await;
-            #[cfg(test)]
-            party.channel.probe.note(&party.channel, Act::Release);
-        }
-        let scalars = || Shared::concat(&args.iter().map(|args| args[0].scalars()).collect::<Vec<_>>());
+        party.channel.note(Act::START_OPENING);
+        let accepted = if opening.masked {
+            None
+        } else {
+            Some(party.accept(&verified).await)
+        };
+        #[cfg(test)]
+        accepted
+            .iter()
+            .for_each(|_| party.channel.note(Act::RELEASE));
+        let permit = accepted
+            .as_ref()
+            .map_or(&verified as &dyn Permit, |accepted| accepted);
+        let scalars = || Shared::concat(args.iter().map(|args| args[0].scalars()));
         let values: Vec<_> = match opening.domain {
             Domain::Bits => {
-                let bits: Vec<_> = args.iter().map(|args| args[0].bits()).collect();
-                let mut opened = party.open(Shared::concat(&bits)).await?.into_iter();
-                let mut rows =
-                    |len: usize| (0..*lanes).map(|_| opened.by_ref().take(len).collect()).collect();
-                bits.iter().map(|bits| Value::Bytes(rows(bits.len() / lanes))).collect()
+                let bits = args.iter().map(|args| args[0].bits());
+                let mut opened = party
+                    .open(Shared::concat(bits.clone()), permit)
+                    .await?
+                    .into_iter();
+                let mut rows = |len| {
+                    (0..lanes)
+                        .map(|_| opened.by_ref().take(len).collect())
+                        .collect()
+                };
+                bits.map(|bits| Value::Bytes(rows(bits.len() / lanes)))
+                    .collect()
             }
             Domain::Scalars => {
-                let opened = arithmetic.open(scalars()).await?;
-                opened.chunks(*lanes).map(|values| Value::of_public(values.to_vec())).collect()
+                let opened = arithmetic.open(scalars(), permit).await?;
+                opened
+                    .chunks(lanes)
+                    .map(|values| Value::of_public(values.to_vec()))
+                    .collect()
             }
             Domain::Points => {
-                let opened: Vec<P> = arithmetic.open_points(scalars()).await?;
+                let accepted = accepted.as_ref().expect("a point is never masked");
+                let opened = F::open_points(arithmetic, scalars(), accepted).await?;
                 opened
-                    .chunks(*lanes)
-                    .map(|points| {
-                        Value::Bytes(P::encode_all(points).chunks(P::BYTES).map(Vec::from).collect())
-                    })
+                    .chunks(lanes)
+                    .map(|points| Value::Bytes(points.into()))
                     .collect()
             }
         };
@@ -111,27 +132,42 @@ impl<P: Point> Machine for Steps<'_, '_, P> {
     }
 
     fn verify(&self) -> Result<()> {
-        self.run.verify().map(drop)
+        self.check().map(drop)
     }
 
-    fn alone(&self, step: &Step, mut args: Vec<Held<P>>) -> Result<Held<P>> {
-        let run = self.run;
-        match step.action {
-            Action::Repeat(ref body, count) => {
-                run.settle()?;
-                let state = args.split_off(1);
-                run.repeat(body, count, args[0].bytes(), state)
-            }
-            Action::Garble(ref circuit) => run.garble(circuit, args).map(Rc::new),
-            Action::DaBits(count) => {
-                let generator = DaBits { binary: &run.binary, arithmetic: &run.arithmetic };
-                let (packed, scalars) = run.party.channel.run("dabits", generator.make(run.lanes * count))?;
-                let bits = run.pack_bits(count, |part, lane, index| {
-                    bits::get(&packed.parts[part], lane * count + index)
-                });
-                Ok(Rc::new(Value::Tuple(vec![Rc::new(Value::Bits(bits)), Rc::new(Value::Scalars(scalars))])))
-            }
-            _ => unreachable!("other steps share their rounds"),
+    fn repeat(&self, body: &Plan, count: usize, mut args: Vec<Held<F>>) -> Result<Held<F>> {
+        self.settle()?;
+        let mut state = args.split_off(1);
+        // Each block has preprocessing of its own, made just before it.
+        for block in 0..count {
+            let requests = args[0]
+                .bytes()
+                .iter()
+                .map(|data| vec![super::block(data, block, count)])
+                .collect_vec();
+            let mut run = Run::new(self.party, body, self.lanes, &|_| ());
+            let prepared = run.prepare(state)?;
+            state = run.finish(prepared, &requests)?;
+            (self.progress)(block as f64 / count as f64);
         }
+        Ok(Rc::new(Value::Tuple(state)))
+    }
+
+    fn dabits(&self, count: usize) -> Result<Held<F>> {
+        let generator = DaBits {
+            binary: &self.binary,
+            arithmetic: &self.arithmetic,
+        };
+        let (packed, scalars) = self
+            .party
+            .channel
+            .run("dabits", generator.make(self.lanes * count))?;
+        let bits = self.pack_bits(count, |part, lane, index| {
+            bits::get(&packed.parts[part], lane * count + index)
+        });
+        Ok(Rc::new(Value::Tuple(vec![
+            Rc::new(Value::Bits(bits)),
+            Rc::new(Value::Scalars(scalars)),
+        ])))
     }
 }

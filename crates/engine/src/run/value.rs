@@ -1,12 +1,13 @@
 //! The value of a step for a whole chunk: the value for one request after that for another.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::rc::Rc;
 
 use quorate_algebra::Field;
 
-use crate::hss::Garbling;
-use crate::rss::{BitRows, Shared};
+use crate::plan::Wires;
+use crate::sharing::{BitRows, Shared};
 
 pub(crate) enum Value<F: Field> {
     Bytes(Vec<Vec<u8>>),
@@ -15,8 +16,8 @@ pub(crate) enum Value<F: Field> {
     /// A public scalar has one part. A vector that is part of a key is stored once for all requests.
     Scalars(Shared<F>),
     Words(Shared<u32>),
-    /// Evaluation takes it out, so it serves once.
-    Garbling(Cell<Option<Garbling>>),
+    /// An evaluator's preprocessing. Its reader takes it out, so it serves once.
+    State(Cell<Option<Box<dyn Any>>>),
     Tuple(Vec<Rc<Self>>),
 }
 
@@ -32,20 +33,32 @@ macro_rules! accessors {
 
 impl<F: Field> Value<F> {
     accessors!(bytes: Bytes -> [Vec<u8>], bits: Bits -> Shared<u8>, scalars: Scalars -> Shared<F>, words: Words -> Shared<u32>);
-    accessors!(garbling: Garbling -> Cell<Option<Garbling>>);
 
-    pub(crate) fn of_public(values: impl IntoIterator<Item = F>) -> Self {
-        Self::Scalars(Shared { parts: vec![values.into_iter().collect()] })
+    pub fn of_public(values: impl IntoIterator<Item = F>) -> Self {
+        Self::Scalars(Shared::single(values.into_iter().collect()))
     }
 
-    pub(crate) fn public(&self) -> &[F] {
+    pub fn public(&self) -> &[F] {
         &self.scalars().parts[0]
     }
 
-    pub(crate) fn bit_rows(&self, lanes: usize) -> BitRows<'_> {
+    pub fn bit_rows(&self, lanes: usize) -> BitRows<'_> {
         match self {
             Self::Bytes(rows) => BitRows::Public(rows),
             _ => BitRows::Secret(self.bits(), self.bits().len() / lanes),
+        }
+    }
+}
+
+impl<F: Field> From<Wires> for Value<F> {
+    fn from(wires: Wires) -> Self {
+        match wires {
+            Wires::Public(rows) => Self::Bytes(rows),
+            Wires::Secret(bits) => Self::Bits(bits),
+            Wires::State(state) => Self::State(Some(state).into()),
+            Wires::Tuple(all) => {
+                Self::Tuple(all.into_iter().map(|wires| Rc::new(wires.into())).collect())
+            }
         }
     }
 }

@@ -10,9 +10,10 @@ mod nodes;
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use quorate_algebra::Curve;
 use quorate_circuits::Goal;
-use quorate_dsl::Graph;
+use quorate_dsl::{Graph, Workload};
 
 pub use self::binary::SEC;
 use self::binary::{Bit, Call};
@@ -29,8 +30,17 @@ pub struct Script {
     pub request: Graph,
 }
 
+impl From<&Workload> for Script {
+    fn from(workload: &Workload) -> Self {
+        Self {
+            setup: workload.keygen.clone(),
+            request: workload.graph.clone(),
+        }
+    }
+}
+
 /// Tapes that run one after another, and what the companion does meanwhile.
-pub(crate) struct Section {
+pub struct Section {
     pub tapes: Range<usize>,
     pub cues: Vec<Cue>,
     pub needs: Needs,
@@ -38,7 +48,7 @@ pub(crate) struct Section {
 
 /// The preprocessing that a section consumes.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Needs {
+pub struct Needs {
     pub triples: usize,
     pub bits: usize,
     pub dabits: usize,
@@ -74,7 +84,7 @@ enum Value {
     /// With a number of bits that they all fit in.
     Words(Vec<Register>, usize),
     Bits(Vec<Bit>),
-    Tuple(Vec<Value>),
+    Tuple(Vec<Self>),
 }
 
 struct Compiler {
@@ -99,7 +109,7 @@ pub fn compile(script: &Script, goal: Goal, throwaway: bool) -> Result<Compiled>
     let mut compiler = Compiler {
         curve: script.request.curve,
         goal,
-        assembly: Assembly::new(),
+        assembly: Assembly::default(),
         cues: Vec::new(),
         slots: 0,
         calls: Vec::new(),
@@ -113,10 +123,11 @@ pub fn compile(script: &Script, goal: Goal, throwaway: bool) -> Result<Compiled>
     let setup = compiler.section(|compiler| {
         for (graph, copies) in &script.setup {
             let secrets = compiler.secrets(graph, &key)?;
-            let outputs =
-                (0..*copies).map(|_| compiler.graph(graph, &secrets, &[])).collect::<Result<Vec<_>>>()?;
+            let outputs: Vec<_> = (0..*copies)
+                .map(|_| compiler.graph(graph, &secrets, &[]))
+                .try_collect()?;
             for column in 0..graph.outputs.len() {
-                match side_by_side(outputs.iter().map(|outputs| &outputs[column])) {
+                match side_by_side(&outputs, column) {
                     Value::Bytes(slot) => compiler.cues.push(Cue::Output(slot)),
                     secret => key.push(secret),
                 }
@@ -127,37 +138,47 @@ pub fn compile(script: &Script, goal: Goal, throwaway: bool) -> Result<Compiled>
     let request = compiler.section(|compiler| {
         compiler.assembly.emit("start_clock", operands![0]);
         compiler.timing = true;
-        let field = |index| Value::Bytes(compiler.slot(|slot| Cue::Field { slot, index }));
-        let fields: Vec<_> = (0..script.request.fields).map(field).collect();
+        let fields = (0..script.request.fields)
+            .map(|index| Value::Bytes(compiler.slot(|slot| Cue::Field { slot, index })))
+            .collect_vec();
         compiler.time(Some("inputs"));
         let secrets = compiler.secrets(&script.request, &key)?;
-        let outputs = compiler.graph(&script.request, &secrets, &fields)?;
+        let mut outputs = compiler.graph(&script.request, &secrets, &fields)?;
         compiler.time(None);
         compiler.timing = false;
         compiler.assembly.emit("stop_clock", operands![0]);
-        compiler.outputs(outputs.iter().filter(|output| throwaway || matches!(output, Value::Bytes(_))));
+        outputs.retain(|output| throwaway || matches!(output, Value::Bytes(_)));
+        compiler.outputs(&outputs);
         Ok(())
     })?;
     let disclosure = compiler.section(|compiler| {
-        compiler.outputs(key.iter().filter(|_| throwaway));
+        if throwaway {
+            compiler.outputs(&key);
+        }
         Ok(())
     })?;
-    let Compiler { curve, assembly, calls, spans, .. } = compiler;
-    Ok(Compiled { curve, tapes: assembly.finish()?, setup, request, disclosure, calls, spans })
+    Ok(Compiled {
+        curve: compiler.curve,
+        tapes: compiler.assembly.finish()?,
+        setup,
+        request,
+        disclosure,
+        calls: compiler.calls,
+        spans: compiler.spans,
+    })
 }
 
 /// One output of several copies of a graph, as one vector.
-fn side_by_side<'a>(values: impl Iterator<Item = &'a Value>) -> Value {
-    let join = |mut all: Value, next: Value| {
-        match (&mut all, next) {
-            (Value::Scalars(all), Value::Scalars(next)) | (Value::Words(all, _), Value::Words(next, _)) => {
-                all.extend(next)
-            }
+fn side_by_side(copies: &[Vec<Value>], output: usize) -> Value {
+    let mut all = copies[0][output].clone();
+    for copy in &copies[1..] {
+        match (&mut all, &copy[output]) {
+            (Value::Scalars(all), Value::Scalars(next))
+            | (Value::Words(all, _), Value::Words(next, _)) => all.extend(next),
             _ => panic!("only scalars and words are made in copies"),
         }
-        all
-    };
-    values.cloned().reduce(join).expect("a graph runs at least once")
+    }
+    all
 }
 
 impl Compiler {
@@ -176,8 +197,8 @@ impl Compiler {
     }
 
     /// Hands `values` to the companion, opening those that are secret.
-    fn outputs<'a>(&mut self, values: impl Iterator<Item = &'a Value> + Clone) {
-        if values.clone().any(|value| !matches!(value, Value::Bytes(_))) {
+    fn outputs(&mut self, values: &[Value]) {
+        if values.iter().any(|value| !matches!(value, Value::Bytes(_))) {
             self.checkpoint();
         }
         for value in values {
@@ -185,7 +206,11 @@ impl Compiler {
                 &Value::Bytes(slot) => slot,
                 Value::Bits(bits) => self.reveal_bits(bits),
                 Value::Scalars(secrets) | Value::Words(secrets, _) => {
-                    let len = if matches!(value, Value::Words(..)) { 4 } else { self.curve.scalar_bytes() };
+                    let len = if matches!(value, Value::Words(..)) {
+                        4
+                    } else {
+                        self.curve.scalar_bytes()
+                    };
                     let opened = self.open(secrets);
                     self.encode(&opened, len)
                 }
@@ -199,8 +224,10 @@ impl Compiler {
     fn checkpoint(&mut self) {
         self.assembly.cut();
         let channel = self.channel();
-        self.assembly.emit("output_int", operands![channel, channel]);
-        self.assembly.define(Class::Word, "input_int", operands![channel]);
+        self.assembly
+            .emit("output_int", operands![channel, channel]);
+        self.assembly
+            .define(Class::Word, "input_int", operands![channel]);
         self.cues.push(Cue::Checkpoint);
     }
 
@@ -219,17 +246,23 @@ impl Compiler {
     /// Charges what follows to the part `span`.
     fn time(&mut self, span: Option<&'static str>) {
         let timer = span.filter(|_| self.timing).map(|span| {
-            if !self.spans.contains(&span) {
-                self.spans.push(span);
-            }
-            self.spans.iter().take_while(|known| **known != span).count() + 1
+            1 + self
+                .spans
+                .iter()
+                .position(|&known| known == span)
+                .unwrap_or_else(|| {
+                    self.spans.push(span);
+                    self.spans.len() - 1
+                })
         });
         if timer != self.timer {
-            for (name, timer) in
-                [("stop_clock", std::mem::replace(&mut self.timer, timer)), ("start_clock", timer)]
-            {
-                timer.into_iter().for_each(|timer| self.assembly.emit(name, operands![timer]));
+            if let Some(running) = self.timer {
+                self.assembly.emit("stop_clock", operands![running]);
             }
+            if let Some(next) = timer {
+                self.assembly.emit("start_clock", operands![next]);
+            }
+            self.timer = timer;
         }
     }
 }

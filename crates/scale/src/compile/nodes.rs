@@ -1,5 +1,7 @@
 //! The nodes of one graph, level by level.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use quorate_dsl::Graph;
 use quorate_dsl::graph::{Kind, Node, Op, Source};
@@ -7,17 +9,22 @@ use quorate_dsl::graph::{Kind, Node, Op, Source};
 use super::{Compiler, Value};
 use crate::assembly::{Class, Register, operands};
 use crate::cues::{Cue, Slot};
-use crate::{Error, Result};
+use crate::{Error, Result, refuse};
 
 /// A loop is unrolled, up to so many blocks.
 const MOST_BLOCKS: usize = 128;
 
 /// The first half of a node that opens something: the scalars to open, and the second half.
-type Opening = (Vec<Register>, Box<dyn FnOnce(&mut Compiler, &[Register]) -> Result<Value>>);
+type Opening = (
+    Vec<Register>,
+    Box<dyn FnOnce(&mut Compiler, &[Register]) -> Result<Value>>,
+);
 
 impl Value {
     fn slot(&self) -> Slot {
-        let &Self::Bytes(slot) = self else { unreachable!("the graph is typed") };
+        let &Self::Bytes(slot) = self else {
+            unreachable!("the graph is typed")
+        };
         slot
     }
 
@@ -39,7 +46,11 @@ impl Value {
     }
 
     fn of(register: Register) -> Self {
-        if register.class == Class::Clear { Self::Public(register) } else { Self::Scalars(vec![register]) }
+        if register.class == Class::Clear {
+            Self::Public(register)
+        } else {
+            Self::Scalars(vec![register])
+        }
     }
 }
 
@@ -47,71 +58,109 @@ impl Value {
 fn opens(op: &Op) -> Option<bool> {
     match op {
         Op::Mul | Op::Reveal { masked: true } => Some(false),
-        Op::Reveal { masked: false } | Op::RevealPoint | Op::ToBits { .. } | Op::WordBits => Some(true),
+        Op::Reveal { masked: false } | Op::RevealPoint | Op::ToBits { .. } | Op::WordBits => {
+            Some(true)
+        }
         _ => None,
     }
 }
 
 impl Compiler {
     /// The secret inputs of `graph`: the parts of `key` in turn, and from player 0 those that come with the request.
-    pub(super) fn secrets(&mut self, graph: &Graph, key: &[Value]) -> Result<Vec<Value>> {
-        let (mut key, mut typed) = (key.iter(), 0..);
-        let secret = |node: &Node| match node.op {
-            Op::Secret { early: true, .. } => {
-                let part = key.next().filter(|part| part.kind() == Some(node.kind)).cloned();
-                Some(part.ok_or_else(|| {
-                    Error::Unusable(format!("the set-up makes no {:?} for the key", node.kind))
-                }))
-            }
-            Op::Secret { early: false, .. } => Some(self.private_input(typed.next()?, node.kind)),
-            _ => None,
-        };
-        graph.nodes.iter().filter_map(secret).collect()
+    pub fn secrets(&mut self, graph: &Graph, key: &[Value]) -> Result<Vec<Value>> {
+        let mut key = key.iter();
+        let mut typed = 0;
+        graph
+            .secret_inputs()
+            .map(|(node, of_key)| {
+                if !of_key {
+                    typed += 1;
+                    return self.private_input(typed - 1, node.kind);
+                }
+                let part = key.next().filter(|part| part.kind() == Some(node.kind));
+                part.cloned().ok_or_else(|| {
+                    Error::input(format!("the set-up makes no {:?} for the key", node.kind))
+                })
+            })
+            .collect()
     }
 
     /// The outputs of `graph`.
-    pub(super) fn graph(&mut self, graph: &Graph, secrets: &[Value], fields: &[Value]) -> Result<Vec<Value>> {
-        let (nodes, readers) = (&graph.nodes, graph.readers());
+    pub fn graph(
+        &mut self,
+        graph: &Graph,
+        secrets: &[Value],
+        fields: &[Value],
+    ) -> Result<Vec<Value>> {
+        let nodes = &graph.nodes;
+        let readers = graph.readers();
         let mut levels: Vec<usize> = Vec::new();
         for node in nodes {
-            let after = |&arg: &usize| levels[arg] + usize::from(opens(&nodes[arg].op).is_some());
-            levels.push(node.args.iter().map(after).max().unwrap_or(0));
+            levels.push(
+                node.args
+                    .iter()
+                    .map(|&arg| usize::from(opens(&nodes[arg].op).is_some()) + levels[arg])
+                    .max()
+                    .unwrap_or(0),
+            );
         }
-        let live = (0..nodes.len()).filter(|&id| readers[id] > 0).sorted_by_key(|&id| levels[id]);
+        let live = (0..nodes.len())
+            .filter(|&id| readers[id] > 0)
+            .sorted_by_key(|&id| levels[id]);
 
-        let mut values: Vec<Option<Value>> = vec![None; nodes.len()];
-        let args = |values: &[Option<Value>], node: &Node| {
-            node.args.iter().filter_map(|&arg| values[arg].clone()).collect_vec()
+        let mut values = HashMap::new();
+        let pick = |values: &HashMap<_, Value>, ids: &[usize]| {
+            ids.iter().map(|id| values[id].clone()).collect_vec()
         };
         let drawn = drawn_as_scalars(graph, &readers);
         for (_, level) in &live.chunk_by(|&id| levels[id]) {
-            let (opening, local): (Vec<_>, Vec<_>) = level.partition(|&id| opens(&nodes[id].op).is_some());
-            for id in local.into_iter().filter(|id| !drawn.iter().any(|chain| chain[1..].contains(id))) {
+            let (opening, local): (Vec<_>, Vec<_>) =
+                level.partition(|&id| opens(&nodes[id].op).is_some());
+            for id in local
+                .into_iter()
+                .filter(|id| !drawn.iter().any(|chain| chain[1..].contains(id)))
+            {
                 let node = &nodes[id];
                 self.time(Some(node.span));
-                values[id] = Some(match (&node.op, drawn.iter().find(|chain| chain[0] == id)) {
-                    (_, Some(chain)) => Value::of(self.random_integer(nodes[chain[2]].kind.count())),
+                let value = match (&node.op, drawn.iter().find(|chain| chain[0] == id)) {
+                    (_, Some(chain)) => {
+                        Value::of(self.random_integer(nodes[chain[2]].kind.count()))
+                    }
                     (&Op::Field(index), _) => fields[index].clone(),
                     (&Op::Secret { index, .. }, _) => secrets[index].clone(),
-                    _ => self.local(graph, node, &args(&values, node))?,
-                });
+                    _ => self.local(graph, node, &pick(&values, &node.args))?,
+                };
+                values.insert(id, value);
             }
 
-            let Some(&first) = opening.first() else { continue };
+            let Some(&first) = opening.first() else {
+                continue;
+            };
             self.time(Some(nodes[first].span));
-            let halves =
-                opening.iter().map(|&id| self.begin(&nodes[id], args(&values, &nodes[id]))).collect_vec();
+            let halves = opening
+                .iter()
+                .map(|&id| self.begin(&nodes[id], &pick(&values, &nodes[id].args)))
+                .collect_vec();
             if opening.iter().any(|&id| opens(&nodes[id].op) == Some(true)) {
                 self.checkpoint();
             }
-            let opened = self.open(&halves.iter().flat_map(|(secrets, _)| secrets).copied().collect_vec());
+            let opened = self.open(
+                &halves
+                    .iter()
+                    .flat_map(|(secrets, _)| secrets)
+                    .copied()
+                    .collect_vec(),
+            );
             let mut opened = &opened[..];
             for (id, (secrets, finish)) in opening.into_iter().zip(halves) {
                 self.time(Some(nodes[id].span));
-                values[id] = Some(finish(self, opened.split_off(..secrets.len()).unwrap_or_default())?);
+                values.insert(
+                    id,
+                    finish(self, opened.split_off(..secrets.len()).unwrap_or_default())?,
+                );
             }
         }
-        Ok(graph.outputs.iter().filter_map(|&output| values[output].clone()).collect())
+        Ok(pick(&values, &graph.outputs))
     }
 
     fn local(&mut self, graph: &Graph, node: &Node, args: &[Value]) -> Result<Value> {
@@ -120,12 +169,19 @@ impl Compiler {
         Ok(match &node.op {
             Op::Random => match node.kind {
                 Kind::Bits(_) => Value::Bits(self.random_bits(count)),
-                Kind::Words(_) => Value::Words((0..count).map(|_| self.random_integer(32)).collect(), 32),
+                Kind::Words(_) => {
+                    Value::Words((0..count).map(|_| self.random_integer(32)).collect(), 32)
+                }
                 _ => Value::of(self.triple()[0]),
             },
             Op::Host(host) => {
                 let args = args.iter().map(Value::slot).collect();
-                Value::Bytes(self.slot(|slot| Cue::Host { slot, host: host.clone(), kind: node.kind, args }))
+                Value::Bytes(self.slot(|slot| Cue::Host {
+                    slot,
+                    host: host.clone(),
+                    kind: node.kind,
+                    args,
+                }))
             }
             Op::Constant(value) => Value::of(self.constant(value)),
             Op::Reduce => Value::of(self.reduce(args[0].slot())),
@@ -138,23 +194,27 @@ impl Compiler {
             Op::Add => Value::of(self.add(register(0), register(1))),
             Op::Sub => Value::of(self.subtract(register(0), register(1))),
             Op::Dot => Value::of(self.dot((0..args.len()).map(register).tuples())),
-            &Op::Inner { dimension, weight_bits } => {
+            &Op::Inner {
+                dimension,
+                weight_bits,
+            } => {
                 let given = graph.nodes[node.args[0]].kind.count() / weight_bits.div_ceil(8);
                 let weights = self.weights(args[0].slot(), given, weight_bits);
-                let pairs = weights
+                let rows = weights
                     .chunks(dimension)
                     .cycle()
                     .zip(args[1].registers().chunks(dimension).cycle())
-                    .take(count);
-                let rows = pairs
-                    .map(|(weights, row)| self.dot(weights.iter().copied().zip(row.iter().copied())))
+                    .take(count)
+                    .map(|(weights, row)| {
+                        self.dot(weights.iter().copied().zip(row.iter().copied()))
+                    })
                     .collect();
-                let Value::Words(_, bound) = args[1] else { return Ok(Value::Scalars(rows)) };
+                let Value::Words(_, bound) = args[1] else {
+                    return Ok(Value::Scalars(rows));
+                };
                 let bound = bound + weight_bits + dimension.ilog2() as usize + 1;
                 if bound as u64 >= self.curve.order().bits() {
-                    return Err(Error::Unusable(
-                        "so many inner products in a row outgrow SCALE-MAMBA's field".into(),
-                    ));
+                    refuse!("so many inner products in a row outgrow SCALE-MAMBA's field");
                 }
                 Value::Words(rows, bound)
             }
@@ -168,55 +228,81 @@ impl Compiler {
                 Value::Bits(self.call(function, &inputs)?)
             }
             Op::ToScalar => {
-                let Value::Bits(bits) = &args[0] else { unreachable!("the graph is typed") };
+                let Value::Bits(bits) = &args[0] else {
+                    unreachable!("the graph is typed")
+                };
                 Value::of(self.bits_to_scalar(bits))
             }
             &Op::Repeat { count, .. } if count > MOST_BLOCKS => {
-                return Err(Error::Unusable(format!(
+                refuse!(
                     "SCALE-MAMBA is given at most {MOST_BLOCKS} blocks of a message; use a prehash scheme"
-                )));
+                );
             }
             &Op::Repeat { ref body, count } => {
                 Value::Tuple((0..count).try_fold(args[1..].to_vec(), |state, index| {
-                    let block = self.slot(|slot| Cue::Block { slot, of: args[0].slot(), index, count });
+                    let block = self.slot(|slot| Cue::Block {
+                        slot,
+                        of: args[0].slot(),
+                        index,
+                        count,
+                    });
                     self.graph(body, &state, &[Value::Bytes(block)])
                 })?)
             }
-            other => unreachable!("{other:?} is an input or an opening"),
+            _ => unreachable!("the rest are inputs and openings"),
         })
     }
 
-    fn begin(&mut self, node: &Node, args: Vec<Value>) -> Opening {
+    fn begin(&mut self, node: &Node, args: &[Value]) -> Opening {
         let count = node.kind.count();
         match (&node.op, &args[0]) {
             (Op::Mul, _) => {
-                let ([a, b, c], [x, y]) = (self.triple(), [0, 1].map(|arg| args[arg].registers()[0]));
-                let finish = move |compiler: &mut Self, opened: &[Register]| {
-                    let rest = compiler.dot([(opened[0], y), (opened[1], a)].into_iter());
-                    Ok(Value::of(compiler.add(c, rest)))
-                };
-                (vec![self.subtract(x, a), self.subtract(y, b)], Box::new(finish))
+                let [a, b, c] = self.triple();
+                let [x, y] = [0, 1].map(|arg| args[arg].registers()[0]);
+                (
+                    vec![self.subtract(x, a), self.subtract(y, b)],
+                    Box::new(move |compiler, opened| {
+                        let rest = compiler.dot([(opened[0], y), (opened[1], a)].into_iter());
+                        Ok(Value::of(compiler.add(c, rest)))
+                    }),
+                )
             }
             (Op::Reveal { .. }, Value::Bits(bits)) => {
                 let bits = bits.clone();
-                (Vec::new(), Box::new(move |compiler, _| Ok(Value::Bytes(compiler.reveal_bits(&bits)))))
+                (
+                    Vec::new(),
+                    Box::new(move |compiler, _| Ok(Value::Bytes(compiler.reveal_bits(&bits)))),
+                )
             }
-            (Op::Reveal { .. }, scalar) => {
-                (scalar.registers().into(), Box::new(|_, opened| Ok(Value::of(opened[0]))))
-            }
+            (Op::Reveal { .. }, scalar) => (
+                scalar.registers().into(),
+                Box::new(|_, opened| Ok(Value::of(opened[0]))),
+            ),
             (Op::RevealPoint, scalar) => {
                 let scalar = scalar.registers()[0];
-                let finish = move |compiler: &mut Self, _: &[Register]| {
-                    let channel = compiler.channel();
-                    compiler.assembly.emit("output_shares", operands![2, channel, scalar]);
-                    Ok(Value::Bytes(compiler.slot(Cue::Point)))
-                };
-                (Vec::new(), Box::new(finish))
+                (
+                    Vec::new(),
+                    Box::new(move |compiler, _| {
+                        let channel = compiler.channel();
+                        compiler
+                            .assembly
+                            .emit("output_shares", operands![2, channel, scalar]);
+                        Ok(Value::Bytes(compiler.slot(Cue::Point)))
+                    }),
+                )
             }
             (&Op::ToBits { bound }, scalars) | (_, scalars @ &Value::Words(_, bound)) => {
-                let (masked, masks) =
-                    self.mask(scalars.registers(), count / scalars.registers().len(), bound);
-                (masked, Box::new(move |compiler, opened| compiler.unmask(opened, &masks).map(Value::Bits)))
+                let (masked, masks) = self.mask(
+                    scalars.registers(),
+                    count / scalars.registers().len(),
+                    bound,
+                );
+                (
+                    masked,
+                    Box::new(move |compiler, opened| {
+                        compiler.unmask(opened, &masks).map(Value::Bits)
+                    }),
+                )
             }
             _ => unreachable!("the graph is typed"),
         }
@@ -227,13 +313,21 @@ impl Compiler {
         let len = match kind {
             Kind::Bits(len) => len,
             Kind::Scalars(1) => 8 * self.curve.scalar_bytes(),
-            _ => return Err(Error::Unusable("only bits or a scalar can be typed in as a secret".into())),
+            _ => {
+                refuse!("only bits or a scalar can be typed in as a secret");
+            }
         };
         let zero = self.channel();
         let words = (0..len.div_ceil(64))
-            .map(|_| self.assembly.define(Class::Secret, "private_input", operands![zero, zero]))
+            .map(|_| {
+                self.assembly
+                    .define(Class::Secret, "private_input", operands![zero, zero])
+            })
             .collect_vec();
-        self.cues.push(Cue::Private { index, words: words.len() });
+        self.cues.push(Cue::Private {
+            index,
+            words: words.len(),
+        });
         if kind == Kind::Scalars(1) {
             return Ok(Value::of(self.compose(&words, 64)));
         }
@@ -247,18 +341,26 @@ impl Compiler {
 /// Random bits that serve only to make a scalar: its node, the packing, and the bits' own. SCALE-MAMBA
 /// draws such a scalar directly, for far less than a conversion.
 fn drawn_as_scalars(graph: &Graph, readers: &[usize]) -> Vec<[usize; 3]> {
-    let chain = |(id, node): (usize, &Node)| {
-        let (Op::ToScalar, &[packed]) = (&node.op, &node.args[..]) else { return None };
-        let (Op::Pack(sources), &[random]) = (&graph.nodes[packed].op, &graph.nodes[packed].args[..]) else {
-            return None;
-        };
-        let whole = sources
-            .iter()
-            .copied()
-            .eq((0..graph.nodes[random].kind.count()).map(|index| Source::Bit { arg: 0, index }));
-        let alone =
-            matches!(graph.nodes[random].op, Op::Random) && readers[random] == 1 && readers[packed] == 1;
-        (whole && alone).then_some([id, packed, random])
-    };
-    graph.nodes.iter().enumerate().filter_map(chain).collect()
+    let nodes = &graph.nodes;
+    nodes
+        .iter()
+        .enumerate()
+        .filter_map(|(id, node)| {
+            let (Op::ToScalar, &[packed]) = (&node.op, &node.args[..]) else {
+                return None;
+            };
+            let (Op::Pack(sources), &[random]) = (&nodes[packed].op, &nodes[packed].args[..])
+            else {
+                return None;
+            };
+            let whole = sources
+                .iter()
+                .copied()
+                .eq((0..nodes[random].kind.count()).map(|index| Source::Bit { arg: 0, index }));
+            let alone = matches!(nodes[random].op, Op::Random)
+                && readers[random] == 1
+                && readers[packed] == 1;
+            (whole && alone).then_some([id, packed, random])
+        })
+        .collect()
 }

@@ -47,7 +47,9 @@ impl Interpreter {
             .skip(3)
             .map_while(|line| line.strip_prefix("1 "))
             .map(|tape| names[tape.parse::<usize>().unwrap()]);
-        let text: String = tapes.map(|name| read(format!("Programs/quorate/{name}.asm")) + "\n").collect();
+        let text: String = tapes
+            .map(|name| read(format!("Programs/quorate/{name}.asm")) + "\n")
+            .collect();
 
         let files = [
             (105u8, "sha512"),
@@ -57,7 +59,9 @@ impl Interpreter {
             (101, "aes_192"),
             (102, "aes_256"),
         ];
-        let files = files.into_iter().map(|(number, name)| (number, format!("Circuits/Bristol/{name}.txt")));
+        let files = files
+            .into_iter()
+            .map(|(number, name)| (number, format!("Circuits/Bristol/{name}.txt")));
         let circuits = files
             .filter(|(_, path)| folder.join(path).exists())
             .map(|(number, path)| (number.into(), bristol::read(&read(path)).unwrap().circuit));
@@ -85,7 +89,10 @@ impl Interpreter {
 
     /// Runs one instruction, and gives what it prints.
     fn step(&mut self) -> Option<Vec<BigInt>> {
-        let line = self.lines.pop_front().expect("the companion waits for output that never comes");
+        let line = self
+            .lines
+            .pop_front()
+            .expect("the companion waits for output that never comes");
         if line.is_empty() {
             self.registers.clear();
             self.unchecked = false;
@@ -108,18 +115,33 @@ impl Interpreter {
                 operand.trim_end_matches(char::is_numeric).to_owned()
             }
         };
-        assert_eq!(operands.iter().map(class).collect::<Vec<_>>(), classes, "{line}");
+        assert_eq!(
+            operands.iter().map(class).collect::<Vec<_>>(),
+            classes,
+            "{line}"
+        );
 
         let values: Vec<_> = operands
             .iter()
-            .map(|operand| operand.parse().ok().or_else(|| self.registers.get(*operand).cloned()))
+            .map(|operand| {
+                operand
+                    .parse()
+                    .ok()
+                    .or_else(|| self.registers.get(*operand).cloned())
+            })
             .collect();
-        let arg =
-            |index: usize| values[index].clone().unwrap_or_else(|| panic!("{line} reads an empty register"));
-        let (q, two, word) = (self.order.clone(), BigUint::from(2u8), BigUint::from(1u8) << 64);
+        let arg = |index: usize| {
+            values[index]
+                .clone()
+                .unwrap_or_else(|| panic!("{line} reads an empty register"))
+        };
+        let q = self.order.clone();
+        let two = BigUint::from(2u8);
+        let word = BigUint::from(1u8) << 64;
         let place = |index: usize| u64::try_from(arg(index)).unwrap();
         let results = match name {
-            "ldi" | "ldsi" | "ldint" | "ldsint" | "ldsbit" | "convregsreg" | "convsuregsint" | "opensint" => {
+            "ldi" | "ldsi" | "ldint" | "ldsint" | "ldsbit" | "convregsreg" | "convsuregsint"
+            | "opensint" => {
                 vec![arg(1)]
             }
             "addci" | "addc" | "adds" | "addm" => vec![(arg(1) + arg(2)) % q],
@@ -139,17 +161,31 @@ impl Interpreter {
             "popsint" => vec![self.stack.pop().unwrap()],
             "stopopen" => self.stack.split_off(self.stack.len() - operands.len()),
             "input_clear" | "private_input" => {
-                vec![u64::try_from(self.typed.pop_front().unwrap()).unwrap().into()]
+                vec![
+                    u64::try_from(self.typed.pop_front().unwrap())
+                        .unwrap()
+                        .into(),
+                ]
             }
             "input_int" => {
-                vec![i64::try_from(self.typed.pop_front().unwrap()).unwrap().cast_unsigned().into()]
+                vec![
+                    i64::try_from(self.typed.pop_front().unwrap())
+                        .unwrap()
+                        .cast_unsigned()
+                        .into(),
+                ]
             }
             "ldmc" | "ldms" | "ldmint" | "ldmsint" => {
                 vec![self.memory[&(name[3..].to_owned(), arg(1))].clone()]
             }
             "output_clear" => {
                 return Some(vec![
-                    BigInt::from(arg(0)) - if arg(0) > &q >> 1 { q.into() } else { BigInt::ZERO },
+                    BigInt::from(arg(0))
+                        - if arg(0) > &q >> 1 {
+                            q.into()
+                        } else {
+                            BigInt::ZERO
+                        },
                 ]);
             }
             "output_int" => return Some(vec![place(0).cast_signed().into()]),
@@ -159,7 +195,12 @@ impl Interpreter {
                 Vec::new()
             }
         };
-        self.registers.extend(operands.iter().map(|operand| operand.to_string()).zip(results));
+        self.registers.extend(
+            operands
+                .iter()
+                .map(|operand| operand.to_string())
+                .zip(results),
+        );
         None
     }
 
@@ -171,13 +212,26 @@ impl Interpreter {
             "pushsint" | "startopen" => self.stack.append(&mut args),
             "gc" => {
                 let circuit = &self.circuits[&args[0]];
-                let words = self.stack.split_off(self.stack.len() - circuit.input_widths()[0] / 64);
-                let input: Vec<u8> =
-                    words.iter().flat_map(|word| u64::try_from(word).unwrap().to_le_bytes()).collect();
-                self.stack.extend(circuit.evaluate(&input).chunks(8).map(BigUint::from_bytes_le));
+                let words = self
+                    .stack
+                    .split_off(self.stack.len() - circuit.input_widths()[0] / 64);
+                let input: Vec<u8> = words
+                    .iter()
+                    .flat_map(|word| u64::try_from(word).unwrap().to_le_bytes())
+                    .collect();
+                self.stack.extend(
+                    circuit
+                        .evaluate(&input)
+                        .chunks(8)
+                        .map(BigUint::from_bytes_le),
+                );
             }
             "start_clock" | "stop_clock" => {}
-            store => _ = self.memory.insert((store[3..].to_owned(), args[1].clone()), args[0].clone()),
+            store => {
+                _ = self
+                    .memory
+                    .insert((store[3..].to_owned(), args[1].clone()), args[0].clone())
+            }
         }
     }
 }
@@ -189,17 +243,23 @@ impl Stage for Interpreter {
     }
 
     fn take(&mut self) -> Result<Vec<BigInt>> {
-        Ok(std::iter::repeat_with(|| self.step()).flatten().next().unwrap())
+        Ok(std::iter::repeat_with(|| self.step())
+            .flatten()
+            .next()
+            .unwrap())
     }
 
     fn agree(&mut self, _: blake3::Hash) -> Result<()> {
-        assert!(!self.unchecked, "a checkpoint comes after the player's check");
+        assert!(
+            !self.unchecked,
+            "a checkpoint comes after the player's check"
+        );
         Ok(())
     }
 
     fn open_point(&mut self, shares: &[BigUint]) -> Result<Vec<u8>> {
         Ok(
-            with_curve!(self.curve.unwrap(), P => P::generator_times(Field::reduce(&shares[0].to_bytes_le())).encode()),
+            with_curve!(self.curve.unwrap(), P => P::generator_times(Field::reduce(&shares[0].to_bytes_le())).encode()).unwrap(),
         )
     }
 }

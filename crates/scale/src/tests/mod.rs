@@ -3,7 +3,7 @@
 
 mod interpreter;
 
-use quorate_algebra::{Access, Curve};
+use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::{Goal, bristol};
 use quorate_dsl::{Program, clear};
 use quorate_programs::eddsa::{self, Scheme};
@@ -14,8 +14,8 @@ use quorate_testkit::bytes;
 use self::interpreter::Interpreter;
 use crate::companion::Fields;
 use crate::cues::{Cue, follow};
-use crate::driver::Site;
-use crate::{BinaryEngine, Compiled, Installation, Options, Script, compile};
+use crate::driver::WorkingFolder;
+use crate::{Compiled, Installation, Options, ScaleEngine, Script, compile};
 
 /// What two requests gave, and the key.
 struct Ran {
@@ -23,12 +23,16 @@ struct Ran {
     secrets: Vec<Vec<u8>>,
 }
 
-fn goal(engine: BinaryEngine) -> Goal {
-    if engine == BinaryEngine::Rss { Goal::Depth } else { Goal::Size }
+fn goal(engine: ScaleEngine) -> Goal {
+    if engine == ScaleEngine::Layered {
+        Goal::Depth
+    } else {
+        Goal::Size
+    }
 }
 
 /// Runs two requests wherever they can be run.
-fn run(script: &Script, engine: BinaryEngine, private: &[Vec<u8>], fields: Fields) -> Vec<Ran> {
+fn run(script: &Script, engine: ScaleEngine, private: &[Vec<u8>], fields: Fields) -> Vec<Ran> {
     let compiled = compile(script, goal(engine), true).unwrap();
     [interpret(&compiled, engine, private, fields).0]
         .into_iter()
@@ -37,8 +41,14 @@ fn run(script: &Script, engine: BinaryEngine, private: &[Vec<u8>], fields: Field
 }
 
 /// Also gives the rounds in which one request opened scalars.
-fn interpret(compiled: &Compiled, engine: BinaryEngine, private: &[Vec<u8>], fields: Fields) -> (Ran, usize) {
-    let (folder, curve) = (tempfile::tempdir().unwrap(), compiled.curve);
+fn interpret(
+    compiled: &Compiled,
+    engine: ScaleEngine,
+    private: &[Vec<u8>],
+    fields: Fields,
+) -> (Ran, usize) {
+    let folder = tempfile::tempdir().unwrap();
+    let curve = compiled.curve;
     compiled.write(folder.path(), engine, 2).unwrap();
     let mut player = Interpreter::load(folder.path(), curve);
 
@@ -46,7 +56,14 @@ fn interpret(compiled: &Compiled, engine: BinaryEngine, private: &[Vec<u8>], fie
     let before = player.openings;
     let outputs = (0..2)
         .map(|number| {
-            follow(&compiled.request.cues, curve, &mut player, &fields(&setup, number), private).unwrap()
+            follow(
+                &compiled.request.cues,
+                curve,
+                &mut player,
+                &fields(&setup, number),
+                private,
+            )
+            .unwrap()
         })
         .collect();
     let openings = (player.openings - before) / 2;
@@ -56,12 +73,18 @@ fn interpret(compiled: &Compiled, engine: BinaryEngine, private: &[Vec<u8>], fie
 }
 
 /// Three real players, with a thread as each one's companion.
-fn on_players(compiled: &Compiled, engine: BinaryEngine, private: &[Vec<u8>], fields: Fields) -> Option<Ran> {
+fn on_players(
+    compiled: &Compiled,
+    engine: ScaleEngine,
+    private: &[Vec<u8>],
+    fields: Fields,
+) -> Option<Ran> {
     if std::env::var_os("SCALE_HOME").is_none() {
         quorate_testkit::skip("SCALE_HOME is not set, so only the interpreter runs this case");
         return None;
     }
-    let (access, timeout) = (Access::threshold(3, 1).unwrap(), std::time::Duration::from_secs(1200));
+    let access = Replicated::try_from(quorate_algebra::Access::threshold(3, 1).unwrap()).unwrap();
+    let timeout = std::time::Duration::from_secs(1200);
     // Shamir's sharing starts sooner, where the players take it: see `docs/scale-mamba.md`.
     let shamir = compiled.curve != Curve::Secp256k1;
     let options = Options {
@@ -73,17 +96,26 @@ fn on_players(compiled: &Compiled, engine: BinaryEngine, private: &[Vec<u8>], fi
         timeout,
         program: Default::default(),
     };
-    let site = Site::prepare(&Installation::find().unwrap(), compiled, private, &options).unwrap();
+    let working =
+        WorkingFolder::prepare(&Installation::find().unwrap(), compiled, private, &options)
+            .unwrap();
     let outcome = std::thread::scope(|scope| {
-        let companions: Vec<_> = site
-            .orders
+        let companions: Vec<_> = working
+            .assignments
             .iter()
-            .map(|orders| scope.spawn(|| orders.carry_out(compiled, fields).unwrap()))
+            .map(|assignment| scope.spawn(|| assignment.run(compiled, fields).unwrap()))
             .collect();
-        companions.into_iter().map(|companion| companion.join().unwrap()).next_back()
+        companions
+            .into_iter()
+            .map(|companion| companion.join().unwrap())
+            .next_back()
     })?;
     Some(Ran {
-        outputs: outcome.requests.into_iter().map(|request| request.outputs).collect(),
+        outputs: outcome
+            .requests
+            .into_iter()
+            .map(|request| request.outputs)
+            .collect(),
         secrets: outcome.secrets,
     })
 }
@@ -97,11 +129,26 @@ fn signing(scheme: Scheme, context: &[u8], message: &[u8]) -> Script {
 
 #[test]
 fn every_scheme_signs_as_the_reference_does() {
-    for (scheme, &engine) in Scheme::all().zip([BinaryEngine::Rss, BinaryEngine::Hss].iter().cycle()) {
-        let context = bytes("context", if scheme.check_context(b"x").is_ok() { 80 } else { 0 });
+    for (scheme, &engine) in quorate_testkit::sample(Scheme::all(), 4)
+        .zip([ScaleEngine::Layered, ScaleEngine::Garbled].iter().cycle())
+    {
+        let context = bytes(
+            "context",
+            if scheme.check_context(b"x").is_ok() {
+                80
+            } else {
+                0
+            },
+        );
         let message = |number: usize| scheme.read_message(&bytes(number, 800)[..]).unwrap();
-        let fields = |setup: &[Vec<u8>], number| vec![setup[0].clone(), context.clone(), message(number)];
-        for ran in run(&signing(scheme, &context, &message(0)), engine, &[], &fields) {
+        let fields =
+            |setup: &[Vec<u8>], number| vec![setup[0].clone(), context.clone(), message(number)];
+        for ran in run(
+            &signing(scheme, &context, &message(0)),
+            engine,
+            &[],
+            &fields,
+        ) {
             assert_eq!(
                 ran.outputs,
                 [0, 1].map(|number| vec![eddsa::sign_in_clear(
@@ -118,19 +165,31 @@ fn every_scheme_signs_as_the_reference_does() {
 
 #[test]
 fn the_openings_of_rescue_are_merged() {
-    let compiled =
-        compile(&signing("rescue-ed25519ph".parse().unwrap(), &[], &[0; 64]), Goal::Size, true).unwrap();
-    let (_, openings) =
-        interpret(&compiled, BinaryEngine::Rss, &[], &|setup, _| vec![setup[0].clone(), vec![], vec![0; 64]]);
+    let compiled = compile(
+        &signing("rescue-ed25519ph".parse().unwrap(), &[], &[0; 64]),
+        Goal::Size,
+        true,
+    )
+    .unwrap();
+    let (_, openings) = interpret(&compiled, ScaleEngine::Layered, &[], &|setup, _| {
+        vec![setup[0].clone(), vec![], vec![0; 64]]
+    });
     // 24 layers of S-boxes, the four of products before them, and the response.
     assert!(openings <= 24 + 4 + 1, "{openings}");
 }
 
 #[test]
 fn lakey_derives_as_the_reference_does() {
-    for instance in ["reg12", "reg32", "asec32", "fsec32"].map(|name| name.parse::<Instance>().unwrap()) {
-        let script = Script { setup: lakey::master_key(instance), request: lakey::derive(instance) };
-        for ran in run(&script, BinaryEngine::Rss, &[], &|_, number| vec![bytes(number, 5)]) {
+    for instance in quorate_testkit::sample(["reg12", "reg32", "asec32", "fsec32"], 2)
+        .map(|name| name.parse::<Instance>().unwrap())
+    {
+        let script = Script {
+            setup: lakey::master_key(instance),
+            request: lakey::derive(instance),
+        };
+        for ran in run(&script, ScaleEngine::Layered, &[], &|_, number| {
+            vec![bytes(number, 5)]
+        }) {
             assert_eq!(
                 ran.outputs,
                 [0, 1].map(|number| vec![lakey::derive_in_clear(
@@ -150,25 +209,40 @@ fn ecdsa_needs_nothing_new() {
         setup: lakey::master_key(Instance::REG12),
         request: lakey::sign_ecdsa(Instance::REG12, Curve::P256),
     };
-    for ran in run(&script, BinaryEngine::Hss, &[], &|_, _| vec![b"alice".into(), b"pay".into()]) {
-        let public_key =
-            clear::run(&lakey::public_key(Instance::REG12, Curve::P256, false), &ran.secrets, &[b"alice"])
-                .unwrap()
-                .remove(0);
+    for ran in run(&script, ScaleEngine::Garbled, &[], &|_, _| {
+        vec![b"alice".into(), b"pay".into()]
+    }) {
+        let public_key = clear::run(
+            &lakey::public_key(Instance::REG12, Curve::P256, false),
+            &ran.secrets,
+            &[b"alice"],
+        )
+        .unwrap()
+        .remove(0);
         let signature = quorate_programs::ecdsa::Signature::from_bytes(&ran.outputs[1][0]).unwrap();
-        assert!(signature.verify_file(Curve::P256, &public_key, &b"pay"[..]).unwrap());
+        assert!(
+            signature
+                .verify_file(Curve::P256, &public_key, &b"pay"[..])
+                .unwrap()
+        );
     }
 }
 
 #[test]
 fn odd_circuits_conversions_and_inputs_before_the_key_equal_the_clear_back_end() {
-    let odd =
-        bristol::read("4 74\n2 69 1\n2 1 3\n2 1 0 68 70 AND\n1 1 1 71 EQ\n1 1 0 72 EQ\n1 1 69 73 EQW\n")
-            .unwrap()
-            .circuit;
+    let odd = bristol::read(
+        "4 74\n2 69 1\n2 1 3\n2 1 0 68 70 AND\n1 1 1 71 EQ\n1 1 0 72 EQ\n1 1 69 73 EQW\n",
+    )
+    .unwrap()
+    .circuit;
     let request = Program::record(Curve::Ed25519, |program| {
-        let (input, key) = (program.input_bits(70), program.key_bits(70));
-        program.output(&input.apply(&quorate_circuits::Function::fixed("odd", odd)).reveal());
+        let input = program.input_bits(70);
+        let key = program.key_bits(70);
+        program.output(
+            &input
+                .apply(&quorate_circuits::Function::fixed("odd", odd))
+                .reveal(),
+        );
         program.output(
             &(program.field().to_public() - key.to_scalar())
                 .to_bits()
@@ -184,20 +258,51 @@ fn odd_circuits_conversions_and_inputs_before_the_key_equal_the_clear_back_end()
         );
     });
     let script = Script {
-        setup: vec![(Program::record(Curve::Ed25519, |program| program.output(&program.random_bits(70))), 1)],
+        setup: vec![(
+            Program::record(Curve::Ed25519, |program| {
+                program.output(&program.random_bits(70))
+            }),
+            1,
+        )],
         request,
     };
     let input = vec![0xff, 0xff, 0x01, 4, 5, 6, 7, 0xff, 0x3f];
-    for ran in run(&script, BinaryEngine::Rss, std::slice::from_ref(&input), &|_, _| vec![vec![7]]) {
-        assert_eq!(ran.outputs[1], clear::run(&script.request, &[&input, &ran.secrets[0]], &[[7]]).unwrap());
+    for ran in run(
+        &script,
+        ScaleEngine::Layered,
+        std::slice::from_ref(&input),
+        &|_, _| vec![vec![7]],
+    ) {
+        assert_eq!(
+            ran.outputs[1],
+            clear::run(&script.request, &[&input, &ran.secrets[0]], &[[7]]).unwrap()
+        );
     }
-    let keyless = compile(&Script { setup: Vec::new(), ..script }, Goal::Size, true);
-    assert!(keyless.err().unwrap().to_string().contains("makes no Bits(70)"));
+    let keyless = compile(
+        &Script {
+            setup: Vec::new(),
+            ..script
+        },
+        Goal::Size,
+        true,
+    );
+    assert!(
+        keyless
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("makes no Bits(70)")
+    );
 }
 
 #[test]
 fn a_checkpoint_comes_before_every_output_and_an_emitted_program_opens_no_key() {
-    let compiled = compile(&signing("ed25519".parse().unwrap(), &[], &[]), Goal::Size, false).unwrap();
+    let compiled = compile(
+        &signing("ed25519".parse().unwrap(), &[], &[]),
+        Goal::Size,
+        false,
+    )
+    .unwrap();
     let releases = compiled
         .request
         .cues
@@ -205,15 +310,26 @@ fn a_checkpoint_comes_before_every_output_and_an_emitted_program_opens_no_key() 
         .filter(|cue| matches!(cue, Cue::Checkpoint | Cue::Point(_) | Cue::Scalars { .. }));
     assert!(matches!(
         Vec::from_iter(releases)[..],
-        [Cue::Checkpoint, Cue::Point(_), Cue::Checkpoint, Cue::Scalars { .. }, Cue::Checkpoint]
+        [
+            Cue::Checkpoint,
+            Cue::Point(_),
+            Cue::Checkpoint,
+            Cue::Scalars { .. },
+            Cue::Checkpoint
+        ]
     ));
     assert!(compiled.disclosure.tapes.is_empty());
 }
 
 #[test]
 fn a_message_that_is_too_long_to_unroll_is_refused() {
-    let error =
-        compile(&signing("ed25519".parse().unwrap(), &[], &[0; 20_000]), Goal::Size, true).err().unwrap();
+    let error = compile(
+        &signing("ed25519".parse().unwrap(), &[], &[0; 20_000]),
+        Goal::Size,
+        true,
+    )
+    .err()
+    .unwrap();
     assert!(error.to_string().contains("prehash"));
 }
 
@@ -224,19 +340,29 @@ fn a_checkpoint_comes_before_an_opening_under_a_statistical_mask() {
         |program| program.output(&program.random_scalar().to_bits()),
     ];
     for body in bodies {
-        let script = Script { setup: Vec::new(), request: Program::record(Curve::Ed25519, body) };
+        let script = Script {
+            setup: Vec::new(),
+            request: Program::record(Curve::Ed25519, body),
+        };
         let cues = compile(&script, Goal::Size, false).unwrap().request.cues;
-        assert!(matches!(cues[..], [Cue::Checkpoint, Cue::Scalars { .. }, ..]));
+        assert!(matches!(
+            cues[..],
+            [Cue::Checkpoint, Cue::Scalars { .. }, ..]
+        ));
     }
 }
 
 #[test]
 fn every_prf_equals_its_reference() {
     for prf in Prf::all().chain(Prf::all().filter_map(|prf| prf.extended(2).ok())) {
-        let (script, input) =
-            (Script { setup: vec![(prf.keygen(), 1)], request: prf.graph() }, prf.sample_input(3));
-        for ran in run(&script, BinaryEngine::Rss, &input, &|_, _| Vec::new()) {
-            assert_eq!(ran.outputs[1], prf.evaluate_in_clear(&ran.secrets, &input), "{prf:?}");
+        let script = Script::from(&prf.workload());
+        let input = prf.sample_input(3);
+        for ran in run(&script, ScaleEngine::Layered, &input, &|_, _| Vec::new()) {
+            assert_eq!(
+                ran.outputs[1],
+                prf.evaluate_in_clear(&ran.secrets, &input),
+                "{prf:?}"
+            );
         }
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use itertools::iproduct;
+use itertools::{chain, iproduct};
 use serde_json::Value;
 
-use super::{Cell, Extent, Source, add, begin, cell, lakey_figures, lakey_flags, published, rounded};
+use super::{
+    Cell, Extent, Source, add, begin, cell, lakey_figures, lakey_flags, published, rounded,
+};
 
 const GRASSI: &str = include_str!("../../../../../Data/papers/grassi.csv");
 const OTHERS: &str = include_str!("../../../../../Data/papers/lakey-others.csv");
@@ -14,13 +16,20 @@ const GGM: &str = include_str!("../../../../../Data/papers/chuengsatiansup-stehl
 /// Each network's table, the prefix of its published columns, and its flags.
 const NETWORKS: [[&str; 3]; 2] = [
     ["Table 3: a LAN of 1 Gbit/s", "lan", "bandwidth=1Gbit"],
-    ["Table 4: a round trip of 100 ms, at 50 Mbit/s", "wan", "rtt=100ms bandwidth=50Mbit"],
+    [
+        "Table 4: a round trip of 100 ms, at 50 Mbit/s",
+        "wan",
+        "rtt=100ms bandwidth=50Mbit",
+    ],
 ];
 
 type Published = HashMap<String, String>;
 
 fn joint(row: &Published, flags: &str) -> Cell {
-    cell(&format!("program={} variant={} engine=rss sec=40 {flags}", row["program"], row["variant"]))
+    cell(&format!(
+        "program={} variant={} engine=rss sec=40 {flags}",
+        row["program"], row["variant"]
+    ))
 }
 
 /// The cells of latency and of throughput.
@@ -30,7 +39,11 @@ fn on_network(row: &Published, [_, prefix, flags]: [&str; 3], extent: Extent) ->
         _ if extent.quick => 128,
         _ => 1024,
     };
-    let runs = if extent.quick || prefix == "wan" { [1, 1] } else { [15, 3] };
+    let runs = if extent.quick || prefix == "wan" {
+        [1, 1]
+    } else {
+        [15, 3]
+    };
     [
         joint(row, &format!("{flags} runs={}", runs[0])),
         joint(row, &format!("{flags} runs={} batch={batch}", runs[1])),
@@ -45,20 +58,28 @@ fn clear(row: &Published) -> Cell {
     cell(&format!("program=ggm variant={} runs=51", row["variant"]))
 }
 
-pub(super) fn cells(extent: Extent) -> impl Iterator<Item = Cell> {
+pub fn cells(extent: Extent) -> Vec<Cell> {
     let networks = NETWORKS.into_iter().take(if extent.quick { 1 } else { 2 });
     let grassi = iproduct!(networks, published(GRASSI))
         .flat_map(move |(network, row)| on_network(&row, network, extent));
-    let (ggm, others) = (published(GGM).into_iter(), published(OTHERS).into_iter());
-    ggm.map(|row| clear(&row)).chain(others.map(|row| single(&row))).chain(grassi)
+    let ggm = published(GGM);
+    let others = published(OTHERS);
+    chain!(ggm.iter().map(clear), others.iter().map(single), grassi).collect()
 }
 
 fn bold<'a>(row: &'a Published, columns: &'a [String]) -> impl Iterator<Item = Option<String>> {
-    columns.iter().map(|column| Some(format!("**{}**", row.get(column)?)))
+    columns
+        .iter()
+        .map(|column| Some(format!("**{}**", row.get(column)?)))
 }
 
-pub(super) fn tables<'a>(page: &mut String, extent: Extent, report: &dyn Fn(&Cell) -> Option<&'a Value>) {
-    for network @ [title, prefix, _] in NETWORKS.into_iter().take(if extent.quick { 1 } else { 2 }) {
+pub fn tables<'a>(
+    page: &mut super::Page,
+    extent: Extent,
+    report: &dyn Fn(&Cell) -> Option<&'a Value>,
+) {
+    for network @ [title, prefix, _] in NETWORKS.into_iter().take(if extent.quick { 1 } else { 2 })
+    {
         let headings = [
             "PRF",
             "source",
@@ -70,11 +91,19 @@ pub(super) fn tables<'a>(page: &mut String, extent: Extent, report: &dyn Fn(&Cel
             "preprocessing, a second",
             "all in, a second",
         ];
-        begin(page, &format!("Grassi, Rechberger, Rotaru, Scholl and Smart, {title}"), headings.into_iter());
+        begin(
+            page,
+            &format!("Grassi, Rechberger, Rotaru, Scholl and Smart, {title}"),
+            headings,
+        );
         for row in published(GRASSI) {
             let columns = ["*_ms", "rounds", "*_batch", "", "*_ops", "*_prep", ""]
                 .map(|column| column.replace('*', prefix));
-            add(page, [&row["name"], "**published**: two parties"], bold(&row, &columns));
+            add(
+                page,
+                [&row["name"], "**published**: two parties"],
+                bold(&row, &columns),
+            );
             let [one, many] =
                 on_network(&row, network, extent).map(|cell| report(&cell).unwrap_or(&Value::Null));
             let [online, offline] = ["online_ms", "offline_ms"].map(|field| many[field].as_f64());
@@ -87,16 +116,34 @@ pub(super) fn tables<'a>(page: &mut String, extent: Extent, report: &dyn Fn(&Cel
                 online.map(rounded),
                 rate(online),
                 rate(offline),
-                rate(online.zip(offline).map(|(online, offline)| online + offline)),
+                rate(
+                    online
+                        .zip(offline)
+                        .map(|(online, offline)| online + offline),
+                ),
             ];
-            add(page, ["", "ours: (3,1), with every check"], figures.into_iter());
+            add(page, ["", "ours: (3,1), with every check"], figures);
         }
     }
 
-    let headings = ["PRF", "source", "online, ms", "preprocessing, ms", "online, MB", "total, MB", "rounds"];
-    begin(page, "Geihs and Montgomery, Table 3: PRFs among three parties", headings.into_iter());
+    let headings = [
+        "PRF",
+        "source",
+        "online, ms",
+        "preprocessing, ms",
+        "online, MB",
+        "total, MB",
+        "rounds",
+    ];
+    begin(
+        page,
+        "Geihs and Montgomery, Table 3: PRFs among three parties",
+        headings,
+    );
     let columns = ["online_ms", "", "online_mb", "total_mb", "rounds"].map(String::from);
-    let others = published(OTHERS).into_iter().map(|row| (row["name"].clone(), single(&row), row));
+    let others = published(OTHERS)
+        .into_iter()
+        .map(|row| (row["name"].clone(), single(&row), row));
     let lakey = published(super::LAKEY).into_iter().take(4).map(|row| {
         (
             format!("LaKey {}", row["instance"].to_uppercase()),
@@ -109,18 +156,26 @@ pub(super) fn tables<'a>(page: &mut String, extent: Extent, report: &dyn Fn(&Cel
         add(
             page,
             ["", "ours"],
-            report(&cell).map(lakey_figures).unwrap_or_default().into_iter().take(columns.len()),
+            report(&cell)
+                .map(lakey_figures)
+                .unwrap_or_default()
+                .into_iter()
+                .take(columns.len()),
         );
     }
 
     begin(
         page,
         "Chuengsatiansup and Stehlé, Table 3: counter mode",
-        ["PRF", "source", "cycles a byte"].into_iter(),
+        ["PRF", "source", "cycles a byte"],
     );
     for row in published(GGM) {
-        add(page, [&row["name"], "**published**"], bold(&row, &["cycles_per_byte".into()]));
+        add(
+            page,
+            [&row["name"], "**published**"],
+            bold(&row, &["cycles_per_byte".into()]),
+        );
         let cycles = report(&clear(&row)).and_then(|report| report["cycles_per_byte"].as_f64());
-        add(page, ["", "ours"], [cycles.map(rounded)].into_iter());
+        add(page, ["", "ours"], [cycles.map(rounded)]);
     }
 }

@@ -1,0 +1,135 @@
+//! `run eddsa` and `run rescue-eddsa`, and the parameters that choose a scheme wherever one signs or verifies.
+
+use quorate_dsl::{ArgumentError, Arguments, Description, Form, Named, Parameter, Workload};
+
+use super::{KeyType, Scheme, keygen, sign, sign_in_clear};
+
+/// What is signed where no file is given.
+pub const SAMPLE_MESSAGE: &[u8] = b"Quorate";
+
+const FILE: Parameter = Parameter {
+    name: "file",
+    form: Form::File,
+    help: "The file to sign [default: the seven bytes \"Quorate\"]",
+};
+const SCHEME: Parameter = Parameter {
+    name: "scheme",
+    form: Form::Text,
+    help: "The scheme: ed25519, ed25519ctx, ed25519ph, ed25519-paper, ed448, ed448ph, ed448-paper, or rescue- and one of \
+           ed25519, ed25519ph, ed448, ed448ph [default: the key's pure one]",
+};
+const CONTEXT: Parameter = Parameter {
+    name: "context",
+    form: Form::Text,
+    help: "The context, as text of up to 255 bytes",
+};
+const CONTEXT_HEX: Parameter = Parameter {
+    name: "context-hex",
+    form: Form::Text,
+    help: "The context, in hex",
+};
+const CONTEXT_LENGTH: Parameter = Parameter {
+    name: "context-length",
+    form: Form::Number,
+    help: "A context of so many bytes, each the letter c, for measurements",
+};
+
+/// The parameters that [`read_scheme`] reads.
+pub const SCHEME_PARAMETERS: &[Parameter] = &[SCHEME, CONTEXT, CONTEXT_HEX, CONTEXT_LENGTH];
+
+/// `run eddsa`.
+pub const EDDSA: Description = Description {
+    name: "eddsa",
+    about: "Sign with EdDSA, byte for byte as RFC 8032",
+    parameters: &[FILE, SCHEME, CONTEXT, CONTEXT_HEX, CONTEXT_LENGTH],
+    workload: |arguments| workload(arguments, KeyType::Ed25519),
+};
+
+/// `run rescue-eddsa`.
+pub const RESCUE_EDDSA: Description = Description {
+    name: "rescue-eddsa",
+    about: "Sign with EdDSA, with the nonce from Rescue",
+    workload: |arguments| workload(arguments, KeyType::RescueEd25519),
+    ..EDDSA
+};
+
+/// The scheme and the context that `arguments` give, if any.
+pub fn read_scheme(
+    arguments: &Arguments,
+) -> Result<(Option<Scheme>, Option<Vec<u8>>), ArgumentError> {
+    let from_hex = |text: String| {
+        let digits = text
+            .trim()
+            .to_lowercase()
+            .replace(|letter: char| letter.is_whitespace() || letter == ':', "");
+        hex::decode(digits.strip_prefix("0x").unwrap_or(&digits))
+            .map_err(|_| CONTEXT_HEX.refuse("expected pairs of hex digits"))
+    };
+    let text = arguments.bytes(CONTEXT).map(Vec::from);
+    let hex = arguments.get(CONTEXT_HEX)?.map(from_hex).transpose()?;
+    let len = arguments.get::<u8>(CONTEXT_LENGTH)?.map(usize::from);
+    if text.is_some() && hex.is_some() {
+        return Err(CONTEXT_HEX.refuse("it cannot be used with --context"));
+    }
+    let context = text.or(hex).or(len.map(|len| vec![b'c'; len]));
+    if len.is_some() && len != context.as_ref().map(Vec::len) {
+        return Err(CONTEXT_LENGTH.refuse("the context that is given has another length"));
+    }
+    Ok((arguments.get(SCHEME)?, context))
+}
+
+fn workload(arguments: &mut Arguments, default: KeyType) -> Result<Workload, ArgumentError> {
+    let context = read_scheme(arguments)?.1.unwrap_or_default();
+    let scheme = arguments.get_or(SCHEME, default.pure_scheme())?;
+    if scheme.key_type().is_rescue() != default.is_rescue() {
+        let other = if default.is_rescue() {
+            EDDSA.name
+        } else {
+            RESCUE_EDDSA.name
+        };
+        return Err(SCHEME.refuse(format!("{scheme} belongs to the program {other}")));
+    }
+    scheme
+        .check_context(&context)
+        .map_err(|error| CONTEXT.refuse(error))?;
+    arguments.set(CONTEXT_LENGTH.name, context.len().to_string());
+    let message = match arguments.file(|file| scheme.read_message(file))? {
+        Some(message) => message.to_vec(),
+        None => scheme
+            .read_message(SAMPLE_MESSAGE)
+            .expect("bytes can be read"),
+    };
+    let shape = scheme
+        .shape(&context, &message)
+        .map_err(|error| arguments.refuse_file(error))?;
+
+    let reference = move |inputs: &Named| {
+        vec![sign_in_clear(
+            scheme,
+            &inputs.all("key"),
+            &inputs["context"],
+            &inputs["message"],
+        )]
+    };
+    Ok(Workload {
+        keygen: vec![(keygen(scheme.key_type(), false), 1)],
+        hint: scheme.hint(&message),
+        fields: Box::new(move |number| {
+            [
+                ("context", context.clone()),
+                ("message", varied(&message, number)),
+            ]
+            .into()
+        }),
+        ..Workload::new(sign(shape), reference)
+    })
+}
+
+/// `message`, with the `number` of a request added to its first bytes by XOR.
+pub fn varied(message: &[u8], number: usize) -> Vec<u8> {
+    let mut message = message.to_vec();
+    for (byte, change) in message.iter_mut().zip(number.to_le_bytes()) {
+        *byte ^= change;
+    }
+    message
+}

@@ -1,0 +1,35 @@
+//! `quorate agent`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use quorate_runtime::Result;
+
+use super::hosts::stop_flag;
+use crate::flags::CommitteeFlags;
+use crate::flags::identities::IdentityFlags;
+use crate::progress::Progress;
+
+#[derive(Args)]
+pub struct Agent {
+    /// The socket to make, for SSH_AUTH_SOCK
+    #[arg(long, value_name = "PATH")]
+    socket: PathBuf,
+    /// The keys to offer: names, or the start of one and * [default: the only Ed25519 key]
+    #[arg(long = "key", value_name = "PATTERN", num_args = 1..)]
+    patterns: Vec<String>,
+    #[command(flatten)]
+    identity: IdentityFlags,
+    #[command(flatten)]
+    committee: CommitteeFlags,
+}
+
+impl Agent {
+    pub fn run(self) -> Result<()> {
+        let stop = stop_flag()?;
+        let identity = self.identity.read()?;
+        // The bar is dropped at once, since an agent has no one task whose progress it could show.
+        let client = self.committee.client(&Progress::new())?;
+        quorate_agent::Agent::new(client, &self.patterns, identity)?.serve(&self.socket, &stop)
+    }
+}

@@ -1,0 +1,209 @@
+//! Flags that several commands share.
+
+pub mod engine;
+pub mod identities;
+mod network;
+pub mod programs;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum};
+use quorate_algebra::{Access, Curve, Replicated};
+use quorate_client::{Client, Key};
+use quorate_custody::{Committee, Coordinator, KeyInfo, KeyName, Purpose, Scheme};
+use quorate_files::{self as files, decode_text};
+use quorate_programs::eddsa;
+use quorate_runtime::{About, Error, Result};
+
+use self::engine::EngineFlags;
+use self::identities::IdentityFlags;
+use crate::progress::Progress;
+
+#[derive(Args)]
+pub struct AccessFlag {
+    /// N,T for N parties of which T may be corrupt, or a TOML file
+    #[arg(long, value_name = "N,T|FILE", default_value = "3,1", global = true)]
+    access: PathBuf,
+}
+
+impl AccessFlag {
+    pub fn read(&self) -> Result<Access> {
+        let text = self.access.to_string_lossy();
+        let numbers = text.trim_matches(['(', ')', ' ']).split_once(',');
+        if let Some((Ok(parties), Ok(corrupt))) =
+            numbers.map(|(n, t)| (n.trim().parse(), t.trim().parse()))
+        {
+            return Access::threshold(parties, corrupt).about(format!("--access {text}"));
+        }
+        let file = files::read(&self.access, 1 << 20)
+            .map_err(|error| Error::from(error).advise("--access takes N,T or a TOML file"))?;
+        Access::from_toml(&decode_text(&file)).about(&self.access)
+    }
+
+    /// The structure of a committee, whose stored shares are replicated.
+    pub fn replicated(&self) -> Result<Replicated> {
+        self.read()?
+            .try_into()
+            .about(format!("--access {}", self.access.display()))
+    }
+}
+
+#[derive(Args)]
+pub struct TimeoutFlag {
+    /// Give up on a party that is silent for so long [default: 15; on SCALE-MAMBA 600]
+    #[arg(long, value_name = "SECONDS", env = "QUORATE_TIMEOUT", global = true)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: Option<u64>,
+}
+
+impl TimeoutFlag {
+    pub fn or(&self, seconds: u64) -> Duration {
+        Duration::from_secs(self.timeout.unwrap_or(seconds))
+    }
+}
+
+#[derive(Args)]
+pub struct CommitteeFlags {
+    /// The committee's folder
+    #[arg(long, value_name = "DIR", env = "QUORATE_COMMITTEE")]
+    pub committee: PathBuf,
+    #[command(flatten)]
+    engine: EngineFlags,
+}
+
+impl CommitteeFlags {
+    /// A client, to use the committee's keys.
+    pub fn client(&self, progress: &Progress) -> Result<Client> {
+        Client::open(&self.committee, self.engine.settings(progress)?)
+    }
+
+    /// Calls the committee's parties or starts them, to look after its keys.
+    pub fn open(&self, purpose: Purpose, progress: &Progress) -> Result<Coordinator> {
+        self.open_at(&self.committee, purpose, progress)
+    }
+
+    /// The same for the committee in another `folder`.
+    pub fn open_at(
+        &self,
+        folder: &Path,
+        purpose: Purpose,
+        progress: &Progress,
+    ) -> Result<Coordinator> {
+        Coordinator::open(
+            Committee::open(folder)?,
+            purpose,
+            self.engine.settings(progress)?,
+        )
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CurveName {
+    Secp256k1,
+    #[value(aliases = ["p-256", "prime256v1", "secp256r1"])]
+    P256,
+    Ed25519,
+}
+
+impl CurveName {
+    pub fn or_default(name: Option<Self>) -> Curve {
+        match name {
+            None | Some(Self::Secp256k1) => Curve::Secp256k1,
+            Some(Self::P256) => Curve::P256,
+            Some(Self::Ed25519) => Curve::Ed25519,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct KeyFlags {
+    /// The key [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    pub key: Option<KeyName>,
+    #[command(flatten)]
+    identity: IdentityFlags,
+    /// The curve of a derived key [default: secp256k1]
+    #[arg(long)]
+    curve: Option<CurveName>,
+}
+
+/// The key that the flags select.
+pub struct Selected {
+    pub info: KeyInfo,
+    pub name: String,
+    /// How it signs unless told otherwise.
+    pub scheme: Scheme,
+    identity: Option<Vec<u8>>,
+}
+
+impl Selected {
+    pub fn key(&self) -> Key<'_> {
+        let derived = |identity| Key::derived(&self.name, identity, self.scheme.curve());
+        self.identity
+            .as_deref()
+            .map_or(Key::named(&self.name), derived)
+    }
+
+    pub fn is_derived(&self) -> bool {
+        self.identity.is_some()
+    }
+}
+
+impl KeyFlags {
+    /// With `many`, the identities come from elsewhere.
+    pub fn select(&self, client: &Client, many: bool) -> Result<Selected> {
+        let identity = self.identity.read()?;
+        let info = client.look_up(self.key.clone())?;
+        let curve = CurveName::or_default(self.curve);
+        let mut scheme = info.scheme((many || identity.is_some()).then_some(curve))?;
+        // Only a master key has keys on another curve than its own.
+        if self.curve.is_some() && curve != scheme.curve() {
+            scheme = info.scheme(Some(curve))?;
+        }
+        Ok(Selected {
+            name: info.name.to_string(),
+            info,
+            scheme,
+            identity,
+        })
+    }
+}
+
+/// The parameters of `run eddsa` that `sign` and `verify` take too.
+pub struct SchemeFlags(quorate_dsl::Arguments);
+
+impl FromArgMatches for SchemeFlags {
+    fn from_arg_matches(given: &ArgMatches) -> clap::error::Result<Self> {
+        Ok(Self(programs::read(eddsa::SCHEME_PARAMETERS, given)))
+    }
+
+    fn update_from_arg_matches(&mut self, given: &ArgMatches) -> clap::error::Result<()> {
+        Self::from_arg_matches(given).map(|new| *self = new)
+    }
+}
+
+impl Args for SchemeFlags {
+    fn augment_args(command: Command) -> Command {
+        command.args(programs::flags(eddsa::SCHEME_PARAMETERS))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl SchemeFlags {
+    /// The scheme, which is `default` unless one is given, and a context that it takes. `check` may refuse the scheme.
+    pub fn resolve(
+        &self,
+        default: Scheme,
+        check: impl FnOnce(Scheme) -> Result<()>,
+    ) -> Result<(Scheme, Vec<u8>)> {
+        let (wanted, context) = eddsa::read_scheme(&self.0)?;
+        if let (Scheme::Eddsa(_), Some(wanted)) = (default, wanted) {
+            check(Scheme::Eddsa(wanted))?;
+        }
+        default.choose(wanted, context)
+    }
+}

@@ -1,0 +1,52 @@
+//! `quorate cost`.
+
+use std::num::NonZero;
+
+use clap::{ArgMatches, Args};
+use quorate_bench::Experiment;
+use quorate_dsl::Description;
+use quorate_engine::{Conditions, Options};
+use quorate_runtime::Result;
+
+use crate::flags::engine::EngineFlags;
+use crate::flags::{AccessFlag, programs};
+use crate::output::{json_line, print};
+
+#[derive(Args)]
+pub struct Cost {
+    #[command(flatten)]
+    access: AccessFlag,
+    /// The requests in a batch
+    #[arg(long, value_name = "N", default_value_t = 1, global = true)]
+    batch: usize,
+    /// The cores that the parties have together; give their number for one host each [default: this machine's]
+    #[arg(long, value_name = "N", global = true)]
+    cores: Option<NonZero<usize>>,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    engine: EngineFlags,
+}
+
+impl Cost {
+    pub fn run(&self, registry: &[Description], given: &ArgMatches) -> Result<()> {
+        let experiment = Experiment::new(
+            registry,
+            programs::chosen(registry, given),
+            self.access.read()?,
+            self.batch,
+            1,
+        )?;
+        let conditions = Conditions {
+            network: self.engine.network.read(),
+            cores: self.cores.map_or_else(quorate_net::cores, usize::from),
+        };
+        let forecast = experiment.forecast(self.engine.options(Options::default()), conditions)?;
+        print(if self.json {
+            json_line(&forecast)?
+        } else {
+            forecast.to_string()
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! Drives a committee's parties, one task at a time. It takes a public result only if every party gives the same.
+
+mod connection;
+mod dial;
+mod renewal;
+mod repair;
+
+use quorate_algebra::{Curve, Replicated};
+use quorate_dsl::graph::Kind;
+use quorate_engine::{Options, Share};
+use quorate_net::Network;
+use quorate_programs::eddsa;
+use quorate_runtime::{Measured, Measurement, Measurer, Parties, Settings, refuse, unanimous};
+use zeroize::Zeroizing;
+
+pub use self::repair::Repaired;
+use crate::requests::{Command, Export, Keygen, Operation, Use};
+use crate::{Committee, Error, KeyInfo, KeyName, KeyType, Purpose, Result, Scheme};
+
+/// A client's hold on a committee's parties.
+pub struct Coordinator {
+    parties: Parties<Command>,
+    committee: Committee,
+    settings: Settings,
+    served: bool,
+    /// Who answered last, and what became of the others.
+    present: Vec<usize>,
+    absences: Vec<Error>,
+    /// The parties on pipes that are connected to one another.
+    session: Option<Vec<usize>>,
+}
+
+impl Coordinator {
+    /// Calls the parties of `committee`. If it is on this machine and none is being served, it starts them.
+    ///
+    /// It waits for any command on the same folder that is in the way of `purpose`, and keeps those out until it is
+    /// dropped. Served parties order their requests themselves, so a client that only uses them holds nobody up.
+    pub fn open(mut committee: Committee, purpose: Purpose, settings: Settings) -> Result<Self> {
+        let mut served = committee.is_served();
+        if !served || purpose != Purpose::Use {
+            committee = committee.lock(purpose.into())?;
+            served = committee.is_served();
+        }
+        settings.options.check(committee.access())?;
+        let parties = if served {
+            dial::call(&committee, &settings)?
+        } else {
+            let arguments = |party| {
+                vec![
+                    format!("--purpose={purpose}").into(),
+                    "--".into(),
+                    committee.party_folder(party).into(),
+                ]
+            };
+            Parties::start(
+                Parties::<Command>::names(committee.access()),
+                &settings,
+                arguments,
+            )?
+        };
+        Ok(Self {
+            parties,
+            committee,
+            settings,
+            served,
+            present: Vec::new(),
+            absences: Vec::new(),
+            session: None,
+        })
+    }
+
+    /// The access structure.
+    pub fn access(&self) -> &Replicated {
+        self.committee.access()
+    }
+
+    /// Whether it has called its parties. One that has started them keeps every change to the committee waiting.
+    pub fn is_served(&self) -> bool {
+        self.served
+    }
+
+    /// What became of each party that did not answer last time.
+    pub fn absences(&self) -> &[Error] {
+        &self.absences
+    }
+
+    /// Makes a key jointly, or splits the `seed` of an EdDSA key.
+    pub fn keygen(
+        &mut self,
+        name: &KeyName,
+        key_type: KeyType,
+        seed: Option<&[u8]>,
+        exportable: bool,
+    ) -> Result<KeyInfo> {
+        let shares = match (key_type, seed) {
+            (KeyType::Eddsa(_), _) if exportable => {
+                refuse!("only a lakey master key can be --exportable")
+            }
+            (KeyType::Eddsa(eddsa), Some(seed)) => Share::deal(
+                self.access(),
+                eddsa.curve(),
+                Kind::Bits(8 * eddsa.seed_len()),
+                seed,
+            )?,
+            (KeyType::Lakey(_), Some(_)) => refuse!("a lakey master key cannot be imported"),
+            (_, None) => Vec::new(),
+        };
+        unanimous(self.run(|party| Keygen {
+            name: name.clone(),
+            key_type,
+            seed: shares.get(party).cloned(),
+            exportable,
+        })?)
+    }
+
+    /// Signatures of `messages`, each as [`Scheme::read_message`] gives it, with `key` or with the key that it derives
+    /// for `identity`.
+    pub fn sign(
+        &mut self,
+        key: &KeyName,
+        identity: Option<&[u8]>,
+        scheme: Scheme,
+        context: &[u8],
+        messages: &[Vec<u8>],
+    ) -> Result<Vec<Vec<u8>>> {
+        let operation = Operation::Sign {
+            scheme,
+            context: context.into(),
+            identity: identity.map(Vec::from),
+        };
+        let encode = |output| {
+            scheme
+                .encode(output)
+                .ok_or_else(|| Error::failed_check("the parties gave no signature"))
+        };
+        self.use_key(key, operation, messages)?
+            .into_iter()
+            .map(encode)
+            .collect()
+    }
+
+    /// The encoded public keys that `master` derives for `identities`.
+    pub fn public_keys(
+        &mut self,
+        master: &KeyName,
+        curve: Curve,
+        identities: &[Vec<u8>],
+    ) -> Result<Vec<Vec<u8>>> {
+        self.use_key(master, Operation::PublicKey(curve), identities)
+    }
+
+    fn use_key(
+        &mut self,
+        key: &KeyName,
+        operation: Operation,
+        items: &[Vec<u8>],
+    ) -> Result<Vec<Vec<u8>>> {
+        let results = unanimous(self.run(|_| Use {
+            key: key.clone(),
+            operation: operation.clone(),
+            items: items.into(),
+        })?)?;
+        unanimous([results.len(), items.len()])?;
+        Ok(results)
+    }
+
+    /// The secret that an exportable `master` derives for `identity`: an Ed25519 seed, or a little-endian
+    /// scalar. It is put together here, from copies that agree, and must match the joint public key.
+    pub fn export(
+        &mut self,
+        master: &KeyName,
+        identity: &[u8],
+        curve: Curve,
+    ) -> Result<Zeroizing<Vec<u8>>> {
+        let replies = self.run(|_| Export {
+            key: master.clone(),
+            identity: identity.into(),
+            curve,
+        })?;
+        let shares = replies.iter().map(|(_, share)| share).enumerate();
+        let combine = |kind| Share::combine(self.access(), curve, kind, shares);
+        let (secret, public_key) = match Scheme::on(curve)? {
+            Scheme::Eddsa(scheme) => {
+                let seed = combine(Kind::Bits(8 * scheme.key_type().seed_len()))?;
+                let public_key = eddsa::public_key_of_seed(scheme.key_type(), &seed);
+                (seed, Some(public_key))
+            }
+            Scheme::Ecdsa(_) => {
+                let scalar = combine(Kind::Scalars(1))?;
+                let public_key = curve.generator_times(&scalar);
+                (scalar, public_key)
+            }
+        };
+        let joint = replies.into_iter().map(|(joint, _)| Some(joint));
+        unanimous(joint.chain([public_key]))?;
+        Ok(secret)
+    }
+}
+
+impl Measurer for Coordinator {
+    fn measure(
+        &mut self,
+        options: Options,
+        network: Network,
+        measurement: &dyn Fn(usize) -> Measurement,
+    ) -> Result<Vec<Measured>> {
+        self.settings.options = options;
+        self.settings.network = network;
+        self.run(measurement)
+    }
+
+    fn spans_hosts(&self) -> bool {
+        !self.committee.roster.addresses.is_empty()
+    }
+}

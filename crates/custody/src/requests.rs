@@ -1,0 +1,345 @@
+//! What a client asks of a party that keeps keys, and the reply to each request. A caller first gives its [`VERSION`],
+//! and only the same one is answered.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
+use derive_more::From;
+use quorate_algebra::Curve;
+use quorate_engine::{Options, Share};
+use quorate_net::Network;
+use quorate_runtime::wire;
+use quorate_runtime::{Connect, Listen, Measurement, replies};
+use serde::{Deserialize, Serialize};
+
+use crate::committee::Roster;
+use crate::store::Place;
+use crate::{KeyInfo, KeyName, KeyState, KeyType, Scheme};
+
+const VERSION: u32 = 3;
+
+/// Random bytes that name a group of connections or a request.
+pub(crate) type Ticket = [u8; 16];
+
+/// What a caller wants of a served party.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Greeting {
+    /// To give it commands.
+    Client,
+    /// To see that it is up.
+    Probe,
+    /// To compute with it: in a session of these `members`, or with none in a resharing.
+    Link { ticket: Ticket, members: Vec<usize> },
+}
+
+#[derive(Serialize, Deserialize, From)]
+pub(crate) enum Command {
+    /// This and the next are for a party on pipes. One that has a folder checks the members against it.
+    #[from]
+    Listen(Listen),
+    #[from]
+    Connect(Connect),
+    #[from]
+    Describe(Describe),
+    /// Admit a task, and keep it.
+    #[from(Submission)]
+    Submit(Box<Submission>),
+    /// Run it, now that every party has it. The reply is that of the task.
+    Start,
+}
+
+/// Tell how one key stands, or all.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Describe(pub Option<KeyName>);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PartyStatus {
+    /// The committee, and the one that a refresh has prepared.
+    pub roster: Roster,
+    pub next: Option<Roster>,
+    pub keys: Vec<KeyState>,
+    /// The number of keys that the policy hides from this client.
+    pub hidden: usize,
+    pub sealed: bool,
+    /// Only a repair is told these.
+    pub digests: Vec<ShareDigest>,
+}
+
+/// Its reply is the parties that will run the task.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Submission {
+    pub ticket: Ticket,
+    pub task: Task,
+    pub options: Options,
+    pub network: Network,
+}
+
+/// What the parties do together.
+#[derive(Clone, Serialize, Deserialize, From)]
+pub(crate) enum Task {
+    Keygen(Keygen),
+    Use(Use),
+    Export(Export),
+    Delete(Delete),
+    Refresh(Refresh),
+    Repair(Repair),
+    Commit(Commit),
+    Give(Give),
+    Receive(Receive),
+    Measure(Measurement),
+}
+
+replies! {
+    Greeting => (),
+    Describe => PartyStatus,
+    Submission => Vec<usize>,
+    Keygen => KeyInfo,
+    Use => Vec<Vec<u8>>,
+    Export => (Vec<u8>, Share),
+    Delete => (),
+    Refresh => [Roster; 2],
+    Repair => Roster,
+    Commit => (),
+    Give => (),
+    Receive => (),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Keygen {
+    pub name: KeyName,
+    pub key_type: KeyType,
+    pub seed: Option<Share>,
+    pub exportable: bool,
+}
+
+/// One operation with a key, on each of the `items`. Its reply has a public result for each.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Use {
+    pub key: KeyName,
+    pub operation: Operation,
+    #[serde(with = "serde_with::As::<Vec<serde_with::Bytes>>")]
+    pub items: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Operation {
+    /// Sign each message, with the key itself or with the one that it derives for an identity.
+    Sign {
+        scheme: Scheme,
+        context: Vec<u8>,
+        identity: Option<Vec<u8>>,
+    },
+    /// Give the public key of each identity.
+    PublicKey(Curve),
+}
+
+/// Give the public key of an identity, and a share of its secret.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Export {
+    pub key: KeyName,
+    pub identity: Vec<u8>,
+    pub curve: Curve,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Delete(pub KeyName);
+
+/// Prepare the next generation, with new shares of these keys. Its reply is the current committee and the next.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Refresh(pub Vec<KeyName>);
+
+/// Move on to the next generation, if it has this fingerprint.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Commit(pub [u8; 32]);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Give(pub Box<Transfer>);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Receive(pub Box<Transfer>);
+
+/// Prepare the next generation from the shares that still match.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Repair {
+    /// It is later than any that a party has.
+    pub generation: u64,
+    pub sources: Vec<Source>,
+}
+
+/// The parties whose shares of a key match, in order, and where each has its share.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Source {
+    pub key: KeyInfo,
+    pub givers: Vec<(usize, Place)>,
+}
+
+/// What a party tells a repair about one of its shares.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ShareDigest {
+    pub key: KeyInfo,
+    pub place: Place,
+    /// The number and a hash of each component that it holds.
+    pub components: BTreeMap<usize, [u8; 32]>,
+}
+
+/// The move of one key from one committee to another.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Transfer {
+    pub ticket: Ticket,
+    pub old: Roster,
+    /// The old parties that take part.
+    pub givers: Vec<usize>,
+    pub new: Roster,
+    /// Where each giver listens, and then each new party.
+    pub addresses: Vec<String>,
+    pub key: KeyInfo,
+    /// Whether any giver keeps the key sealed.
+    pub sealed: bool,
+    /// The new shares, once this party has been handed them.
+    #[serde(skip)]
+    pub shares: Vec<Share>,
+}
+
+impl Submission {
+    /// The same without this party's own shares, as every party should have it.
+    pub fn public(&self) -> Self {
+        let mut submission = self.clone();
+        let shares = match &mut submission.task {
+            Task::Keygen(keygen) => keygen.seed.as_mut_slice(),
+            Task::Measure(measurement) => &mut measurement.secrets,
+            _ => &mut [],
+        };
+        for share in shares {
+            share.components.clear();
+        }
+        submission
+    }
+
+    /// Adds the `shares` that a transfer has brought.
+    pub fn receive(&mut self, shares: Vec<Share>) {
+        if let Task::Receive(Receive(transfer)) = &mut self.task {
+            transfer.shares = shares;
+        }
+    }
+
+    pub fn batches_with(&self, other: &Self) -> bool {
+        self.options == other.options
+            && matches!((&self.task, &other.task), (Task::Use(a), Task::Use(b)) if a.key == b.key)
+    }
+}
+
+impl Task {
+    /// Only signing and deriving public keys go on while a party is away. They change nothing, so they can be tried again.
+    pub fn is_use(&self) -> bool {
+        matches!(self, Self::Use(_))
+    }
+
+    pub fn items(&self) -> usize {
+        if let Self::Use(task) = self {
+            task.items.len()
+        } else {
+            1
+        }
+    }
+}
+
+pub(crate) fn greeting(greeting: &Greeting) -> Vec<u8> {
+    [&VERSION.to_le_bytes()[..], &wire::frame(greeting)].concat()
+}
+
+pub(crate) fn read_greeting(pipe: &mut impl Read) -> io::Result<Greeting> {
+    let mut version = [0; 4];
+    pipe.read_exact(&mut version)?;
+    if version != VERSION.to_le_bytes() {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    let len = wire::read_len(pipe, 1 << 10)?;
+    wire::read_body(pipe, len)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use quorate_runtime::wire::{frame, read, read_body};
+
+    use super::*;
+
+    fn command() -> zeroize::Zeroizing<Vec<u8>> {
+        let scheme = Scheme::Eddsa("ed448ph".parse().unwrap());
+        let operation = Operation::Sign {
+            scheme,
+            context: b"context".into(),
+            identity: None,
+        };
+        let task = Use {
+            key: "key".parse().unwrap(),
+            operation,
+            items: vec![vec![7; 64], Vec::new()],
+        }
+        .into();
+        frame(&Command::from(Submission {
+            ticket: [1; 16],
+            task,
+            options: Options::default(),
+            network: Network::default(),
+        }))
+    }
+
+    /// Parties hash a submission to agree on it, so these bytes may change only with [`VERSION`].
+    #[test]
+    fn the_encoding_of_a_submission_is_pinned() {
+        assert_eq!(
+            (
+                VERSION,
+                hex::encode(&command()[8..])
+                    .replace(&"07".repeat(64), "..")
+                    .as_str()
+            ),
+            (
+                3,
+                "030101010101010101010101010101010101036b65790000076564343438706807636f6e74657874000240..0040000000000000000000"
+            )
+        );
+    }
+
+    #[test]
+    fn a_long_message_arrives_whole_and_one_that_is_cut_or_too_long_is_refused() {
+        let long = quorate_testkit::bytes("long", 5 << 20);
+        assert_eq!(read::<Vec<u8>>(&mut &frame(&long)[..]).unwrap(), long);
+        assert!((0..command().len()).all(|len| read::<Command>(&mut &command()[..len]).is_err()));
+        assert!(wire::read_len(&mut &u64::MAX.to_le_bytes()[..], wire::MOST_BYTES).is_err());
+        assert!(read_greeting(&mut &greeting(&Greeting::Probe)[..]).is_ok());
+        assert!(
+            read_greeting(&mut &[&[1], &greeting(&Greeting::Probe)[1..]].concat()[..]).is_err()
+        );
+    }
+
+    #[test]
+    fn a_caller_may_send_long_items_but_no_endless_list() {
+        let arrives = |items| {
+            let bytes = frame(&Use {
+                key: "key".parse().unwrap(),
+                operation: Operation::PublicKey(Curve::P256),
+                items,
+            });
+            read_body::<Use>(&mut &bytes[8..], bytes.len() - 8).is_ok()
+        };
+        assert!(arrives(vec![vec![7; 2 << 20]]) && arrives(vec![vec![7; 64]; 100_000]));
+        assert!(!arrives(vec![Vec::new(); 1 << 20]));
+    }
+
+    proptest! {
+        #![proptest_config(quorate_testkit::seeded(2000))]
+
+        #[test]
+        fn a_changed_command_is_refused_or_read_as_one_that_is_written_again_alike(edits in prop::collection::vec(any::<(usize, u8)>(), 0..4)) {
+            let mut bytes = command();
+            let len = bytes.len();
+            edits.into_iter().for_each(|(at, byte)| bytes[at % len] = byte);
+            if let Ok(command) = read::<Command>(&mut &bytes[..]) {
+                let again = frame(&command);
+                prop_assert_eq!(&*frame(&read::<Command>(&mut &again[..]).unwrap()), &*again);
+            }
+        }
+    }
+}

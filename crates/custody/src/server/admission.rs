@@ -1,0 +1,211 @@
+//! Decides whether a client's request is admitted: by the policy, by the client's rate, and by whether it can run.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use itertools::Itertools;
+use quorate_net::{Network, Stream};
+use quorate_runtime::{Recipe, refuse};
+
+use super::audit::{Audit, Summary};
+use super::lock;
+use super::rates::{Account, LEAST_UNITS};
+use crate::policy::{Direction, Policy, Rule};
+use crate::requests::{Submission, Task};
+use crate::{Error, ErrorKind, Result};
+
+const MOST_CONNECTIONS: usize = 64;
+/// The most bytes in a request, and twice that in all the requests of one client at a time.
+const MOST_BYTES: usize = 72 << 20;
+
+pub(super) struct Admission {
+    folder: PathBuf,
+    audit: Audit,
+    /// By certificate.
+    clients: Mutex<HashMap<String, Client>>,
+}
+
+#[derive(Default)]
+struct Client {
+    connections: usize,
+    bytes: usize,
+    account: Arc<Account>,
+}
+
+/// One of a client's connections.
+pub(super) struct Connection<'a> {
+    admission: &'a Admission,
+    pub certificate: String,
+    account: Arc<Account>,
+    /// The size of its request.
+    bytes: usize,
+}
+
+impl Admission {
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self {
+            folder: folder.into(),
+            audit: Audit::open(&folder.join("audit.log"))?,
+            clients: Mutex::default(),
+        })
+    }
+
+    /// The policy as it is now, with only the rules for the caller.
+    pub fn policy(&self, caller: &Stream) -> Result<Policy> {
+        let mut policy = Policy::read(&self.folder)
+            .map_err(|_| refusal("this party's policy.toml cannot be read"))?;
+        policy.allow.retain(|rule| caller.shows(&rule.certificate));
+        Ok(policy)
+    }
+
+    pub fn enter(&self, caller: &Stream) -> Result<Connection<'_>> {
+        let rules = self.policy(caller)?.allow;
+        let rule = rules
+            .first()
+            .ok_or_else(|| refusal("the policy has no such client"))?;
+        let certificate: String = rule.certificate.split_whitespace().collect();
+        let mut clients = lock(&self.clients);
+        let client = clients.entry(certificate.clone()).or_default();
+        if client.connections == MOST_CONNECTIONS {
+            return Err(refusal(format!(
+                "a client has at most {MOST_CONNECTIONS} connections"
+            )));
+        }
+        client.connections += 1;
+        Ok(Connection {
+            admission: self,
+            certificate,
+            account: client.account.clone(),
+            bytes: 0,
+        })
+    }
+}
+
+impl Connection<'_> {
+    /// Makes room for a request of `bytes`, in place of the one before.
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        let mut clients = lock(&self.admission.clients);
+        let client = clients.entry(self.certificate.clone()).or_default();
+        let total = client.bytes - self.bytes + bytes;
+        if bytes > MOST_BYTES {
+            refuse!(
+                "a request to a served party has at most {} MiB",
+                MOST_BYTES >> 20
+            );
+        } else if total > 2 * MOST_BYTES {
+            return Err(refusal(format!(
+                "a client has at most {} MiB of requests at a time",
+                MOST_BYTES >> 19
+            )));
+        }
+        (client.bytes, self.bytes) = (total, bytes);
+        Ok(())
+    }
+
+    /// Admits `submission` if the policy allows it, `vet` finds that it can run, and the client can pay for the batches
+    /// that `vet` gives. Either way it is recorded first, unless the client is past its rate. For a transfer it also
+    /// gives any addresses that were approved.
+    pub fn admit<'r, T>(
+        &self,
+        caller: &Stream,
+        submission: &Submission,
+        vet: impl FnOnce() -> Result<(T, Vec<(Recipe<'r>, usize)>)>,
+    ) -> Result<(T, Option<Vec<String>>)> {
+        let policy = self.admission.policy(caller)?;
+        let summary = Summary::of(&submission.task);
+        let allowing = allowing(&summary, &policy.allow);
+        let rule = allowing
+            .or(policy.allow.first())
+            .ok_or_else(|| refusal("the policy has no such client"))?;
+        // Vetting and planning are work too, so they are paid for first.
+        let paid = LEAST_UNITS + (self.bytes >> 20) as f64;
+        self.account.spend(paid, rule.rate)?;
+        let direction = if matches!(submission.task, Task::Give(_)) {
+            Direction::To
+        } else {
+            Direction::From
+        };
+        let approval = summary
+            .committee
+            .and_then(|other| policy.approval(direction, other));
+        let verdict = if allowing.is_none() {
+            let action = summary.action;
+            Err(refusal(format!(
+                "the policy does not let {} {action} with this key and identity",
+                rule.client
+            )))
+        } else if let Some(other) = summary.committee.filter(|_| approval.is_none()) {
+            Err(refusal(format!(
+                "its operator has not approved a move {direction} the committee {}; \
+                 see `quorate approve --{direction}`",
+                other.fingerprint()
+            )))
+        } else if submission.options.sec < policy.least_sec
+            && !matches!(submission.task, Task::Measure(_))
+        {
+            Err(refusal(format!(
+                "the policy wants --sec {} or more",
+                policy.least_sec
+            )))
+        } else if submission.network != Network::default() {
+            Err(Error::input("served parties do not emulate a network"))
+        } else {
+            vet().and_then(|(vetted, batches)| {
+                let units = self
+                    .account
+                    .estimate(batches, submission.options, rule.rate)?;
+                self.account.spend(units - paid, rule.rate)?;
+                Ok((
+                    vetted,
+                    approval.and_then(|approval| approval.addresses.clone()),
+                ))
+            })
+        };
+        if let Err(error) = &verdict
+            && error.kind == ErrorKind::RateLimited
+        {
+            return verdict;
+        }
+        self.admission
+            .audit
+            .record(&rule.client, &summary, verdict.as_ref().err())
+            .map_err(|error| refusal(format!("the audit log cannot be written: {error}")))?;
+        verdict
+    }
+}
+
+impl Drop for Connection<'_> {
+    fn drop(&mut self) {
+        if let Some(client) = lock(&self.admission.clients).get_mut(&self.certificate) {
+            client.connections -= 1;
+            client.bytes -= self.bytes;
+        }
+    }
+}
+
+/// Each key and identity may have a rule of its own. If all have one, this gives the one with the lowest rate.
+fn allowing<'r>(summary: &Summary, rules: &'r [Rule]) -> Option<&'r Rule> {
+    let keys = summary
+        .keys
+        .iter()
+        .map(|key| Some(key.as_str()))
+        .pad_using(1, |_| None);
+    let identities = summary
+        .identities
+        .iter()
+        .copied()
+        .map(Some)
+        .pad_using(1, |_| None);
+    let allowing = |(key, identity)| {
+        rules
+            .iter()
+            .find(|rule| rule.allows(summary.action, key, identity))
+    };
+    let used: Option<Vec<_>> = keys.cartesian_product(identities).map(allowing).collect();
+    used?.into_iter().min_by_key(|rule| rule.rate)
+}
+
+fn refusal(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Refused, cause).within("it refused the request")
+}

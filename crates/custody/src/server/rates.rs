@@ -1,0 +1,104 @@
+//! What a request costs a client, and how fast a client may spend.
+//!
+//! The cost is the time that the engine's own model predicts for the request. It is predicted for three parties that
+//! share two cores, whatever the committee is, so that a policy means the same everywhere.
+
+use std::collections::HashMap;
+use std::num::NonZero;
+use std::sync::Mutex;
+
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use quorate_algebra::Access;
+use quorate_dsl::Digest;
+use quorate_engine::{Conditions, Options, Plan};
+use quorate_runtime::Recipe;
+
+use super::lock;
+use crate::{Error, ErrorKind, Result};
+
+/// A unit of work is half a millisecond of predicted time.
+const UNITS_A_SECOND: f64 = 2000.0;
+/// What any request costs, even one that is denied.
+pub(super) const LEAST_UNITS: f64 = 50.0;
+/// A client can save up so many seconds of its rate.
+const BURST: u32 = 10;
+/// A client's rules may have different rates, so its account is kept in microseconds of its rate.
+const MICROS: NonZero<u32> = NonZero::new(1_000_000).unwrap();
+const MOST_ESTIMATES: usize = 4096;
+
+/// One client's spending.
+pub(super) struct Account {
+    limiter: DefaultDirectRateLimiter,
+    /// The units of one request and of a batch, for each power of two. The lock also makes a client plan one graph at a time.
+    estimates: Mutex<HashMap<(Digest, Options, usize), [f64; 2]>>,
+}
+
+impl Default for Account {
+    fn default() -> Self {
+        let burst = MICROS.saturating_mul(NonZero::new(BURST).unwrap());
+        Self {
+            limiter: RateLimiter::direct(Quota::per_second(MICROS).allow_burst(burst)),
+            estimates: Mutex::default(),
+        }
+    }
+}
+
+impl Account {
+    /// Spends so many `units`, of a `rate` a second.
+    pub fn spend(&self, units: f64, rate: u32) -> Result<()> {
+        let micros = NonZero::new((units / f64::from(rate) * f64::from(MICROS.get())) as u32);
+        match micros.map(|micros| self.limiter.check_n(micros)) {
+            None | Some(Ok(Ok(()))) => Ok(()),
+            Some(_) => {
+                let cause = format!(
+                    "it refused the request: this client is past its rate of {rate} units a second"
+                );
+                Err(Error::new(ErrorKind::RateLimited, cause))
+            }
+        }
+    }
+
+    /// The units of these `batches`, unless they are more than a `rate` can ever pay.
+    pub fn estimate(
+        &self,
+        batches: Vec<(Recipe, usize)>,
+        options: Options,
+        rate: u32,
+    ) -> Result<f64> {
+        let limit = f64::from(BURST) * f64::from(rate);
+        batches.into_iter().try_fold(0.0, |sum, (recipe, batch)| match sum + self.units(&recipe, options, batch)? {
+            sum if sum > limit => Err(Error::input(format!("the request takes {sum:.0} units of work or more, and this client's limit is {limit}"))),
+            sum => Ok(sum),
+        })
+    }
+
+    fn units(&self, recipe: &Recipe, options: Options, batch: usize) -> Result<f64> {
+        let planned = batch.next_power_of_two();
+        let key = (recipe.id, options, planned);
+        let mut estimates = lock(&self.estimates);
+        if !estimates.contains_key(&key) {
+            if estimates.len() == MOST_ESTIMATES {
+                estimates.clear();
+            }
+            let conditions = Conditions {
+                cores: 2,
+                ..Conditions::default()
+            };
+            let plan = Plan::new(
+                &(recipe.graph)()?,
+                &Access::threshold(3, 1)?,
+                options,
+                planned,
+                conditions,
+            )?;
+            estimates.insert(
+                key,
+                [1, planned].map(|batch| {
+                    plan.predict(batch, conditions).time().as_secs_f64() * UNITS_A_SECOND
+                }),
+            );
+        }
+        let [one, all] = estimates[&key];
+        Ok(one + (all - one) * batch.saturating_sub(1) as f64 / (planned - 1).max(1) as f64)
+    }
+}

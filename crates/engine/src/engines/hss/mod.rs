@@ -1,0 +1,81 @@
+//! Garbled circuits among any number of parties, after Hazay, Scholl and Soria-Vazquez, *Low Cost
+//! Constant Round MPC Combining BMR and Oblivious Transfer*.
+//!
+//! Each wire has a secret *mask*, and evaluation shows only its value plus its mask. Each *garbler* has
+//! a secret *offset* and two labels for the wire that differ by it. All that garbling needs of the masks
+//! is additive shares of each offset times some of them, and there are two routes to those.
+//!
+//! Secrets enter and leave under masks that are replicated sharings, so the rest of a program stays with
+//! replicated sharing, and no party supplies an input of its own.
+//!
+//! | module | its job |
+//! |---|---|
+//! | `fuse`, `garbled`, `steps` | joining a program's circuits, who garbles them in what memory, and their steps in a plan |
+//! | `garble`, `evaluate` | the garbled rows, and the online phase |
+//! | `majority` | masks from replicated sharing; a qualified set garbles |
+//! | `pairwise` | masks with pairwise MACs, as in the paper; every party garbles |
+//! | `ot`, `authenticated`, `ands`, `bridge` | what that route is made of |
+//! | `trace`, `hash`, `block` | linear functions of a circuit, hashes from AES, and 128-bit strings |
+//! | `cost`, `cheats` | what all these send, and a deviation for each of their checks |
+
+mod ands;
+mod authenticated;
+mod block;
+mod bridge;
+#[cfg(test)]
+mod cheats;
+mod cost;
+mod evaluate;
+mod fuse;
+mod garble;
+mod garbled;
+mod hash;
+mod majority;
+mod ot;
+mod pairwise;
+mod steps;
+mod trace;
+
+use std::ops::Range;
+
+use quorate_simd::Block;
+
+use self::garbled::Garbled;
+pub(super) use self::steps::Garbler;
+use crate::error::Result;
+use crate::sharing::{Party, Products, Shared};
+
+/// A circuit on one chunk of requests. In a vector of wires, each has an element for every request in turn.
+#[derive(Clone, Copy)]
+pub(crate) struct Instance<'a> {
+    party: &'a Party,
+    circuit: &'a Garbled,
+    lanes: usize,
+}
+
+impl Instance<'_> {
+    fn ands(&self) -> usize {
+        self.circuit.schedule.ands.len() * self.lanes
+    }
+
+    /// Our place among the garblers.
+    fn column(&self) -> Option<usize> {
+        self.circuit
+            .garblers
+            .iter()
+            .position(|&garbler| garbler == self.party.me)
+    }
+}
+
+/// The masks of all the wires of an instance.
+pub(crate) trait Masks {
+    /// Our offset, if we garble. Its lowest bit is set.
+    fn offset(&self) -> Block;
+
+    /// The masks of the output wires, replicated and packed.
+    fn outputs(&self) -> Shared<u8>;
+
+    /// For these ANDs, with masks `u` and `v` on the operands and `w` on the result, our additive shares
+    /// of an offset times `u`, times `v` and times `u·v + w`. There is one part for each garbler's offset.
+    fn scaled(&self, ands: Range<usize>) -> Result<Products<Block>>;
+}

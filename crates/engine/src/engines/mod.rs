@@ -1,0 +1,206 @@
+//! The table of engines. Each row pairs a sharing with a way to evaluate circuits. Flags, reports, `auto`, the server's
+//! rates and the cheating harness read this table, so an engine is named nowhere else but in its own folder.
+
+mod choose;
+mod hss;
+mod layered;
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use quorate_algebra::{Access, Replicated};
+use quorate_circuits::Goal;
+use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
+use crate::choices::{Conversion, Route, SEC, Sharing, Verification};
+use crate::error::Unusable;
+use crate::plan::{Evaluator, Plan};
+use crate::sharing;
+
+struct Row {
+    name: &'static str,
+    about: &'static str,
+    /// Lays the sharing out on a structure, if it serves that structure.
+    sharing: fn(&Access, Sharing) -> Result<Replicated, Unusable>,
+    evaluator: &'static dyn Evaluator,
+    /// Whether its preprocessing depends on the [`Route`].
+    has_routes: bool,
+    scale_mamba: Option<ScaleEngine>,
+}
+
+/// The first engine runs any program, so `auto` starts from it.
+const ENGINES: [Row; 2] = [
+    Row {
+        name: "rss",
+        about: "Replicated secret sharing, with a round for each layer of ANDs",
+        sharing: sharing::layout,
+        evaluator: &layered::Layered,
+        has_routes: false,
+        scale_mamba: Some(ScaleEngine::Layered),
+    },
+    Row {
+        name: "hss",
+        about: "Garbled circuits, in a constant number of rounds",
+        sharing: sharing::layout,
+        evaluator: &hss::Garbler,
+        has_routes: true,
+        scale_mamba: Some(ScaleEngine::Garbled),
+    },
+];
+
+/// SCALE-MAMBA's own ways to evaluate circuits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScaleEngine {
+    /// Layer by layer, on replicated shares.
+    Layered,
+    /// Garbled, with preprocessing from oblivious transfer.
+    Garbled,
+}
+
+/// A row of the table. The default is the first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    derive_more::Display,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[display("{}", self.name())]
+pub struct Engine(usize);
+
+impl Engine {
+    /// The default, which runs any program.
+    pub const FIRST: Self = Self(0);
+
+    /// Every engine.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..ENGINES.len()).map(Self)
+    }
+
+    fn row(self) -> &'static Row {
+        &ENGINES[self.0]
+    }
+
+    /// Its name in flags and reports.
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// Its line in `--help`.
+    pub fn about(self) -> &'static str {
+        self.row().about
+    }
+
+    /// The engine of SCALE-MAMBA that corresponds to it.
+    pub fn on_scale_mamba(self) -> Option<ScaleEngine> {
+        self.row().scale_mamba
+    }
+
+    /// The engine of this name, as a constant.
+    #[cfg(test)]
+    pub(crate) const fn of(name: &str) -> Self {
+        let mut row = 0;
+        while !ENGINES[row].name.eq_ignore_ascii_case(name) {
+            row += 1;
+        }
+        Self(row)
+    }
+}
+
+impl FromStr for Engine {
+    type Err = Unusable;
+
+    fn from_str(name: &str) -> Result<Self, Unusable> {
+        Self::all()
+            .find(|engine| engine.name().eq_ignore_ascii_case(name))
+            .ok_or(Unusable::NoSuchEngine)
+    }
+}
+
+/// How to run a program. What is `None` is chosen by the predicted time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Options {
+    /// The statistical security, in bits.
+    pub sec: u32,
+    /// The engine.
+    pub engine: Option<Engine>,
+    /// The route of garbling.
+    pub route: Route,
+    /// The check of ANDs.
+    pub verification: Option<Verification>,
+    /// The sharing of scalars.
+    pub sharing: Sharing,
+    /// The conversion between bits and scalars.
+    pub conversion: Option<Conversion>,
+    /// The form of the circuits.
+    pub goal: Option<Goal>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            sec: 64,
+            engine: None,
+            route: Route::default(),
+            verification: None,
+            sharing: Sharing::default(),
+            conversion: None,
+            goal: None,
+        }
+    }
+}
+
+impl Options {
+    /// The statistical security that can be asked for.
+    pub const SEC: RangeInclusive<u32> = SEC;
+
+    /// The layout of the engine's sharing on `access`, unless these options cannot be used there.
+    pub fn check(&self, access: &Access) -> Result<Replicated, Unusable> {
+        if !SEC.contains(&self.sec) {
+            return Err(Unusable::Sec(self.sec));
+        }
+        (self.engine.unwrap_or_default().row().sharing)(access, self.sharing)
+    }
+}
+
+/// How a plan runs its program.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    /// The engine.
+    pub engine: Engine,
+    /// Its route, if it has any.
+    pub route: Option<Route>,
+    /// The check of ANDs.
+    pub verification: Verification,
+    /// The conversion between bits and scalars.
+    pub conversion: Conversion,
+    /// The form of the circuits.
+    pub goal: Goal,
+    /// The ANDs of two secret wires in one request, in both phases.
+    pub and_gates: usize,
+    /// The most layers of them that the online phase passes through, one after another.
+    pub and_depth: usize,
+}
+
+impl Plan {
+    /// What was chosen, and the size of the circuits.
+    pub fn summary(&self) -> Summary {
+        let engine = Engine(self.engine);
+        let needs = self.needs(1);
+        Summary {
+            engine,
+            route: engine.row().has_routes.then_some(self.choices.route),
+            verification: self.choices.verification,
+            conversion: self.choices.conversion,
+            goal: self.choices.goal,
+            and_gates: needs.and_gates,
+            and_depth: needs.and_depth,
+        }
+    }
+}

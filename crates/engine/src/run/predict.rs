@@ -1,0 +1,212 @@
+//! Predicts what a plan costs. The engine's own scheduler steps through it, with each protocol replaced by its model.
+
+use quorate_dsl::graph::{Kind, Op};
+
+use super::scheduler::{Machine, Values, drive};
+
+use crate::error::Result;
+use crate::meter::Phase;
+use crate::plan::{CircuitStep, Domain, Local, Opening, Plan, Step};
+use crate::sharing::{BIT, GATE, Model, Routing};
+use crate::tally::{Conditions, Prediction, Tally};
+
+/// One chunk of requests through a plan.
+struct Chunk<'a> {
+    plan: &'a Plan,
+    model: Model<'a>,
+}
+
+impl Plan {
+    /// What a `batch` of requests will cost under `conditions`.
+    pub fn predict(&self, batch: usize, conditions: Conditions) -> Prediction {
+        let tally = Tally::new(self.access.parties(), conditions);
+
+        let routings =
+            Vec::from_iter((0..tally.parties).map(|party| Routing::new(&self.access, party)));
+        let agree = |phase, copies| {
+            tally.phase.set(phase);
+            tally.run(async {
+                tally.broadcast(blake3::OUT_LEN).await;
+                if copies
+                    && self
+                        .secrets
+                        .iter()
+                        .any(|secret| secret.early == (phase == Phase::Offline))
+                {
+                    tally.broadcast(blake3::OUT_LEN).await;
+                    tally.confirm().await;
+                }
+            })
+        };
+        agree(Phase::Offline, true);
+        let rest = batch.saturating_sub(self.lanes);
+        let chunks = [
+            (batch - rest, 1),
+            (self.lanes, rest / self.lanes),
+            (rest % self.lanes, 1),
+        ];
+        for (index, (lanes, times)) in chunks.into_iter().enumerate() {
+            if lanes * times == 0 {
+                continue;
+            }
+            tally.times.set(times);
+            let chunk = Chunk::new(self, &tally, &routings, lanes);
+            let values = chunk.prepare();
+            agree(Phase::Online, index == 0);
+            chunk.finish(values);
+            tally.run(chunk.export());
+        }
+        tally.totals.into_inner()
+    }
+}
+
+impl<'a> Chunk<'a> {
+    fn new(plan: &'a Plan, tally: &'a Tally, routings: &'a [Routing], lanes: usize) -> Self {
+        Self {
+            plan,
+            model: Model::new(
+                tally,
+                routings,
+                plan.access.components(),
+                plan.curve,
+                plan.choices,
+                lanes,
+            ),
+        }
+    }
+
+    fn prepare(&self) -> Values<Kind> {
+        let Self { plan, model } = self;
+        model.tally.phase.set(Phase::Offline);
+        model
+            .tally
+            .run(model.triples(plan.buckets, plan.needs(model.lanes).triple_bytes));
+        let mut values = Values::new(plan);
+        drive(self, plan, &mut values, Phase::Offline).expect("a model does not fail");
+        self.settle();
+        values
+    }
+
+    fn finish(&self, mut values: Values<Kind>) {
+        self.model.tally.phase.set(Phase::Online);
+        drive(self, self.plan, &mut values, Phase::Online).expect("a model does not fail");
+        if !self.outputs().all(|kind| matches!(kind, Kind::Bytes(_))) {
+            self.settle();
+        }
+    }
+
+    /// Scalars leave Shamir's sharing by an opening.
+    async fn export(&self) {
+        let scalars = self
+            .outputs()
+            .filter(|kind| matches!(kind, Kind::Scalars(_) | Kind::Public));
+        let count: usize = scalars.map(Kind::count).sum();
+        if count > 0 && self.model.is_shamir() {
+            self.model.open_scalars(count * self.model.lanes).await;
+        }
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = Kind> {
+        self.plan
+            .outputs
+            .iter()
+            .map(|&step| self.plan.steps[step].kind)
+    }
+
+    fn settle(&self) {
+        self.model.tally.run(async {
+            self.model.check().await;
+            self.model.tally.confirm().await;
+        });
+    }
+}
+
+/// A value is known by its kind alone.
+impl Machine for Chunk<'_> {
+    type Value = Kind;
+    type Verified = ();
+
+    fn enter(&self, _: &'static str) {}
+
+    fn exchange(&self) -> Result<()> {
+        self.model.tally.exchange();
+        Ok(())
+    }
+
+    fn local(&self, step: &Step, local: &Local, _: &[Kind]) -> Result<Kind> {
+        let model = &self.model;
+        let each = match (local, step.kind) {
+            (Local::Clear(circuit), _) => 2.0 * GATE * circuit.gates().len() as f64,
+            (Local::Op(Op::Pow(exponent)), _) => model.product_work() * exponent.bits() as f64,
+            (Local::Op(Op::Dot), _) => 0.5 * step.args.len() as f64 * model.scalar_work(),
+            (&Local::Op(Op::Inner { dimension, .. }), Kind::Words(rows)) => {
+                (dimension * rows) as f64 * (2.0 + 0.2 * model.parts())
+            }
+            (&Local::Op(Op::Inner { dimension, .. }), kind) => {
+                1.5 * (dimension * kind.count()) as f64 * model.scalar_work()
+            }
+            (Local::Op(Op::Pack(_)) | Local::LowBits, kind) => {
+                BIT * kind.count() as f64 * model.parts()
+            }
+            (Local::Op(Op::Host(_)), _) => 500.0,
+            _ => 2.0 * model.scalar_work(),
+        };
+        model.work(200.0 + each * model.lanes as f64);
+        Ok(step.kind)
+    }
+
+    async fn circuit(&self, step: &Step, circuit: &dyn CircuitStep, _: Vec<Kind>) -> Result<Kind> {
+        circuit.model(&self.model).await.map(|()| step.kind)
+    }
+
+    async fn multiply(&self, pairs: Vec<Vec<Kind>>) -> Result<Vec<Kind>> {
+        self.model
+            .multiply_scalars(pairs.len() * self.model.lanes)
+            .await;
+        Ok(vec![Kind::Scalars(1); pairs.len()])
+    }
+
+    fn verified(&self) -> Option<()> {
+        self.model.is_verified().then_some(())
+    }
+
+    async fn open(&self, opening: Opening, args: Vec<Vec<Kind>>, (): ()) -> Result<Vec<Kind>> {
+        let model = &self.model;
+        if !opening.masked {
+            model.tally.confirm().await;
+        }
+        match opening.domain {
+            Domain::Bits => {
+                let bytes = args
+                    .iter()
+                    .map(|args| args[0].bytes(self.plan.curve) * model.lanes);
+                model.open(bytes.sum()).await;
+            }
+            Domain::Scalars => model.open_scalars(args.len() * model.lanes).await,
+            Domain::Points => model.open_points(args.len() * model.lanes).await,
+        }
+        Ok(vec![Kind::Public; args.len()])
+    }
+
+    fn verify(&self) -> Result<()> {
+        self.model.tally.run(self.model.check());
+        Ok(())
+    }
+
+    fn repeat(&self, body: &Plan, count: usize, _: Vec<Kind>) -> Result<Kind> {
+        self.settle();
+        let tally = self.model.tally;
+        let times = tally.times.replace(tally.times.get() * count);
+        let chunk = Chunk::new(body, tally, self.model.routings, self.model.lanes);
+        chunk.finish(chunk.prepare());
+        tally.times.set(times);
+        Ok(Kind::Tuple)
+    }
+
+    fn dabits(&self, count: usize) -> Result<Kind> {
+        self.model
+            .tally
+            .run(self.model.dabits(count * self.model.lanes));
+        Ok(Kind::Tuple)
+    }
+}

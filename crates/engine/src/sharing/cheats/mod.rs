@@ -1,0 +1,6 @@
+//! Cheaters against the sharing. Its acts, `PIECE` and `OPENED`, are those that every sharing has.
+
+mod each_check;
+mod masks;
+mod privacy;
+mod proof;

@@ -1,0 +1,320 @@
+//! The messages, work and memory of the protocols in this folder.
+
+use std::cell::Cell;
+
+use quorate_algebra::{Curve, Replicated};
+use quorate_simd::Seed;
+
+use super::proof_shape::Shape;
+use super::replicated::hash_len;
+use super::{Buckets, POLYVAL_BITS, Routing};
+use crate::channel::{join, next_round};
+use crate::choices::{Choices, Sharing, Verification};
+
+use crate::tally::Tally;
+
+/// For each part: a local gate on one request.
+pub const GATE: f64 = 1.2;
+/// For each part: to move a bit into or out of a circuit.
+pub const BIT: f64 = 2.0;
+/// For each part: a layer of ANDs, and each of its bytes.
+const AND_LAYER: f64 = 500.0;
+const AND_BYTE: f64 = 2.5;
+/// For each part: to shuffle a word of triples, and to check a byte of them.
+const TRIPLE_WORD: f64 = 15.0;
+const TRIPLE_BYTE: f64 = 4.0;
+/// A tile of the zero-knowledge check; more of it for each part; and the rest of the check for each part.
+const TILE: f64 = 80_000.0;
+const TILE_PART: f64 = 60_000.0;
+const PROOF_PART: f64 = 200_000.0;
+
+/// A product of secret scalars with its check, in products of their parts.
+const PRODUCT: f64 = 32.0;
+
+/// A product of two scalars, and a multiple of the generator.
+fn curve(curve: Curve) -> [f64; 2] {
+    match curve {
+        Curve::Ed25519 => [28.0, 17_000.0],
+        Curve::Ed448 => [60.0, 450_000.0],
+        Curve::Secp256k1 => [25.0, 35_000.0],
+        Curve::P256 => [25.0, 45_000.0],
+        Curve::Field127 => [8.0, 0.0],
+    }
+}
+
+/// The bytes that a party needs for so many bytes of `ands` and `triples` until they are verified.
+pub(crate) fn check_memory(
+    access: &Replicated,
+    sec: usize,
+    buckets: Option<Buckets>,
+    ands: usize,
+    triples: usize,
+) -> usize {
+    match buckets {
+        // A triple has three values, and about as many are opened and buffered while it is checked.
+        Some(buckets) => 6 * access.components() * buckets.raw() * buckets.word,
+        // The ledger has three values, and each repetition folds two of them, and those again.
+        None => {
+            3 * access.most_held() * (ands + triples + ands * Shape::new(ands, sec).repetitions)
+        }
+    }
+}
+
+/// All the parties' sharing, for one chunk of requests.
+pub(crate) struct Model<'a> {
+    pub tally: &'a Tally,
+    pub routings: &'a [Routing],
+    components: usize,
+    curve: Curve,
+    pub choices: Choices,
+    pub lanes: usize,
+    /// Whether something was broadcast since the last comparison.
+    pub broadcasts: Cell<bool>,
+    /// The bytes of ANDs, and the products of scalars, that are not yet verified.
+    ands: Cell<usize>,
+    products: Cell<usize>,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(
+        tally: &'a Tally,
+        routings: &'a [Routing],
+        components: usize,
+        curve: Curve,
+        choices: Choices,
+        lanes: usize,
+    ) -> Self {
+        Self {
+            tally,
+            routings,
+            components,
+            curve,
+            choices,
+            lanes,
+            broadcasts: false.into(),
+            ands: 0.into(),
+            products: 0.into(),
+        }
+    }
+
+    pub fn is_shamir(&self) -> bool {
+        self.choices.sharing == Sharing::Shamir
+    }
+
+    pub fn is_verified(&self) -> bool {
+        self.ands.get() + self.products.get() == 0
+    }
+
+    /// Every party works so many nanoseconds.
+    pub fn work(&self, each: f64) {
+        self.tally.work(self.tally.parties, each);
+    }
+
+    /// The parts of an average party.
+    pub fn parts(&self) -> f64 {
+        self.routings
+            .iter()
+            .map(|routing| routing.held.len())
+            .sum::<usize>() as f64
+            / self.tally.parties as f64
+    }
+
+    /// One product of public scalars.
+    pub fn product_work(&self) -> f64 {
+        curve(self.curve)[0]
+    }
+
+    /// One product on each part of a scalar.
+    pub fn scalar_work(&self) -> f64 {
+        self.product_work() * if self.is_shamir() { 1.0 } else { self.parts() }
+    }
+
+    pub async fn consistent(&self) {
+        if self.broadcasts.replace(false) || self.routings[0].needs_comparison {
+            self.tally.broadcast(blake3::OUT_LEN).await;
+        }
+        self.tally.confirm().await;
+    }
+
+    pub async fn toss(&self) {
+        self.open(size_of::<Seed>()).await;
+    }
+
+    pub async fn fix_and_toss(&self) {
+        self.consistent().await;
+        self.toss().await;
+    }
+
+    pub async fn reshare(&self, bytes: usize) {
+        for (from, routing) in self.routings.iter().enumerate() {
+            for &to in &routing.held[routing.target].others {
+                self.tally.send(from, to, bytes);
+            }
+        }
+        next_round().await;
+    }
+
+    /// The messages of an opening, without its round.
+    pub fn offer(&self, bytes: usize, receivers: impl Fn(usize) -> bool) {
+        for (from, routing) in self.routings.iter().enumerate() {
+            for peer in routing.peers.iter().filter(|peer| receivers(peer.party)) {
+                self.tally.send(
+                    from,
+                    peer.party,
+                    peer.send.len() * bytes + hash_len(&peer.vouch),
+                );
+            }
+        }
+    }
+
+    pub async fn open(&self, bytes: usize) {
+        self.open_each([bytes]).await;
+    }
+
+    /// Openings side by side.
+    pub async fn open_each(&self, lens: impl IntoIterator<Item = usize>) {
+        for bytes in lens {
+            self.offer(bytes, |_| true);
+        }
+        next_round().await;
+    }
+
+    /// The bytes of a folded vector.
+    pub fn folded(&self) -> usize {
+        16 * self.choices.sec.div_ceil(POLYVAL_BITS)
+    }
+
+    /// Triples from these `buckets`, or else so many bytes of plain products.
+    pub async fn triples(&self, buckets: Option<Buckets>, bytes: usize) {
+        if let Some(buckets) = buckets {
+            self.work(
+                self.parts()
+                    * buckets.raw() as f64
+                    * (TRIPLE_WORD + TRIPLE_BYTE * buckets.word as f64),
+            );
+            self.reshare(buckets.raw() * buckets.word).await;
+            self.fix_and_toss().await;
+            let sacrifices =
+                std::iter::repeat_n(buckets.count * buckets.word, 2 * (buckets.size - 1));
+            self.open_each(sacrifices.chain([3 * buckets.size * buckets.word]))
+                .await;
+            self.open(self.folded()).await;
+        } else if bytes > 0 {
+            self.and(bytes).await;
+        }
+    }
+
+    pub async fn and(&self, bytes: usize) {
+        self.work(self.parts() * (AND_LAYER + AND_BYTE * bytes as f64));
+        self.reshare(bytes).await;
+        self.ands.update(|ands| ands + bytes);
+    }
+
+    pub async fn multiply_scalars(&self, count: usize) {
+        self.work(PRODUCT * count as f64 * self.scalar_work());
+        self.reshare_scalars(count).await;
+        self.products.update(|products| products + count);
+    }
+
+    async fn reshare_scalars(&self, count: usize) {
+        let bytes = count * self.curve.scalar_bytes();
+        if self.is_shamir() {
+            self.tally.broadcast(bytes).await;
+            self.broadcasts.set(true);
+        } else {
+            self.reshare(bytes).await;
+        }
+    }
+
+    pub async fn open_scalars(&self, count: usize) {
+        self.open_shares(count * self.curve.scalar_bytes()).await;
+    }
+
+    /// The work is our own parts, the checks of the others', and the verification that follows.
+    pub async fn open_points(&self, count: usize) {
+        let shares = if self.is_shamir() {
+            self.tally.parties
+        } else {
+            self.components
+        };
+        self.work(count as f64 * (curve(self.curve)[1] * (0.7 * shares as f64 + 3.5)));
+        self.open_shares(count * self.curve.point_bytes().unwrap_or(0))
+            .await;
+    }
+
+    async fn open_shares(&self, bytes: usize) {
+        if self.is_shamir() {
+            self.tally.broadcast(bytes).await
+        } else {
+            self.open(bytes).await
+        }
+    }
+
+    /// Verifies both ledgers.
+    pub async fn check(&self) {
+        if self.is_verified() {
+            return;
+        }
+        let ands = self.ands.take();
+        let products = self.products.take();
+        if products > 0 {
+            self.reshare_scalars(1).await;
+        }
+        self.consistent().await;
+        let binary = async {
+            match self.choices.verification {
+                _ if ands == 0 => {}
+                Verification::Proof => self.prove(Shape::new(ands, self.choices.sec)).await,
+                Verification::Triples => {
+                    self.work(self.parts() * TRIPLE_BYTE * ands as f64);
+                    self.open_each([size_of::<Seed>(), ands, ands]).await;
+                    self.open(self.folded()).await;
+                }
+            }
+            Ok(())
+        };
+        let arithmetic = async {
+            if products > 0 {
+                self.toss().await;
+                self.open_scalars(products).await;
+                self.open_scalars(1).await;
+            }
+            Ok(())
+        };
+        _ = join(binary, arithmetic).await;
+    }
+
+    async fn prove(&self, shape: Shape) {
+        self.work(
+            shape.repetitions as f64
+                * (shape.tiles as f64 * (TILE + TILE_PART * self.parts())
+                    + PROOF_PART * self.parts()),
+        );
+        self.toss().await;
+        for rows in itertools::chain!([64], shape.steps(), [shape.last() + 1]) {
+            self.reshare(8 * rows * rows * shape.repetitions).await;
+            self.fix_and_toss().await;
+        }
+        self.open(8 * shape.opened() * shape.repetitions).await;
+    }
+
+    pub async fn dabits(&self, count: usize) {
+        let tally = self.tally;
+        let checks = self.choices.sec + 1;
+        let count = count + checks;
+        let power = self.product_work() * (8 * self.curve.scalar_bytes()) as f64;
+        self.work(
+            count as f64 * (4.5 * power + 0.2 * self.choices.sec as f64 * self.scalar_work()),
+        );
+        self.multiply_scalars(count).await;
+        self.check().await;
+        tally.confirm().await;
+        self.open_scalars(count).await;
+        tally.send_each(1..tally.parties, [0], count);
+        next_round().await;
+        self.reshare(count.div_ceil(8)).await;
+        self.fix_and_toss().await;
+        self.offer(checks.div_ceil(8), |_| true);
+        self.open_scalars(checks).await;
+    }
+}

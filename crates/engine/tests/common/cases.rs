@@ -1,0 +1,247 @@
+//! The programs that the harness runs.
+
+use quorate_algebra::Curve;
+use quorate_circuits::arithmetic::Adder;
+use quorate_circuits::{Function, Wire};
+use quorate_dsl::{Bits, Program, State, Workload, clear};
+use quorate_programs::eddsa::{self, Scheme};
+use quorate_programs::lakey::{self, Instance};
+use quorate_testkit::bytes;
+
+use super::Case;
+
+/// The first request of any `workload`, on a key from the clear back end.
+pub fn of(workload: Workload) -> Case {
+    let mut public = Vec::new();
+    let mut key = Vec::new();
+    for (graph, batch) in &workload.keygen {
+        let runs: Vec<_> = (0..*batch)
+            .map(|_| clear::run(graph, &[b""; 0], &[b""; 0]).unwrap())
+            .collect();
+        for (place, node) in graph.output_nodes().enumerate() {
+            let list = if matches!(node.kind, quorate_dsl::graph::Kind::Bytes(_)) {
+                &mut public
+            } else {
+                &mut key
+            };
+            list.push(runs.iter().flat_map(|run| run[place].clone()).collect());
+        }
+    }
+    let requests = vec![workload.request(&public, 0)];
+    let expected = workload.expected(&public, &key, 0);
+    let mut sources = [workload.private_inputs(0), key].map(Vec::into_iter);
+    let secrets: Vec<_> = workload
+        .graph
+        .secret_inputs()
+        .map(|(_, of_key)| sources[usize::from(of_key)].next().unwrap())
+        .collect();
+    assert_eq!(
+        clear::run(&workload.graph, &secrets, &requests[0]).unwrap(),
+        expected
+    );
+    Case {
+        graph: workload.graph,
+        secrets,
+        requests,
+        randomized: false,
+    }
+}
+
+/// A small program with every kind of step. A `deep` one has a circuit that is multiplied
+/// optimistically, and a loop that is one node; the other spends its triples at once.
+pub fn everything(deep: bool, batch: usize) -> Case {
+    fn add<'p>(a: &Bits<'p>, b: &Bits<'p>, adder: Adder) -> Bits<'p> {
+        a.then(b).apply(&Function::new(
+            "add",
+            &[a.len(), b.len()],
+            a.len(),
+            move |builder, inputs, _| builder.add(&inputs[0], &inputs[1], Wire::ZERO, adder),
+        ))
+    }
+    let graph = Program::record(Curve::Ed25519, |program| {
+        let bits = program.key_bits(19);
+        let scalar = program.key_scalar();
+        let words = program.key_words(4);
+        let field = program.field();
+        let weighted = program.span("words", || words.inner(field.slice(0..8), 4, 5).low_bits(3));
+        let addend = field.slice(8..10).bits().then(&weighted[1]);
+        let mut sum = program.span("circuit", || {
+            add(
+                &bits,
+                &addend,
+                if deep { Adder::Ripple } else { Adder::Sklansky },
+            )
+        });
+        if deep {
+            let state = State {
+                bits: vec![sum.slice(0..2)],
+                scalars: Vec::new(),
+            };
+            let step = program.span("loop", || {
+                program.fold(state, field.slice(0..5), 1, |state, block| {
+                    let mixed = state.bits[0]
+                        .reveal()
+                        .bits()
+                        .slice(0..2)
+                        .xor(&block.bits().slice(0..2));
+                    State {
+                        bits: vec![add(&state.bits[0], &mixed.slice(1..2), Adder::Ripple)],
+                        ..state
+                    }
+                })
+            });
+            sum = sum.then(&step.bits[0]);
+        }
+        let number = program.span("conversion", || sum.to_scalar());
+        let product = program.span("products", || number * scalar.powers(3)[2].invert());
+        program.output(&program.span("point", || product.reveal_times_generator()));
+        program.output(&program.span("scalar", || product.reveal().to_bytes()));
+        program.output(&program.span("bits", || number.low_bits(6, 21).reveal()));
+        program.output(&product);
+    });
+    let secrets = vec![
+        vec![0xa7, 0x3c, 0x05],
+        [bytes("scalar", 31), vec![0]].concat(),
+        bytes("words", 16),
+    ];
+    Case {
+        graph,
+        secrets,
+        requests: (0..batch).map(|request| vec![bytes(request, 10)]).collect(),
+        randomized: false,
+    }
+}
+
+/// The sum of a key, an input and a public field, which has 65 bits.
+pub fn adder() -> Case {
+    let graph = Program::record(Curve::Ed25519, |program| {
+        let summands = program
+            .key_bits(60)
+            .then(&program.input_bits(63))
+            .then(&program.field().slice(0..8).bits());
+        let sum = Function::new("sum", &[60, 63, 64], 65, |builder, inputs, _| {
+            let widest = quorate_circuits::arithmetic::widen(&inputs[2], 65);
+            builder.sum(
+                &[&inputs[0], &inputs[1], &widest],
+                Wire::ZERO,
+                Adder::Ripple,
+            )
+        });
+        program.output(&program.span("sum", || summands.apply(&sum)).reveal());
+    });
+    let secrets = ["key", "input"]
+        .map(|seed| [bytes(seed, 7), vec![5]].concat())
+        .into();
+    Case {
+        graph,
+        secrets,
+        requests: vec![vec![bytes("field", 8)]],
+        randomized: false,
+    }
+}
+
+/// Key generation from an imported seed.
+pub fn keygen(key_type: eddsa::KeyType, seed: &[u8]) -> Case {
+    Case {
+        graph: eddsa::keygen(key_type, true),
+        secrets: vec![seed.into()],
+        requests: vec![Vec::new()],
+        randomized: false,
+    }
+}
+
+/// Signatures of messages of one shape, under the key of `seed`.
+pub fn signing(scheme: &str, seed: &[u8], context: &[u8], messages: &[Vec<u8>]) -> Case {
+    let scheme: Scheme = scheme.parse().unwrap();
+    let mut key = clear::run(&eddsa::keygen(scheme.key_type(), true), &[seed], &[b""; 0]).unwrap();
+    let request = |message: &Vec<u8>| {
+        vec![
+            key[0].clone(),
+            context.into(),
+            scheme.read_message(&message[..]).unwrap(),
+        ]
+    };
+    let requests: Vec<_> = messages.iter().map(request).collect();
+    let graph = eddsa::sign(scheme.shape(context, &requests[0][2]).unwrap());
+    Case {
+        graph,
+        secrets: key.split_off(2),
+        requests,
+        randomized: false,
+    }
+}
+
+/// One signature of a short message.
+pub fn signature(scheme: &str) -> Case {
+    let seed = bytes(
+        "seed",
+        scheme.parse::<Scheme>().unwrap().key_type().seed_len(),
+    );
+    signing(scheme, &seed, &[], &[b"harness".to_vec()])
+}
+
+/// A master key, with every entry from `entry`.
+pub fn master_key(instance: Instance, entry: impl Fn(usize) -> u32) -> Vec<Vec<u8>> {
+    let secret = |kind: quorate_dsl::graph::Kind| {
+        let len = kind.bytes(Curve::Secp256k1) / kind.count();
+        let mask = if len == 4 || instance.name().contains("32") {
+            u32::MAX
+        } else {
+            0xfff
+        };
+        (0..kind.count())
+            .flat_map(|index| {
+                [&(entry(index) & mask).to_le_bytes()[..], &vec![0; len - 4]].concat()
+            })
+            .collect()
+    };
+    instance.secrets().into_iter().map(secret).collect()
+}
+
+pub fn random_entry(index: usize) -> u32 {
+    u32::from_le_bytes(bytes(index, 4).try_into().unwrap())
+}
+
+pub fn derivation(instance: Instance, batch: usize) -> Case {
+    let requests = (0..batch)
+        .map(|user| vec![format!("user {user}").into_bytes()])
+        .collect();
+    Case {
+        graph: lakey::derive(instance),
+        secrets: master_key(instance, random_entry),
+        requests,
+        randomized: false,
+    }
+}
+
+pub fn ecdsa(curve: Curve) -> Case {
+    let graph = lakey::sign_ecdsa(Instance::REG12, curve);
+    let secrets = master_key(Instance::REG12, random_entry);
+    Case {
+        graph,
+        secrets,
+        requests: vec![vec![b"alice".to_vec(), b"pay bob".to_vec()]],
+        randomized: true,
+    }
+}
+
+/// 128 ANDs of zeros, each of which is an output.
+pub fn zeros(batch: usize) -> Case {
+    let graph = Program::record(Curve::Ed25519, |program| {
+        let ands = Function::new("ands", &[128, 128], 128, |builder, inputs, _| {
+            inputs[0]
+                .iter()
+                .zip(&inputs[1])
+                .map(|(&a, &b)| builder.and(a, b))
+                .collect()
+        });
+        let operands = program.key_bits(128).then(&program.input_bits(128));
+        program.output(&program.span("ands", || operands.apply(&ands)).reveal());
+    });
+    Case {
+        graph,
+        secrets: vec![vec![0; 16]; 2],
+        requests: vec![Vec::new(); batch],
+        randomized: false,
+    }
+}

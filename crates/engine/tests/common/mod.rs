@@ -1,0 +1,236 @@
+//! Programs with whole secrets, run among threads on loopback. It uses only the crate's public names, and the cheating
+//! harness builds on it.
+
+// Each of its two users needs only a part.
+#![allow(dead_code)]
+
+pub mod cases;
+
+use std::time::Duration;
+
+use quorate_algebra::{Access, Replicated};
+use quorate_dsl::Graph;
+use quorate_net::{Mesh, Network};
+
+use crate::{
+    Conditions, Costs, Engine, Error, Job, Options, Output, PhaseCosts, Plan, Request, Route,
+    Session, Share, Sharing, Verification,
+};
+
+pub const TIMEOUT: Duration = Duration::from_secs(120);
+pub const QUICK: Options = Options {
+    sec: 40,
+    engine: Some(Engine::FIRST),
+    route: Route::Majority,
+    verification: Some(Verification::Triples),
+    sharing: Sharing::Replicated,
+    conversion: None,
+    goal: None,
+};
+pub const PROVED: Options = Options {
+    verification: Some(Verification::Proof),
+    ..QUICK
+};
+pub const LOOPBACK: Conditions = Conditions {
+    network: Network {
+        rtt: Duration::ZERO,
+        bandwidth: None,
+    },
+    cores: 2,
+};
+
+type Outputs = Vec<Vec<Vec<u8>>>;
+
+/// A program with whole secrets and some requests.
+pub struct Case {
+    pub graph: Graph,
+    pub secrets: Vec<Vec<u8>>,
+    pub requests: Vec<Request>,
+    /// Whether the result depends on fresh randomness, and is judged by the program's own verification.
+    pub randomized: bool,
+}
+
+/// A case, made ready for one committee.
+pub struct Bench<'a> {
+    pub case: &'a Case,
+    pub access: &'a Replicated,
+    pub plan: Plan,
+    /// What each party is given.
+    pub jobs: Vec<(Vec<u8>, Vec<Share>, Vec<Request>)>,
+    pub expected: Outputs,
+}
+
+impl Case {
+    pub fn on<'a>(&'a self, access: &'a Replicated, options: Options) -> Bench<'a> {
+        let deal = |(&kind, secret): (_, &Vec<u8>)| {
+            Share::deal(access, self.graph.curve, kind, secret).unwrap()
+        };
+        let shares: Vec<_> = self
+            .graph
+            .secrets
+            .iter()
+            .zip(&self.secrets)
+            .map(deal)
+            .collect();
+        let job = |party: usize| {
+            (
+                Vec::new(),
+                shares.iter().map(|shares| shares[party].clone()).collect(),
+                self.requests.clone(),
+            )
+        };
+        let clear = |request: &Request| {
+            quorate_dsl::clear::run(&self.graph, &self.secrets, request).unwrap()
+        };
+        Bench {
+            case: self,
+            access,
+            plan: plan(&self.graph, access, options, self.requests.len()).unwrap(),
+            jobs: (0..access.parties()).map(job).collect(),
+            expected: self.requests.iter().map(clear).collect(),
+        }
+    }
+}
+
+impl Bench<'_> {
+    /// One party's part.
+    pub fn run_party(&self, mesh: Mesh) -> (Result<Vec<Vec<Output>>, Error>, Costs) {
+        let (label, secrets, requests) = &self.jobs[mesh.me()];
+        let mut costs = Costs::default();
+        let result = Session::start(mesh, self.access).and_then(|mut session| {
+            session
+                .run(
+                    &self.plan,
+                    Job {
+                        label,
+                        secrets,
+                        requests,
+                    },
+                    &|_| (),
+                )
+                .inspect(|_| costs = session.take_costs())
+        });
+        (result, costs)
+    }
+
+    fn run_honestly(&self) -> (Vec<Vec<Vec<Output>>>, Vec<Costs>) {
+        let all =
+            quorate_net::on_loopback(self.access.parties(), TIMEOUT, |mesh| self.run_party(mesh));
+        all.into_iter()
+            .map(|(result, costs)| (result.unwrap(), costs))
+            .unzip()
+    }
+
+    /// The cost model gives the rounds and bytes of each phase exactly.
+    fn assert_predicted(&self, parties: &[Costs]) {
+        let prediction = self.plan.predict(self.case.requests.len(), LOOPBACK);
+        let measured = |phase: fn(&Costs) -> &PhaseCosts| {
+            let bytes = parties
+                .iter()
+                .flat_map(|costs| phase(costs).spans.values())
+                .map(|cost| cost.bytes);
+            (phase(&parties[0]).rounds, bytes.sum())
+        };
+        assert_eq!(
+            [prediction.offline, prediction.online].map(|cost| (cost.rounds, cost.bytes)),
+            [
+                measured(|costs| &costs.offline),
+                measured(|costs| &costs.online)
+            ],
+            "on ({}) with {:?}",
+            self.access,
+            self.plan.summary(),
+        );
+    }
+
+    /// One output of one request, from the results of some `parties`. Their copies must agree. A secret is put
+    /// together, unless they are too few.
+    pub fn open(
+        &self,
+        parties: &[(usize, &Vec<Vec<Output>>)],
+        request: usize,
+        place: usize,
+    ) -> Option<Vec<u8>> {
+        let mut copies = Vec::new();
+        let mut shares = Vec::new();
+        for &(party, outputs) in parties {
+            match &outputs[request][place] {
+                Output::Public(bytes) => copies.push(bytes.clone()),
+                Output::Secret(share) => shares.push((party, share)),
+            }
+        }
+        assert!(
+            copies.iter().all(|copy| *copy == copies[0]),
+            "a wrong answer at some party"
+        );
+        let graph = &self.case.graph;
+        let kind = graph.nodes[graph.outputs[place]].kind;
+        let qualified = self
+            .access
+            .is_qualified(&Vec::from_iter(shares.iter().map(|share| share.0)));
+        copies.pop().or(qualified.then(|| {
+            Share::combine(self.access, graph.curve, kind, shares)
+                .unwrap()
+                .to_vec()
+        }))
+    }
+
+    /// Runs honestly, and gives the outputs with the secret ones put together.
+    pub fn outputs(&self) -> Outputs {
+        let (results, costs) = self.run_honestly();
+        self.assert_predicted(&costs);
+        let parties = Vec::from_iter(results.iter().enumerate());
+        let request = |request| {
+            (0..self.case.graph.outputs.len())
+                .map(|place| self.open(&parties, request, place).unwrap())
+                .collect()
+        };
+        (0..self.expected.len()).map(request).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_right(&self) {
+        assert_eq!(
+            self.outputs(),
+            self.expected,
+            "on ({}) with {:?}",
+            self.access,
+            self.plan.summary()
+        );
+    }
+
+    /// The online rounds, and the bytes that all parties send in both phases.
+    pub fn cost(&self) -> (u64, u64) {
+        let (_, parties) = self.run_honestly();
+        let phases = parties
+            .iter()
+            .flat_map(|costs| [&costs.offline, &costs.online]);
+        (
+            parties[0].online.rounds,
+            phases
+                .flat_map(|phase| phase.spans.values())
+                .map(|cost| cost.bytes)
+                .sum(),
+        )
+    }
+}
+
+pub fn plan(graph: &Graph, access: &Access, options: Options, batch: usize) -> Result<Plan, Error> {
+    Plan::new(graph, access, options, batch, LOOPBACK)
+}
+
+/// Every structure in `Data/`.
+pub fn structures() -> Vec<Replicated> {
+    let read = |text: &String| Access::from_toml(text).unwrap().try_into().unwrap();
+    quorate_testkit::structure_files()
+        .iter()
+        .map(read)
+        .collect()
+}
+
+pub fn threshold(parties: usize, corrupt: usize) -> Replicated {
+    Access::threshold(parties, corrupt)
+        .unwrap()
+        .try_into()
+        .unwrap()
+}

@@ -1,0 +1,330 @@
+//! With nobody cheating, the engine gives what the clear back end and outside signers give.
+
+mod common;
+
+use ed25519_dalek::{Signer, SigningKey};
+use num_bigint::BigUint;
+use quorate_algebra::{Access, Curve, Replicated};
+use quorate_circuits::Goal;
+use quorate_dsl::Program;
+use quorate_engine::*;
+use quorate_programs::lakey::{self, Instance};
+use quorate_testkit::{bytes, sample};
+
+use self::common::{Case, QUICK, cases, structures, threshold};
+
+fn all_options(access: &Access) -> impl Iterator<Item = Options> {
+    let choices = itertools::iproduct!(
+        [Sharing::Replicated, Sharing::Shamir],
+        [Conversion::EdaBits, Conversion::DaBits]
+    );
+    let options = choices.map(|(sharing, conversion)| Options {
+        sharing,
+        conversion: Some(conversion),
+        ..QUICK
+    });
+    options.filter(|options| options.check(access).is_ok())
+}
+
+/// Structures that are no thresholds, from random sets of four to seven parties.
+fn random_structures() -> impl Iterator<Item = Replicated> {
+    let attempt = |seed: usize| {
+        let names: Vec<_> = (0..4 + seed % 4).map(|party| format!("p{party}")).collect();
+        let set = |masks: &[u8]| {
+            names
+                .iter()
+                .enumerate()
+                .filter(|(party, _)| (masks[0] & masks[1]) >> party & 1 == 1)
+                .map(|(_, name)| name)
+                .collect()
+        };
+        let sets: Vec<Vec<&String>> = bytes(seed, 16).chunks(2).map(set).collect();
+        Access::from_toml(&format!("parties = {names:?}\nunqualified = {sets:?}"))
+            .ok()
+            .and_then(|access| Replicated::try_from(access).ok())
+    };
+    (0..)
+        .filter_map(attempt)
+        .filter(|access| access.corrupt().is_none())
+}
+
+#[test]
+fn every_kind_of_step_on_every_structure_with_every_option() {
+    for access in sample(
+        structures()
+            .into_iter()
+            .chain(random_structures().take(20))
+            .chain([threshold(9, 4)]),
+        3,
+    ) {
+        for (options, deep) in itertools::iproduct!(all_options(&access), [false, true]) {
+            cases::everything(deep, 2)
+                .on(&access, options)
+                .assert_right();
+        }
+    }
+}
+
+#[test]
+fn batches_of_every_width_and_in_several_chunks() {
+    let access = threshold(3, 1);
+    for batch in [1, 2, 3, 4, 5, 7, 8, 9, 33, 130, 300] {
+        cases::everything(true, batch)
+            .on(
+                &access,
+                Options {
+                    sec: 40 + batch as u32 % 89,
+                    ..QUICK
+                },
+            )
+            .assert_right();
+    }
+    let case = cases::everything(true, 19);
+    let mut bench = case.on(&access, QUICK);
+    bench.plan = common::plan(&case.graph, &access, Options { sec: 128, ..QUICK }, 8).unwrap();
+    bench.assert_right();
+}
+
+#[test]
+fn conversions_are_right_at_their_edges() {
+    for curve in [Curve::Ed25519, Curve::Ed448, Curve::Secp256k1] {
+        let graph = Program::record(curve, |program| {
+            let x = program.field().to_public().to_scalar();
+            let small = program.field().to_public().to_scalar();
+            program.output(&x.to_bits());
+            program.output(&x.to_bits().then(&x.to_bits()).to_scalar());
+            program.output(&small.truncate(7, 20));
+            program.output(&small.reduce(7, 20));
+            program.output(&small.less_than(program.constant(128u8).to_scalar(), 20));
+        });
+        let wide = [
+            BigUint::ZERO,
+            1u8.into(),
+            curve.order() - 1u8,
+            curve.order() >> 1,
+            BigUint::from_bytes_le(&bytes(0, 31)),
+        ];
+        let small = [0u32, 127, 128, 129, (1 << 20) - 1];
+        let requests = wide
+            .iter()
+            .zip(small)
+            .map(|(wide, small)| vec![wide.to_bytes_le(), small.to_le_bytes().into()])
+            .collect();
+        let case = Case {
+            graph,
+            secrets: Vec::new(),
+            requests,
+            randomized: false,
+        };
+        let access = threshold(4, 1);
+        for options in sample(all_options(&access), 3) {
+            let outputs = case.on(&access, options).outputs();
+            for ((outputs, wide), small) in outputs.iter().zip(&wide).zip(small) {
+                let twice = (wide + (wide << curve.order().bits())) % curve.order();
+                let expected = [
+                    wide.clone(),
+                    twice,
+                    (small >> 7).into(),
+                    (small % 128).into(),
+                    (small < 128).into(),
+                ];
+                assert_eq!(
+                    outputs
+                        .iter()
+                        .map(|bytes| BigUint::from_bytes_le(bytes))
+                        .collect::<Vec<_>>(),
+                    expected
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn one_key_signs_alike_on_every_structure() {
+    let seed = [9; 32];
+    let message = b"one key".to_vec();
+    let expected = SigningKey::from_bytes(&seed).sign(&message).to_bytes();
+    let case = cases::signing("ed25519", &seed, &[], &[message]);
+    for access in structures()
+        .into_iter()
+        .chain([threshold(6, 2)])
+        .chain(random_structures().take(4))
+    {
+        assert_eq!(
+            case.on(&access, QUICK).outputs()[0][0],
+            expected,
+            "on ({access})"
+        );
+    }
+    let access = threshold(3, 1);
+    for (options, goal) in all_options(&access).zip([Goal::Size, Goal::Depth].into_iter().cycle()) {
+        assert_eq!(
+            case.on(
+                &access,
+                Options {
+                    goal: Some(goal),
+                    ..options
+                }
+            )
+            .outputs()[0][0],
+            expected
+        );
+    }
+}
+
+#[test]
+fn every_outside_vector_is_signed_jointly_byte_for_byte() {
+    let access = threshold(3, 1);
+    for vector in sample(quorate_testkit::eddsa_vectors(), 5) {
+        let scheme: quorate_programs::eddsa::Scheme = vector.scheme.parse().unwrap();
+        let key = cases::keygen(scheme.key_type(), &vector.secret)
+            .on(&access, QUICK)
+            .outputs()
+            .remove(0);
+        let mut case = cases::signing(
+            &vector.scheme,
+            &vector.secret,
+            &vector.context,
+            &[vector.message],
+        );
+        case.secrets = key[2..].to_vec();
+        assert_eq!(
+            (&key[0], &case.on(&access, QUICK).outputs()[0][0]),
+            (&vector.public, &vector.signature)
+        );
+    }
+}
+
+#[test]
+fn long_contexts_and_long_messages_in_every_scheme() {
+    let access = threshold(3, 1);
+    for scheme in quorate_programs::eddsa::Scheme::all() {
+        let seed = bytes(scheme, scheme.key_type().seed_len());
+        let context = bytes(
+            "context",
+            if scheme.check_context(b"x").is_ok() {
+                210
+            } else {
+                0
+            },
+        );
+        let len = if scheme.name() == "rescue-ed448" {
+            2500
+        } else {
+            800
+        };
+        cases::signing(
+            scheme.name(),
+            &seed,
+            &context,
+            &[bytes(1, len), bytes(2, len)],
+        )
+        .on(&access, QUICK)
+        .assert_right();
+    }
+}
+
+#[test]
+fn rescue_signs_within_32_rounds() {
+    let (rounds, _) = cases::signature("rescue-ed25519ph")
+        .on(&threshold(3, 1), QUICK)
+        .cost();
+    assert!(rounds <= 32, "{rounds} rounds");
+}
+
+#[test]
+fn every_lakey_instance_equals_its_reference() {
+    for (instance, access) in itertools::iproduct!(
+        Instance::ALL,
+        [threshold(3, 1), structures().pop().unwrap()]
+    ) {
+        for batch in [1, 9] {
+            let case = cases::derivation(instance, batch);
+            let reference = |request: &Request| {
+                vec![lakey::derive_in_clear(
+                    instance,
+                    Curve::Secp256k1,
+                    &case.secrets,
+                    &request[0],
+                )]
+            };
+            assert_eq!(
+                case.on(&access, QUICK).outputs(),
+                case.requests.iter().map(reference).collect::<Vec<_>>(),
+                "{instance:?}"
+            );
+        }
+    }
+}
+
+/// A key with one entry makes a row that entry times a weight, so some entry gives the row any low bits.
+#[test]
+fn lakey_is_right_at_the_rounding_boundaries() {
+    let access = threshold(3, 1);
+    for instance in Instance::ALL {
+        let (q_bits, dropped) = if instance.name().contains("32") {
+            (32, 8)
+        } else {
+            (12, 4)
+        };
+        let mut case = cases::derivation(instance, 1);
+        let weights = instance.weights_of(Curve::Secp256k1, &case.requests[0][0]);
+        let odd = weights.iter().position(|weight| weight % 2 == 1).unwrap();
+        let modulus = BigUint::from(1u8) << q_bits;
+        let inverse = BigUint::from(weights[odd]).modinv(&modulus).unwrap();
+        let top = u32::MAX >> (32 - q_bits);
+        for row in [
+            0,
+            (1 << dropped) - 1,
+            1 << dropped,
+            top - (1 << dropped),
+            top - (1 << dropped) + 1,
+            top,
+        ] {
+            let entry = u32::try_from(&inverse * row % &modulus).unwrap();
+            case.secrets = cases::master_key(instance, |index| {
+                if index % 512 == odd && (index < 512 || instance != Instance::REG32_1280) {
+                    entry
+                } else {
+                    0
+                }
+            });
+            let reference = lakey::derive_in_clear(
+                instance,
+                Curve::Secp256k1,
+                &case.secrets,
+                &case.requests[0][0],
+            );
+            assert_eq!(
+                case.on(&access, QUICK).outputs()[0][0],
+                reference,
+                "{instance:?} at {row:#x}"
+            );
+        }
+    }
+}
+
+/// Table 2 of the paper: online rounds, and total traffic in units of 10 kB.
+#[test]
+fn lakey_keeps_within_the_papers_rounds_and_a_quarter_of_its_traffic() {
+    let table = [
+        (8, 601),
+        (10, 385),
+        (8, 385),
+        (10, 279),
+        (5, 373),
+        (6, 256),
+        (5, 31),
+        (6, 33),
+    ];
+    for (instance, (paper_rounds, paper_traffic)) in Instance::ALL.into_iter().zip(table) {
+        let (rounds, bytes) = cases::derivation(instance, 1)
+            .on(&threshold(3, 1), QUICK)
+            .cost();
+        assert!(
+            rounds <= paper_rounds + 4 && 4 * bytes <= paper_traffic * 10_000,
+            "{instance:?}: {rounds} rounds, {bytes} bytes"
+        );
+    }
+}

@@ -1,0 +1,99 @@
+//! How parties that a client has started find one another: each opens a port on loopback, and the client tells each
+//! where the others are.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::time::Duration;
+
+use quorate_algebra::Replicated;
+use quorate_net::{Identity, Mesh, Peer};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Parties, Result, Runner, quorum, refuse, replies};
+
+/// Open a port.
+#[derive(Serialize, Deserialize)]
+pub struct Listen;
+
+/// Start a session with the other members.
+#[derive(Serialize, Deserialize)]
+pub struct Connect {
+    /// The party's number.
+    pub me: usize,
+    /// The whole structure.
+    pub access: Replicated,
+    /// The parties of the session.
+    pub members: Vec<usize>,
+    /// Where each of them listens.
+    pub peers: Vec<Peer>,
+    /// How long one may be silent.
+    pub timeout: Duration,
+}
+
+replies! {
+    Listen => Peer,
+    Connect => (),
+}
+
+impl<C: Serialize + From<Listen> + From<Connect>> Parties<C> {
+    /// Has `members` start a session.
+    pub fn connect(&mut self, access: &Replicated, members: &[usize]) -> Result<()> {
+        let peers = self.ask(members, |_| Listen)?;
+        let timeout = self.settings.timeout;
+        self.ask(members, |me| Connect {
+            me,
+            access: access.clone(),
+            members: members.into(),
+            peers: peers.clone(),
+            timeout,
+        })
+        .map(drop)
+    }
+}
+
+/// A party's port, once it has been told to open one.
+#[derive(Default)]
+pub struct Listener(Option<(TcpListener, Identity)>);
+
+impl Listener {
+    /// Opens a port, at which the party shows `identity`.
+    pub fn open(&mut self, identity: Identity) -> Result<Peer> {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(Error::unavailable)?;
+        let peer = Peer {
+            address: socket.local_addr().map_err(Error::unavailable)?,
+            certificate: identity.certificate.clone(),
+        };
+        self.0 = Some((socket, identity));
+        Ok(peer)
+    }
+
+    /// Connects to `peers`, among which this party has that `place`.
+    pub fn connect(&self, place: usize, peers: &[Peer], timeout: Duration) -> Result<Mesh> {
+        let Some((socket, identity)) = &self.0 else {
+            refuse!("the party does not listen");
+        };
+        Ok(Mesh::connect(place, identity, socket, peers, timeout)?)
+    }
+
+    /// Starts the session, and closes the port.
+    pub fn start(
+        &mut self,
+        Connect {
+            me,
+            access,
+            members,
+            peers,
+            timeout,
+        }: &Connect,
+    ) -> Result<Runner> {
+        let quorum = quorum::to_compute(access, members)?;
+        let place = match members.iter().position(|member| member == me) {
+            Some(place) if quorum.members == *members && members.len() == peers.len() => place,
+            _ => refuse!("the party is none of the members"),
+        };
+        Runner::start(
+            std::mem::take(self).connect(place, peers, *timeout)?,
+            access,
+            quorum,
+        )
+    }
+}

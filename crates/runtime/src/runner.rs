@@ -1,0 +1,229 @@
+//! One party's session. It keeps the plans of recent programs, and preprocessing for requests that are likely to recur.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use quorate_algebra::{Quorum, Replicated};
+use quorate_dsl::{Digest, Graph, digest};
+use quorate_engine::{Conditions, Job, Options, Output, Plan, Request, Session, Share};
+use quorate_net::{Mesh, Network};
+use serde::Serialize;
+
+use crate::{Progress, Result};
+
+/// Plans take megabytes each, and files of many lengths have many shapes.
+const MOST_PLANS: usize = 12;
+/// A server keeps preprocessing for so many kinds of request, if each takes no more bytes than this.
+const MOST_STOCKS: usize = 4;
+const STOCK_BYTES: usize = 128 << 20;
+
+/// How to make a graph, which is done only if its plan is not at hand.
+pub struct Recipe<'a> {
+    /// A hash of all that the graph depends on.
+    pub id: Digest,
+    /// Makes the graph.
+    pub graph: Box<dyn Fn() -> Result<Graph> + 'a>,
+}
+
+/// A plan, with the names of its graph's fields and outputs.
+pub struct Planned {
+    id: Digest,
+    pub(crate) plan: Plan,
+    /// The names of the fields, in order.
+    pub fields: Vec<&'static str>,
+    /// Those of the outputs.
+    pub outputs: Vec<&'static str>,
+}
+
+/// What the jobs for one request of a client have in common.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// A hash of everything public about the key, for the parties to agree on. If the job recurs, it must determine
+    /// the secrets.
+    pub key: Digest,
+    /// This party's shares of the secret inputs.
+    pub secrets: &'a [Share],
+    /// The engine's options.
+    pub options: Options,
+    /// Whether more such requests are likely, so that the party plans and prepares for them.
+    pub recurs: bool,
+    /// Hears of the fraction done.
+    pub progress: Progress<'a>,
+}
+
+impl<'a> Context<'a> {
+    /// With no key and no secrets.
+    pub fn new(options: Options, progress: Progress<'a>) -> Self {
+        Self {
+            key: Digest::default(),
+            secrets: &[],
+            options,
+            recurs: false,
+            progress,
+        }
+    }
+}
+
+/// A party that is connected to the others of a quorum.
+pub struct Runner {
+    /// Its end of the connections.
+    pub session: Session,
+    /// The whole structure.
+    pub access: Replicated,
+    /// Its number in that structure.
+    pub me: usize,
+    /// Those who are in the session.
+    pub quorum: Quorum,
+    /// The network that is emulated, and what the parties found of it.
+    surveyed: Option<(Network, Conditions)>,
+    plans: HashMap<(Digest, Options, usize), Arc<Planned>>,
+    /// The single requests to keep preprocessing for: each plan, label and key.
+    wanted: Vec<(Arc<Planned>, Digest, Vec<Share>)>,
+}
+
+impl Runner {
+    /// Starts a session of `quorum`, which `mesh` connects.
+    pub fn start(mut mesh: Mesh, access: &Replicated, quorum: Quorum) -> Result<Self> {
+        let me = quorum.members[mesh.me()];
+        mesh.renumber(&quorum.members);
+        let session = Session::start(mesh, &quorum.access)?;
+
+        Ok(Self {
+            session,
+            access: access.clone(),
+            me,
+            quorum,
+            surveyed: None,
+            plans: HashMap::new(),
+            wanted: Vec::new(),
+        })
+    }
+
+    /// The numbers of those who are in the session.
+    pub fn members(&self) -> &[usize] {
+        &self.quorum.members
+    }
+
+    /// Whether no party is away.
+    pub fn has_everyone(&self) -> bool {
+        self.members().len() == self.access.parties()
+    }
+
+    /// The plan for a `batch` of requests.
+    pub fn plan(
+        &mut self,
+        recipe: &Recipe,
+        context: Context,
+        batch: usize,
+    ) -> Result<Arc<Planned>> {
+        let batch = if context.recurs {
+            batch.next_power_of_two()
+        } else {
+            batch
+        };
+        let key = (recipe.id, context.options, batch);
+        if !self.plans.contains_key(&key) {
+            if self.plans.len() == MOST_PLANS {
+                self.plans.clear();
+            }
+            let graph = (recipe.graph)()?;
+            let conditions = self
+                .surveyed
+                .map(|(_, conditions)| conditions)
+                .unwrap_or_default();
+            let plan = Plan::new(
+                &graph,
+                &self.quorum.access,
+                context.options,
+                batch,
+                conditions,
+            )?;
+            let planned = Planned {
+                id: recipe.id,
+                plan,
+                fields: graph.field_names(),
+                outputs: graph.output_nodes().map(|node| node.name).collect(),
+            };
+            self.plans.insert(key, planned.into());
+        }
+        Ok(self.plans[&key].clone())
+    }
+
+    /// Runs one batch, after which the session has the costs of that batch alone.
+    pub fn run(
+        &mut self,
+        planned: &Arc<Planned>,
+        context: Context,
+        requests: &[Request],
+    ) -> Result<Vec<Vec<Output>>> {
+        let Context {
+            secrets, recurs, ..
+        } = context;
+        // The parties meet first, so that the job's time is not that of the slowest one's planning.
+        self.agree("planned", &())?;
+        self.session.take_costs();
+        // With `recurs` in the label, no other job can take the stock that holds a key's shares.
+        let label = digest("job", &(planned.id, context.key, context.options, recurs));
+        let outputs = self.session.run(
+            &planned.plan,
+            Job {
+                label: &label,
+                secrets,
+                requests,
+            },
+            context.progress,
+        )?;
+        let is_new = self.wanted.iter().all(|wanted| wanted.1 != label);
+        if recurs && is_new && requests.len() == 1 && planned.plan.memory() <= STOCK_BYTES {
+            if self.wanted.len() == MOST_STOCKS {
+                self.wanted.remove(0);
+                self.session.clear_stock();
+            }
+            self.wanted.push((planned.clone(), label, secrets.into()));
+        }
+        Ok(outputs)
+    }
+
+    fn missing_stock(&self) -> Option<usize> {
+        self.wanted
+            .iter()
+            .rposition(|(planned, label, _)| !self.session.has_stock(&planned.plan, label))
+    }
+
+    /// Whether some preprocessing is missing from the stock. It is the same at every party.
+    pub fn wants_stock(&self) -> bool {
+        self.missing_stock().is_some()
+    }
+
+    /// Makes the preprocessing for one request.
+    pub fn stock_up(&mut self) -> Result<()> {
+        if let Some(place) = self.missing_stock() {
+            let (planned, label, secrets) = &self.wanted[place];
+            self.session.stock(&planned.plan, label, secrets)?;
+        }
+        Ok(())
+    }
+
+    /// Drops all that is kept of any key.
+    pub fn forget(&mut self) {
+        self.wanted.clear();
+        self.session.clear_stock();
+    }
+
+    /// Delays the coming jobs as `network` would, and plans them for what the parties then find.
+    pub fn emulate(&mut self, network: Network) -> Result<()> {
+        if self
+            .surveyed
+            .is_none_or(|(emulated, _)| emulated != network)
+        {
+            self.surveyed = Some((network, self.session.survey(network)?));
+            self.plans.clear();
+        }
+        Ok(())
+    }
+
+    /// Waits until every party has come here with the same `label` and `statement`.
+    pub fn agree(&mut self, label: &str, statement: &impl Serialize) -> Result<()> {
+        Ok(self.session.agree(digest(label, statement))?)
+    }
+}
