@@ -80,12 +80,16 @@ impl Lines {
         let margin = (last - first).max(1.0) / 25.0;
         let [least, most] = [ys.first(), ys.last()].map(|y| y.copied().unwrap_or(1.0).max(1e-6));
 
+        // The library labels a logarithmic axis only from a power of ten upwards.
+        let floor = 10f64.powf(least.log10().floor());
+
         page(&self.labels, SIZE.0, &self.series, |area| {
-            let heights = (least / 1.5..most * 1.5).log_scale();
+            let heights = (floor..most * 1.5).log_scale();
             let mut chart =
                 frame(area).build_cartesian_2d(first - margin..last + margin, heights)?;
             let mut mesh = chart.configure_mesh();
             mesh.x_labels(0)
+                .y_labels(8)
                 .y_label_formatter(&|y| rounded(*y))
                 .light_line_style(BLACK.mix(0.05));
             mesh.label_style(FONT)
@@ -103,14 +107,14 @@ impl Lines {
                 label(
                     area,
                     &x.to_string(),
-                    chart.backend_coord(&(scaled(x), least / 1.5)),
+                    chart.backend_coord(&(scaled(x), floor)),
                     22,
                 )?;
             }
             for (index, (x, name)) in (1..).zip(&self.marks) {
-                let ends = [least / 1.5, most * 1.5].map(|y| (scaled(*x), y));
+                let ends = [floor, most * 1.5].map(|y| (scaled(*x), y));
                 chart.draw_series(DashedLineSeries::new(ends, 7, 4, BLACK.into()))?;
-                label(area, name, chart.backend_coord(&ends[1]), 16 * index)?;
+                label(area, name, chart.backend_coord(&ends[0]), -16 * index)?;
             }
             for (index, series) in self.series.iter().enumerate() {
                 let points = series
@@ -230,10 +234,11 @@ fn frame<'a, 'b, 'c>(area: &'a Area<'c>) -> ChartBuilder<'a, 'b, SVGBackend<'c>>
     let mut builder = ChartBuilder::on(area);
     builder
         .margin_top(70)
+        .margin_left(12)
         .margin_right(20)
         .margin_bottom(10)
         .x_label_area_size(50)
-        .y_label_area_size(80);
+        .y_label_area_size(68);
     builder
 }
 
