@@ -42,6 +42,18 @@ fn every_kind_of_gate_is_read() {
 }
 
 #[test]
+fn or_gates_and_comments_are_read() {
+    let text = "# either bit\n1 3 # gates, wires\n2 1 1\n  # none\n1 1\n\n2 1 0 1 2 or#the gate\n# the end";
+    let parsed = read(text).unwrap();
+    assert_eq!((parsed.gates, parsed.circuit.and_gates()), (1, 1));
+    assert_eq!(
+        [0, 1, 2, 3].map(|input| parsed.circuit.evaluate(&[input])[0]),
+        [0, 1, 1, 1]
+    );
+    assert_eq!(read(&text.replace("or#", "nor#")).unwrap_err().line, 7);
+}
+
+#[test]
 fn the_older_format_is_read() {
     let circuit = read("2 5\n2 1 1\n\n2 1 0 1 3 AND\n2 1 3 2 4 XOR\n")
         .unwrap()

@@ -6,7 +6,7 @@
 use std::io::{self, Read};
 
 use quorate_circuits::{keccak, sha512};
-use quorate_dsl::{Bits, Bytes, State};
+use quorate_dsl::{Bits, BlockCount, Bytes, State};
 use sha2::{Digest, Sha512};
 use shake::Shake256;
 use shake::digest::{ExtendableOutput, Update};
@@ -75,7 +75,7 @@ impl Hash {
             program.literal(tag),
             secret,
             program.literal(&[]),
-            self.blocks(tag.len() + secret.len() / 8),
+            BlockCount::exactly(self.blocks(tag.len() + secret.len() / 8)),
         )
     }
 
@@ -85,7 +85,7 @@ impl Hash {
         before: Bytes<'p>,
         secret: &Bits<'p>,
         after: Bytes<'p>,
-        blocks: usize,
+        blocks: BlockCount,
     ) -> Bits<'p> {
         let program = secret.program();
         let block_len = self.block_len();
@@ -96,10 +96,11 @@ impl Hash {
             .host("padding", [before, after], move |[before, after]| {
                 Some(self.pad([before, &vec![0; len], after].concat()))
             })
-            .sized(blocks * block_len);
+            .in_blocks(block_len, blocks);
 
         let head_len = (start + len).next_multiple_of(block_len);
-        let head = padded.slice(0..head_len).bits();
+        let (head, tail) = padded.split_at(head_len / block_len);
+        let head = head.bits();
         let head = head
             .slice(0..8 * start)
             .then(secret)
@@ -118,15 +119,10 @@ impl Hash {
             bits: vec![state],
             scalars: Vec::new(),
         };
-        let state = program.fold(
-            state,
-            padded.slice(head_len..padded.len()),
-            block_len,
-            |state, block| State {
-                bits: vec![self.absorb(&state.bits[0], &block.bits())],
-                ..state
-            },
-        );
+        let state = tail.fold(state, |state, block| State {
+            bits: vec![self.absorb(&state.bits[0], &block.bits())],
+            ..state
+        });
         match self {
             Self::Sha512 => state.bits[0].swap_bytes(),
             Self::Shake256 => state.bits[0].slice(0..8 * self.digest_len()),

@@ -1,7 +1,7 @@
 //! The EdDSA programs on the clear back end, against outside vectors and signers that we did not write.
 
 use ed25519_dalek::{Digest, Sha512, Signer, SigningKey};
-use quorate_dsl::clear;
+use quorate_dsl::{BlockCount, clear};
 use quorate_programs::eddsa::{self, KeyType, MAX_PURE_MESSAGE, Scheme};
 use quorate_testkit::bytes;
 
@@ -201,5 +201,47 @@ fn the_graph_does_not_grow_with_the_message() {
                 .len()
         };
         assert_eq!(nodes(10_000), nodes(MAX_PURE_MESSAGE));
+    }
+}
+
+#[test]
+fn the_program_of_a_mixed_batch_signs_each_message_as_its_own_program_does_and_no_longer_one() {
+    let pure = Scheme::all().filter(|scheme| !scheme.prehashes());
+    for (scheme, longest) in itertools::iproduct!(pure, [300, 1400]) {
+        let context = bytes(
+            "context",
+            if scheme.check_context(&[]).is_ok() {
+                0
+            } else {
+                200
+            },
+        );
+        let seed = bytes("seed", scheme.key_type().seed_len());
+        let key = clear::run(&eddsa::keygen(scheme.key_type(), true), &[seed], &[b""; 0]).unwrap();
+        // Zeros are what the blocks past the end of a message hold.
+        let messages = [
+            vec![0; longest],
+            vec![0; 140],
+            bytes("message", 140),
+            Vec::new(),
+        ];
+        let shape = |message: &Vec<u8>| scheme.shape(&context, message).unwrap();
+        let mut mixed = shape(&messages[0]);
+        let alone = eddsa::sign(mixed);
+        mixed.blocks = BlockCount::of(
+            &messages
+                .each_ref()
+                .map(|message| shape(message).blocks.most),
+        );
+        let mixed = eddsa::sign(mixed);
+        let run =
+            |graph, message: &[u8]| clear::run(graph, &key[2..], &[&key[0], &context, message]);
+        for message in &messages {
+            let expected = eddsa::sign_in_clear(scheme, &key[2..], &context, message);
+            assert_eq!(run(&mixed, message).unwrap(), [expected]);
+        }
+        // If its end were left out of the nonce, two such messages would give the key away.
+        let longer = vec![0; longest + 500];
+        assert!(run(&mixed, &longer).is_err() && run(&alone, &longer).is_err());
     }
 }

@@ -1,4 +1,6 @@
 //! Reads Bristol Fashion and the older Bristol format, gate for gate. Every refusal names its line.
+//!
+//! It also takes what other compilers add: OR gates, and comments from `#` to the end of a line.
 
 use itertools::Itertools;
 
@@ -37,7 +39,7 @@ pub fn read(text: &str) -> Result<Parsed, Error> {
             line.trim_end_matches(['\r', '\n']).split('\r') // A lone CR ends a line too.
         });
     let mut lines = (1..)
-        .zip(numbered)
+        .zip(numbered.map(|line| line.split_once('#').map_or(line, |(code, _)| code)))
         .filter(|(_, text)| !text.trim().is_empty())
         .map(Line::from)
         .peekable();
@@ -191,6 +193,12 @@ impl Netlist {
         let results = match (name.to_ascii_uppercase().as_str(), reads) {
             ("XOR", &[a, b]) => vec![self.builder.push(Gate::Xor(self.read(a)?, self.read(b)?))],
             ("AND", &[a, b]) => vec![self.builder.push(Gate::And(self.read(a)?, self.read(b)?))],
+            ("OR", &[a, b]) => {
+                let [a, b] = [self.read(a)?, self.read(b)?];
+                let [either, both] =
+                    [Gate::Xor(a, b), Gate::And(a, b)].map(|gate| self.builder.push(gate));
+                vec![self.builder.push(Gate::Xor(either, both))]
+            }
             ("INV" | "NOT", &[a]) => vec![self.builder.push(Gate::Xor(self.read(a)?, Wire::ONE))],
             ("EQW", &[a]) => vec![self.read(a)?],
             ("EQ", &[value @ (0 | 1)]) => vec![Wire::constant(value == 1)],
@@ -203,12 +211,12 @@ impl Netlist {
                 }
                 products
             }
-            (known @ ("XOR" | "AND" | "INV" | "NOT" | "EQW" | "EQ" | "MAND"), _) => {
+            (known @ ("XOR" | "AND" | "OR" | "INV" | "NOT" | "EQW" | "EQ" | "MAND"), _) => {
                 return Err(format!("{known} does not take {} inputs", reads.len()));
             }
             _ => {
                 return Err(format!(
-                    "unknown gate {}: expected XOR, AND, INV, MAND, EQ or EQW",
+                    "unknown gate {}: expected XOR, AND, OR, INV, MAND, EQ or EQW",
                     quoted(name)
                 ));
             }

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use derive_more::Display;
 use quorate_algebra::Curve;
+use quorate_dsl::BlockCount;
 use quorate_dsl::graph::Kind;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
@@ -170,12 +171,13 @@ pub enum SchemeError {
     LongMessage(Scheme),
 }
 
-/// All that the signing program depends on. Requests of one shape can share a batch.
+/// All that the signing program depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Shape {
     pub(crate) scheme: Scheme,
     pub(super) domain_len: usize,
-    pub(super) blocks: usize,
+    /// The blocks that are hashed for the nonce. Requests whose shapes differ only in this can share a batch.
+    pub blocks: BlockCount,
 }
 
 impl Scheme {
@@ -259,7 +261,7 @@ impl Scheme {
         Ok(Shape {
             scheme: self,
             domain_len,
-            blocks,
+            blocks: BlockCount::exactly(blocks),
         })
     }
 

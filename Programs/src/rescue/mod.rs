@@ -9,7 +9,7 @@ mod parameters;
 mod permutation;
 
 use quorate_algebra::{Curve, Field};
-use quorate_dsl::{Bytes, Combination, Program, Scalar, State, Value};
+use quorate_dsl::{BlockCount, Bytes, Combination, Program, Scalar, State, Value};
 
 pub use self::parameters::Parameters;
 pub use self::permutation::permute;
@@ -90,28 +90,23 @@ impl<'p> Sponge<'p> {
         prehashed: bool,
         context: Bytes<'p>,
         message: Bytes<'p>,
-        blocks: usize,
+        blocks: BlockCount,
     ) -> Scalar<'p> {
         let program = message.program();
         let curve = program.curve();
-        let len = block_len(curve);
-        let encoded = program
+        let (first, rest) = program
             .host("encoding", [context, message], move |[context, message]| {
                 Some(encode(curve, context, message))
             })
-            .sized(blocks * len);
-        let first = absorb(self.tagged(Tag::of(prehashed)), encoded.slice(0..len));
-        let last = program.fold(
-            first,
-            encoded.slice(len..blocks * len),
-            len,
-            |state, block| {
-                absorb(
-                    state.scalars.into_iter().map(Combination::from).collect(),
-                    block,
-                )
-            },
-        );
+            .in_blocks(block_len(curve), blocks)
+            .split_at(1);
+        let state = absorb(self.tagged(Tag::of(prehashed)), first);
+        let last = rest.fold(state, |state, block| {
+            absorb(
+                state.scalars.into_iter().map(Combination::from).collect(),
+                block,
+            )
+        });
         last.scalars[0]
     }
 

@@ -2,25 +2,29 @@
 //!
 //! Whoever can write to its socket can have any bytes signed, so the keys that it offers are fixed as it starts.
 
-use quorate_runtime::{About, Result, refuse};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::FileTypeExt;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+mod batches;
+mod protocol;
+mod socket;
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use itertools::Itertools;
 use quorate_client::{Client, Curve, Error, Key, KeyName, Scheme};
-use rustix::fs::Mode;
-use ssh_agent_lib::proto::{Identity, PublicCredential, Request, Response};
-use ssh_agent_lib::ssh_encoding::{Decode, Encode};
-use ssh_agent_lib::ssh_key::public::{Ed25519PublicKey, KeyData};
-use ssh_agent_lib::ssh_key::{Algorithm, Signature};
+use quorate_files::keys::{MAX_KEY_FILE, read_certificate};
+use quorate_runtime::{About, Fault, Result, refuse};
+use ssh_key::public::{Ed25519PublicKey, KeyData};
+use ssh_key::{Algorithm, PublicKey, Signature};
 
-/// OpenSSH's own limit on a message.
-const MOST_BYTES: usize = 256 << 10;
+use self::batches::{Batch, Batches, Length};
+use self::protocol::{Request, Response};
+
+/// What each of the threads that sign takes.
+const SIGNERS: [Length; 3] = [Length::Short, Length::Long, Length::Long];
 /// Parties that the agent has started keep a refresh waiting, so they are ended after so long.
 const STARTED_PARTIES: Duration = Duration::from_secs(1);
 
@@ -29,6 +33,8 @@ pub struct Agent {
     client: Client,
     identity: Option<Vec<u8>>,
     offered: Vec<Offer>,
+    certificates: Vec<PathBuf>,
+    batches: Batches,
 }
 
 struct Offer {
@@ -52,6 +58,8 @@ impl Agent {
             client,
             identity,
             offered: Vec::new(),
+            certificates: Vec::new(),
+            batches: Batches::default(),
         };
         for name in agent.client.names()? {
             if patterns.is_empty() || is_named(patterns, &name.to_string()) {
@@ -74,6 +82,39 @@ impl Agent {
             }
             _ => Ok(agent),
         }
+    }
+
+    /// Also offers the SSH certificates in `files`, each of which must be for an offered key. The files are read again
+    /// for each listing, so a certificate can be renewed while the agent runs.
+    pub fn with_certificates(mut self, files: Vec<PathBuf>) -> Result<Self> {
+        for path in &files {
+            self.certificate(path)?;
+        }
+        self.certificates = files;
+        Ok(self)
+    }
+
+    fn certificate(&self, path: &Path) -> Result<PublicKey> {
+        let key = read_certificate(&quorate_files::read(path, MAX_KEY_FILE)?).about(path)?;
+        let Some(offer) = self.find(&key) else {
+            refuse!(
+                "{}: the certificate is for another key than {}",
+                path.display(),
+                self.names()
+            );
+        };
+        Ok(PublicKey::new(key, self.offered[offer].name.as_str()))
+    }
+
+    /// The offer of `key`, or of the key that it is a certificate for.
+    fn find(&self, key: &KeyData) -> Option<usize> {
+        let plain = key
+            .certificate()
+            .map_or(key, |certificate| certificate.public_key());
+        let wanted = plain.ed25519()?;
+        self.offered
+            .iter()
+            .position(|offer| offer.public_key == *wanted)
     }
 
     fn names(&self) -> String {
@@ -106,108 +147,103 @@ impl Agent {
         }))
     }
 
-    /// Answers at a new `socket` until `stop` is set.
-    pub fn serve(self, socket: &Path, stop: &AtomicBool) -> Result<()> {
-        let is_stale = socket
-            .metadata()
-            .is_ok_and(|file| file.file_type().is_socket())
-            && UnixStream::connect(socket)
-                .is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused);
-        if is_stale {
-            std::fs::remove_file(socket).about(socket)?;
-        }
-        // Whoever can write to the socket can sign.
-        rustix::process::umask(Mode::from_raw_mode(0o177));
-        let listener = UnixListener::bind(socket).about(socket)?;
-        rustix::process::umask(Mode::from_raw_mode(0o077));
-        tracing::info!("offering {} at {}", self.names(), socket.display());
+    /// Answers at a new socket at `path` until `stop` is set.
+    pub fn serve(self, path: &Path, stop: &AtomicBool) -> Result<()> {
+        let listener = socket::bind(path).about(path)?;
+        tracing::info!("offering {} at {}", self.names(), path.display());
 
         let agent = Arc::new(self);
+        for length in SIGNERS {
+            let agent = agent.clone();
+            std::thread::spawn(move || {
+                loop {
+                    agent.sign(agent.batches.next(length));
+                }
+            });
+        }
         let listening = agent.clone();
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let agent = listening.clone();
-                std::thread::spawn(move || agent.converse(stream));
-            }
+            socket::accept(&listener, move |stream| _ = listening.converse(stream))
         });
         while !stop.load(Relaxed) {
             std::thread::sleep(Duration::from_millis(50));
             agent.client.end_started_parties(STARTED_PARTIES);
         }
-        std::fs::remove_file(socket).about(socket)
+        std::fs::remove_file(path).about(path)
     }
 
     fn converse(&self, mut stream: UnixStream) -> io::Result<()> {
         loop {
-            let mut len = [0; 4];
-            stream.read_exact(&mut len)?;
-            let len = u32::from_be_bytes(len) as usize;
-            if len > MOST_BYTES {
-                return Err(ErrorKind::InvalidData.into());
-            }
-            let mut message = vec![0; len];
-            stream.read_exact(&mut message)?;
-            let response = Request::decode(&mut &message[..])
+            let response = match Request::read(&mut stream)? {
+                Request::List => Response::Identities(self.listing()),
+                Request::Sign { key, message } => self
+                    .find(&key)
+                    .and_then(|offer| {
+                        self.batches
+                            .sign(offer, message, || socket::has_left(&stream))
+                    })
+                    .and_then(|signature| Signature::new(Algorithm::Ed25519, signature).ok())
+                    .map_or(Response::Failure, Response::Signature),
+                Request::Other => Response::Failure,
+            };
+            response.write(&mut stream)?;
+        }
+    }
+
+    fn listing(&self) -> Vec<PublicKey> {
+        let key = |offer: &Offer| PublicKey::new(offer.public_key.into(), offer.name.as_str());
+        let certificate = |path: &PathBuf| {
+            let certificate = self.certificate(path);
+            certificate
+                .inspect_err(|error| tracing::error!("error: {error}"))
                 .ok()
-                .and_then(|request| self.answer(request));
-            let mut reply = Vec::new();
-            response
-                .unwrap_or(Response::Failure)
-                .encode_prefixed(&mut reply)
-                .map_err(io::Error::other)?;
-            stream.write_all(&reply)?;
-        }
+        };
+        let keys = self.offered.iter().map(key);
+        keys.chain(self.certificates.iter().filter_map(certificate))
+            .collect()
     }
 
-    fn answer(&self, request: Request) -> Option<Response> {
-        match request {
-            Request::RequestIdentities => Some(Response::IdentitiesAnswer(
-                self.offered.iter().map(Offer::listing).collect(),
-            )),
-            Request::SignRequest(request) => {
-                let wanted = request.credential.key_data().ed25519()?;
-                let offer = self
-                    .offered
-                    .iter()
-                    .find(|offer| offer.public_key == *wanted)?;
-                // The committee may have changed since the last request, so a failure is tried once more.
-                let signature = self
-                    .sign(offer, &request.data)
-                    .or_else(|_| self.sign(offer, &request.data));
-                signature
-                    .inspect_err(|error| tracing::error!("error: {error}"))
-                    .ok()
-                    .map(Response::SignResponse)
+    fn sign(&self, batch: Batch) {
+        let attempt = || match batch.cancel.is_set() {
+            true => Ok(Vec::new()),
+            false => self.signatures(&batch),
+        };
+        let signatures = match attempt() {
+            // One message, or only their sum, may be past the client's rate.
+            Err(error) if batch.messages.len() > 1 && error.fault() == Fault::Input => {
+                return batch.split().for_each(|single| self.sign(single));
             }
-            _ => None,
-        }
-    }
-
-    fn sign(&self, offer: &Offer, message: &[u8]) -> Result<Signature> {
-        let signature = self
-            .client
-            .sign_with(self.key(&offer.name), offer.scheme, &[], &[message.into()])?
-            .concat();
+            // The committee may have changed since the last request, so a failure is tried once more.
+            result => result.or_else(|_| attempt()),
+        };
         self.client.end_started_parties(STARTED_PARTIES);
-        if !offer
-            .scheme
-            .verify(&offer.public_key.0, &[], message, &signature)
-            .unwrap_or(false)
-        {
-            refuse!(
-                "{} is now another key than the one that is offered",
-                offer.name
-            );
+        match signatures {
+            _ if batch.cancel.is_set() => {
+                tracing::info!("a caller has left, so its request is stopped")
+            }
+            Ok(signatures) => batch.answer(signatures),
+            Err(error) => tracing::error!("error: {error}"),
         }
-        Signature::new(Algorithm::Ed25519, signature).map_err(Error::input)
     }
-}
 
-impl Offer {
-    fn listing(&self) -> Identity {
-        Identity {
-            credential: PublicCredential::Key(KeyData::Ed25519(self.public_key)),
-            comment: self.name.clone(),
+    fn signatures(&self, batch: &Batch) -> Result<Vec<Vec<u8>>> {
+        let Offer {
+            name,
+            public_key,
+            scheme,
+        } = &self.offered[batch.offer];
+        let signatures = self.client.sign_unless(
+            &batch.cancel,
+            self.key(name),
+            *scheme,
+            &[],
+            &batch.messages,
+        )?;
+        for (message, signature) in batch.messages.iter().zip(&signatures) {
+            if !scheme.verify(&public_key.0, &[], &message[..], signature)? {
+                refuse!("{name} is now another key than the one that is offered");
+            }
         }
+        Ok(signatures)
     }
 }

@@ -51,8 +51,8 @@ impl FromIterator<usize> for Parties {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum AccessError {
-    #[error("{}", .0.to_string().trim_end())]
-    Toml(#[from] toml::de::Error),
+    #[error("{0}")]
+    Toml(String),
     #[error("give either `corrupt` or `unqualified`, and not both")]
     Ambiguous,
     #[error("a structure needs at least one party that may be corrupt, and one that is not")]
@@ -127,7 +127,10 @@ impl Access {
 
     /// Reads a TOML file with `parties`, and either `corrupt` or `unqualified`.
     pub fn from_toml(text: &str) -> Result<Self, AccessError> {
-        toml::from_str::<Description>(text)?.try_into()
+        let description = toml::from_str::<Description>(text);
+        description
+            .map_err(|error| AccessError::Toml(toml_fault(text, &error)))?
+            .try_into()
     }
 
     pub(crate) fn from_sets(names: Vec<String>, sets: Vec<Parties>) -> Result<Self, AccessError> {
@@ -280,4 +283,20 @@ pub(crate) fn binomial(n: usize, k: usize) -> BigUint {
     (0..k).fold(BigUint::from(1u8), |count, chosen| {
         count * (n - chosen) / (chosen + 1)
     })
+}
+
+/// Where `error` is in `text`, and what it is. The parser's own message would quote the whole line, which may be huge,
+/// or a secret in a file that was given by mistake.
+pub fn toml_fault(text: &str, error: &toml::de::Error) -> String {
+    let message = error.message().trim_end();
+    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
+        return message.into();
+    };
+    let line = 1 + before.matches('\n').count();
+    let column = 1 + before
+        .chars()
+        .rev()
+        .take_while(|&letter| letter != '\n')
+        .count();
+    format!("line {line}, column {column}: {message}")
 }

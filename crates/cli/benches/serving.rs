@@ -1,5 +1,5 @@
-//! A served committee of three on loopback, beside `run`: one request to a warm committee, and then
-//! 100,000 signatures for 32 clients. Every signature is verified by `ed25519-dalek` afterwards.
+//! A served committee of three on loopback, beside `run`: one request to a warm committee, the same beside another
+//! client's message of 200 KiB, and then 100,000 signatures for 32 clients. Every signature is verified by `ed25519-dalek` afterwards.
 
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -12,9 +12,9 @@ const CLIENTS: usize = 32;
 const REQUESTS: usize = 25;
 const MESSAGES: usize = 125;
 
-struct Party(Child);
+struct Process(Child);
 
-impl Drop for Party {
+impl Drop for Process {
     fn drop(&mut self) {
         let _ = (self.0.kill(), self.0.wait());
     }
@@ -44,7 +44,7 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let serve = |party| {
         quorate(folder.path(), &format!("serve c/party-{party}"))
             .spawn()
-            .map(Party)
+            .map(Process)
     };
     let parties = (1..=3).map(serve).collect::<Result<Vec<_>, _>>()?;
     let peak = || {
@@ -61,19 +61,43 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let committee = folder.path().join("c");
     let client = Client::connect(&committee)?;
     let public_key = VerifyingKey::try_from(&client.public_key(key)?[..])?;
-    let mut times = Vec::new();
-    for _ in 0..101 {
-        std::thread::sleep(Duration::from_millis(20));
-        let start = Instant::now();
-        client.sign(key, &["Quorate"])?;
-        times.push(start.elapsed().as_secs_f64() * 1000.0);
-    }
-    times.sort_by(f64::total_cmp);
+    // The median and the 95th percentile, in milliseconds.
+    let short_requests = || {
+        let mut times = Vec::new();
+        for _ in 0..101 {
+            std::thread::sleep(Duration::from_millis(20));
+            let start = Instant::now();
+            client.sign(key, &["Quorate"])?;
+            times.push(start.elapsed().as_secs_f64() * 1000.0);
+        }
+        times.sort_by(f64::total_cmp);
+        Ok::<_, quorate_client::Error>([times[50], times[95]])
+    };
+    let alone = short_requests()?;
     println!(
-        "one request to a warm committee: {:.1} ms; `run` online: {:.1} ms",
-        times[50],
+        "one request to a warm committee: {:.1} ms, and {:.1} at the 95th percentile; `run` online: {:.1} ms",
+        alone[0],
+        alone[1],
         report("--runs 101")[1]
     );
+
+    std::fs::write(folder.path().join("long"), vec![0; 200 << 10])?;
+    let mut long = Process(quorate(folder.path(), "sign --committee c long").spawn()?);
+    std::thread::sleep(Duration::from_secs(1));
+    let beside = short_requests()?;
+    assert!(
+        long.0.try_wait()?.is_none(),
+        "the long message outlasts the short ones"
+    );
+    println!(
+        "the same beside 200 KiB: {:.1} ms and {:.1}, which is {:.2} and {:.2} times as long",
+        beside[0],
+        beside[1],
+        beside[0] / alone[0],
+        beside[1] / alone[1]
+    );
+    drop(long);
+    std::thread::sleep(Duration::from_secs(1));
 
     let messages = |client: usize, request: usize| {
         Vec::from_iter((0..MESSAGES).map(|index| format!("{client} {request} {index}")))

@@ -119,18 +119,21 @@ struct Party {
 /// The whole command line, with the programs of `registry`. Parties are started from the same binary, so they have
 /// those programs too.
 pub fn main(registry: Registry) -> ExitCode {
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .without_time()
-        .with_level(false)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
+    output::show_messages();
     if let Err(error) = forbid_dumps() {
         info!("error: core dumps cannot be turned off: {error}");
         return ExitCode::from(2);
     }
-    let given = command_line(&registry).get_matches();
+    let is_plain = || std::env::args_os().all(|word| output::is_plain(&word.to_string_lossy()));
+    let given = match command_line(&registry).try_get_matches() {
+        Ok(given) => given,
+        // The parser would quote the argument as it is.
+        Err(error) if error.use_stderr() && !is_plain() => {
+            info!("{}", error.render().to_string().trim_end());
+            return ExitCode::from(2);
+        }
+        Err(error) => error.exit(),
+    };
     let command = Command::from_arg_matches(&given).unwrap_or_else(|error| error.exit());
     command
         .run(registry, given.subcommand().map_or(&given, |(_, own)| own))

@@ -1,10 +1,77 @@
 //! Results go to standard output, and progress and messages to standard error.
+//!
+//! Names and values that users give are shown as text: no character of theirs moves the cursor or commands the terminal.
 
 use std::io::{ErrorKind, Write};
 
+use itertools::Itertools;
 use quorate_runtime::{About, Error, Result};
+use tracing_subscriber::fmt::format::debug_fn;
 
-/// Writes a result.
+/// A longer line of a message loses its middle.
+const LONGEST_LINE: usize = 2000;
+
+/// Sends the messages of every crate to standard error.
+pub fn show_messages() {
+    let fields = debug_fn(|writer, _, message| {
+        writer.write_str(
+            &format!("{message:?}")
+                .split('\n')
+                .map(one_line)
+                .map(shortened)
+                .join("\n"),
+        )
+    });
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .fmt_fields(fields)
+        .without_time()
+        .with_level(false)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+}
+
+/// `text`, with an escape in place of each control character and each that reorders a line.
+pub fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control()
+            || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
+            line.extend(letter.escape_default());
+        } else {
+            line.push(letter);
+        }
+    }
+    line
+}
+
+fn shortened(line: String) -> String {
+    if line.len() <= LONGEST_LINE {
+        return line;
+    }
+    let start = line.floor_char_boundary(LONGEST_LINE / 4);
+    let end = line.ceil_char_boundary(line.len() - LONGEST_LINE / 4);
+    format!(
+        "{} [{} more bytes] {}",
+        &line[..start],
+        end - start,
+        &line[end..]
+    )
+}
+
+/// Whether `text` can stand in a message as it is.
+pub fn is_plain(text: &str) -> bool {
+    shortened(one_line(text)) == text
+}
+
+/// Writes a result that is for people, and may have users' text in it.
+pub fn print_text(text: &str) -> Result<()> {
+    print(text.split('\n').map(one_line).join("\n"))
+}
+
+/// Writes a result as it is.
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut out = std::io::stdout().lock();
     printed(out.write_all(bytes.as_ref()).and_then(|()| out.flush()))

@@ -163,7 +163,7 @@ impl Command {
                     let locked = if lock.is_some() { ", locked" } else { "" };
                     print(format!(
                         "{}: {state}, {left} of {total} tuples left{locked}\n",
-                        folder.display()
+                        crate::output::one_line(&folder.display().to_string())
                     ))?;
                     first_lock = first_lock.or(lock);
                 }

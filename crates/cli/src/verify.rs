@@ -1,25 +1,21 @@
 //! `quorate verify`. It needs no committee.
 
-use std::io::Read;
 use std::path::PathBuf;
 
 use clap::Args;
 use quorate_custody::Scheme;
 use quorate_files as files;
-use quorate_files::keys::{MAX_KEY_FILE, PublicKey};
-use quorate_runtime::{About, Error, Result};
+use quorate_files::keys::{MAX_KEY_FILE, PublicKey, Signature};
+use quorate_runtime::{About, Error, Result, refuse};
 use tracing::info;
 
 use crate::committee::sign::signature_path;
 use crate::flags::{CurveName, SchemeFlags};
-use crate::print;
-
-/// No signature is as long as this.
-const MAX_SIGNATURE: u64 = 256;
+use crate::output::{one_line, print};
 
 #[derive(Args)]
 pub struct Verify {
-    /// The public key: PEM, DER, an OpenSSH line or hex
+    /// The public key: PEM, DER, any of SSH's forms, a JWK, hex or base64
     #[arg(long, value_name = "FILE")]
     pubkey: PathBuf,
     /// The curve of an ECDSA key in hex [default: secp256k1]
@@ -27,9 +23,12 @@ pub struct Verify {
     curve: Option<CurveName>,
     #[command(flatten)]
     scheme: SchemeFlags,
+    /// Take only an SSH signature that was made for this purpose, such as file or git [default: any]
+    #[arg(long, value_name = "NAME")]
+    namespace: Option<String>,
     /// The file that was signed
     file: PathBuf,
-    /// The signature [default: FILE.sig]
+    /// The signature: as `sign` writes it, in hex or base64, or from `ssh-keygen -Y sign` [default: FILE.sig]
     #[arg(value_name = "SIG")]
     signature: Option<PathBuf>,
 }
@@ -46,11 +45,7 @@ impl Verify {
             .signature
             .clone()
             .unwrap_or_else(|| signature_path(&self.file));
-        let mut signature = Vec::new();
-        files::open(&path)?
-            .take(MAX_SIGNATURE)
-            .read_to_end(&mut signature)
-            .about(&path)?;
+        let signature = Signature::read(&files::read(&path, MAX_KEY_FILE)?).about(&path)?;
 
         let file = files::open(&self.file)?;
         let curve = key.curve();
@@ -62,18 +57,39 @@ impl Verify {
                         "--scheme {wanted}: the public key is on {curve}"
                     ))),
                 })?;
-        let valid = scheme.verify(key.bytes(), &context, file, &signature);
-        if valid.about(&self.file)? {
-            return print(format!(
-                "{}: valid {scheme} signature\n",
-                self.file.display()
-            ))
-            .map(|()| true);
+        let (valid, form) = match (signature, &self.namespace) {
+            (Signature::Bare(_), Some(_)) => {
+                refuse!("--namespace: {} is no SSH signature", path.display())
+            }
+            (Signature::Bare(bytes), None) => (
+                scheme.verify(key.bytes(), &context, file, &bytes),
+                format!("{scheme} signature"),
+            ),
+            (Signature::Ssh(_), _) if scheme != Scheme::on(curve)? || !context.is_empty() => {
+                refuse!(
+                    "{} is an SSH signature, which has no other --scheme and no context",
+                    path.display()
+                )
+            }
+            (Signature::Ssh(signature), wanted) => {
+                let namespace = wanted.as_deref().unwrap_or(signature.namespace());
+                let valid = signature.verify(&key, file);
+                (
+                    valid.map(|valid| valid && namespace == signature.namespace()),
+                    format!("SSH signature in the namespace {namespace:?}"),
+                )
+            }
+        };
+        let name = one_line(&self.file.display().to_string());
+        let valid = valid.about(&self.file)?;
+        if valid {
+            print(format!("{name}: valid {form}\n"))?;
+        } else {
+            info!(
+                "{name}: the signature is not valid as {}",
+                form.trim_end_matches(" signature")
+            );
         }
-        info!(
-            "{}: the signature is not valid as {scheme}",
-            self.file.display()
-        );
-        Ok(false)
+        Ok(valid)
     }
 }

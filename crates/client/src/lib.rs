@@ -20,13 +20,14 @@ use std::time::Duration;
 
 pub use quorate_algebra::Curve;
 pub use quorate_custody::{KeyInfo, KeyName, Scheme};
+pub use quorate_net::Cancel;
 pub use quorate_runtime::{Error, ErrorKind, Settings};
 use quorate_runtime::{Result, lock, refuse};
 use zeroize::Zeroizing;
 
 use self::pool::Pool;
 
-/// A connection to a committee's parties. After an error, the next request connects again.
+/// A connection to a committee's parties. A request dials again if a party has restarted, or after any error.
 pub struct Client {
     pool: Pool,
     /// The keys that have been looked up.
@@ -131,6 +132,18 @@ impl Client {
         context: &[u8],
         messages: &[Vec<u8>],
     ) -> Result<Vec<Vec<u8>>> {
+        self.sign_unless(&Cancel::default(), key, scheme, context, messages)
+    }
+
+    /// The same, unless another thread sets `cancel`. The call then fails, and the parties stop their work on it.
+    pub fn sign_unless(
+        &self,
+        cancel: &Cancel,
+        key: Key,
+        scheme: Scheme,
+        context: &[u8],
+        messages: &[Vec<u8>],
+    ) -> Result<Vec<Vec<u8>>> {
         let info = self.info(key)?;
         // The scheme tells the parties on which curve to derive.
         if key
@@ -144,7 +157,11 @@ impl Client {
             .check_scheme(identity.is_some(), scheme)
             .and_then(|()| {
                 self.pool.with(|coordinator| {
-                    coordinator.sign(&info.name, identity, scheme, context, messages)
+                    coordinator.watch(cancel.clone());
+                    let signatures =
+                        coordinator.sign(&info.name, identity, scheme, context, messages);
+                    coordinator.watch(Cancel::default());
+                    signatures
                 })
             });
         signed.inspect_err(|_| lock(&self.keys).clear())

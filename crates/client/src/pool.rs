@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 use quorate_custody::{Committee, Coordinator, Purpose};
 use quorate_runtime::{Error, ErrorKind, Result, Settings, lock};
 
-/// The most requests at a time to served parties, which allow a client 64 connections. Started parties take one.
+/// The most requests at a time to served parties, which allow a client 64 connections.
 const MOST_REQUESTS: usize = 32;
+/// The same where each request starts parties of its own.
+const MOST_STARTED: usize = 4;
 
 pub(crate) struct Pool {
     folder: PathBuf,
@@ -36,8 +38,14 @@ impl Pool {
     }
 
     pub fn with<T>(&self, work: impl Fn(&mut Coordinator) -> Result<T>) -> Result<T> {
-        let is_full =
-            |state: &mut State| state.busy >= if state.served { MOST_REQUESTS } else { 1 };
+        let is_full = |state: &mut State| {
+            state.busy
+                >= if state.served {
+                    MOST_REQUESTS
+                } else {
+                    MOST_STARTED
+                }
+        };
         let mut state = self
             .freed
             .wait_while(lock(&self.state), is_full)

@@ -271,16 +271,39 @@ impl Committee {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(COMMITTEE_FILE);
         if !path.exists() {
-            return Err(Error::file(
-                folder,
-                "there is no committee here; make one with `quorate init`",
-            ));
+            return Err(Error::file(folder, Self::why_missing(folder)));
         }
         Ok(Self {
             folder: folder.into(),
             roster: Roster::read(&path)?,
             lock: None,
         })
+    }
+
+    /// What to tell a user who gave `folder` for a committee, though it has no `committee.toml`.
+    fn why_missing(folder: &Path) -> String {
+        let what = if folder.join(PARTY_FILE).exists() {
+            "this is one party's folder"
+        } else if folder.join(crate::identity::KEY_FILE).exists() {
+            "this is an identity's folder"
+        } else if folder.is_file() {
+            "this is a file"
+        } else if folder.join("client").is_dir() {
+            return format!(
+                "there is no {COMMITTEE_FILE} here; copy the committee's file to that name"
+            );
+        } else {
+            return "there is no committee here; make one with `quorate init`".into();
+        };
+        let above = std::path::absolute(folder)
+            .ok()
+            .and_then(|path| Some(path.parent()?.to_owned()));
+        match above.filter(|above| above.join(COMMITTEE_FILE).exists()) {
+            Some(above) => format!("{what}; give --committee {}", above.display()),
+            None => format!(
+                "{what}; --committee takes a client's folder, which has {COMMITTEE_FILE} and the client's identity in `client`"
+            ),
+        }
     }
 
     /// Waits until no other command on this folder is in the way, and reads the committee again.

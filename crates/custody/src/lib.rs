@@ -16,7 +16,7 @@ mod server;
 mod store;
 
 pub use committee::Committee;
-pub use coordinator::{Coordinator, Repaired};
+pub use coordinator::{Coordinator, Repaired, Status};
 pub use identity::PublicIdentity;
 pub use key::{KeyInfo, KeyName, KeyState, KeyType};
 pub use party::serve_pipes;

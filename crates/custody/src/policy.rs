@@ -1,15 +1,17 @@
 //! `policy.toml`: what one party lets each client do. Whatever no rule allows is denied.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::str::FromStr;
 
 use quorate_files::{self as files, MAX_TOML, PRIVATE};
 use serde::de::value;
 use serde::{Deserialize, Serialize};
+use toml_edit::{ArrayOfTables, DocumentMut, Table};
 
 use crate::committee::{Membership, Roster};
 use crate::store::Edit;
-use crate::{Error, PublicIdentity, Result, refuse};
+use crate::{About, Error, KeyName, PublicIdentity, Result, refuse};
 
 const VERSION: u32 = 1;
 pub(crate) const FILE: &str = "policy.toml";
@@ -134,12 +136,47 @@ impl Rule {
         )
     }
 
-    /// Adds this rule to the policy of the party in `folder`.
-    pub fn add_to(self, folder: &Path) -> Result<()> {
-        Policy::append(folder, "allow", self)
+    /// Adds this rule to the policy of the party in `folder`. The first rule that allows a request gives its rate. So a
+    /// rule that `overrides` goes before the client's other rules, and any other after them.
+    pub fn add_to(self, folder: &Path, overrides: bool) -> Result<()> {
+        Policy::edit(folder, "allow", |policy, rules| {
+            let first = policy.allow.iter().position(|other| other.is_for(&self));
+            match first.filter(|_| overrides) {
+                Some(first) if policy.allow[first].grants_as(&self) => {
+                    let rule = rules.get_mut(first).expect("the rule was read from there");
+                    let mut rate = toml_edit::Value::from(i64::from(self.rate));
+                    if let Some(old) = rule["rate"].as_value() {
+                        rate.decor_mut().clone_from(old.decor());
+                    }
+                    rule["rate"] = rate.into();
+                }
+                Some(first) => {
+                    let mut rule = table(&self)?;
+                    rule.set_position(rules.get(first).and_then(Table::position));
+                    rules.insert(first, rule);
+                }
+                None => rules.push(table(&self)?),
+            }
+            Ok(())
+        })
     }
 
-    pub(crate) fn covers(&self, key: &str) -> bool {
+    fn is_for(&self, other: &Self) -> bool {
+        itertools::equal(
+            self.certificate.split_whitespace().flat_map(str::chars),
+            other.certificate.split_whitespace().flat_map(str::chars),
+        )
+    }
+
+    /// Whether the two differ in nothing but their rate.
+    fn grants_as(&self, other: &Self) -> bool {
+        self.client == other.client
+            && self.actions == other.actions
+            && self.keys == other.keys
+            && self.identities == other.identities
+    }
+
+    fn covers(&self, key: &str) -> bool {
         matches(&self.keys, key.as_bytes())
     }
 
@@ -177,7 +214,10 @@ pub fn approve(folder: &Path, direction: Direction, path: &Path, unsealed: bool)
         addresses: Some(roster.addresses),
         unsealed,
     };
-    Policy::append(folder, "approve", approval)?;
+    Policy::edit(folder, "approve", |_, approvals| {
+        approvals.push(table(&approval)?);
+        Ok(())
+    })?;
     Ok(committee)
 }
 
@@ -233,25 +273,72 @@ impl Policy {
         })
     }
 
-    /// Adds an `entry` to the list `name`, and keeps the operator's own comments.
-    fn append(folder: &Path, name: &str, entry: impl Serialize) -> Result<()> {
+    /// Tells whether any rule covers a key. It takes no longer for a policy with a rule for each key.
+    pub fn visible_keys(&self) -> impl Fn(&KeyName) -> bool {
+        let patterns = self.allow.iter().flat_map(|rule| &rule.keys);
+        let patterns: HashSet<&str> = patterns.map(String::as_str).collect();
+        move |key| {
+            let name = key.to_string();
+            let starts = (0..=name.len()).map(|len| format!("{}{ANY}", &name[..len]));
+            starts
+                .chain([name.clone()])
+                .any(|pattern| patterns.contains(&*pattern))
+        }
+    }
+
+    /// Why a rule can allow nothing, if there is such a rule.
+    pub fn idle_rule(&self) -> Option<String> {
+        self.allow.iter().zip(1..).find_map(|(rule, number)| {
+            let cause = match rule.rate {
+                _ if !quorate_net::Identity::is_certificate(&rule.certificate) => {
+                    "its certificate is damaged"
+                }
+                0 => "its rate is 0",
+                _ => return None,
+            };
+            Some(format!(
+                "rule {number} of {FILE}, for {}, allows nothing: {cause}",
+                rule.client
+            ))
+        })
+    }
+
+    /// Makes a `change` to the list `name`, and keeps the operator's own comments.
+    fn edit(
+        folder: &Path,
+        name: &str,
+        change: impl FnOnce(&Self, &mut ArrayOfTables) -> Result<()>,
+    ) -> Result<()> {
         Membership::open(folder).map_err(|error| error.advise("give a party's folder"))?;
         let edit = Edit::open(folder)?;
         let path = folder.join(FILE);
-        let policy = Self::read(folder)?;
         if !path.exists() {
-            policy.write(folder, &edit)?;
+            Self::default().write(folder, &edit)?;
         }
-        let entry = toml::to_string_pretty(&std::collections::BTreeMap::from([(name, [entry])]))
-            .map_err(Error::input)?;
-        let text = format!(
-            "{}\n\n{entry}",
-            files::decode_text(&files::read(&path, MAX_TOML)?).trim_end()
-        );
-        toml::from_str::<Self>(&text)
-            .map_err(|error| Error::file(&path, format!("add this entry by hand: {error}")))?;
-        write(folder, &text)
+        let bytes = files::read(&path, MAX_TOML)?;
+        let policy = files::parse_toml(&path, &bytes, VERSION)?;
+        let mut document: DocumentMut = files::decode_text(&bytes).parse().about(&path)?;
+        let list = document.entry(name).or_insert(ArrayOfTables::new().into());
+        let Some(list) = list.as_array_of_tables_mut() else {
+            refuse!(
+                "{}: `{name}` is written as one value; add this entry by hand",
+                path.display()
+            );
+        };
+        change(&policy, list)?;
+        write(folder, &document.to_string())
     }
+}
+
+fn table(entry: &impl Serialize) -> Result<Table> {
+    let text = toml::to_string_pretty(entry).map_err(Error::input)?;
+    let mut table = text
+        .parse::<DocumentMut>()
+        .map_err(Error::input)?
+        .into_table();
+    table.set_position(None);
+    table.set_implicit(false);
+    Ok(table)
 }
 
 fn write(folder: &Path, text: &str) -> Result<()> {

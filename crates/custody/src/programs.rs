@@ -1,7 +1,8 @@
 //! The programs that may run on a stored key. A client names an operation, and never a graph.
 
+use itertools::Itertools;
 use quorate_algebra::Curve;
-use quorate_dsl::{Graph, Named, digest};
+use quorate_dsl::{BlockCount, Graph, Named, digest};
 use quorate_engine::{Output, Share};
 use quorate_programs::ecdsa;
 use quorate_programs::eddsa::{self, Shape};
@@ -34,7 +35,7 @@ pub(crate) enum KeyProgram {
 }
 
 /// The outputs of one request.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Outputs {
     pub public: Named,
     pub shares: Vec<Share>,
@@ -75,6 +76,41 @@ impl KeyProgram {
             id: digest("key program", &self),
             graph: Box::new(move || Ok(self.graph())),
         }
+    }
+
+    /// The blocks that it hashes for a nonce, if their number depends on the message.
+    pub fn blocks(self) -> usize {
+        match self {
+            Self::Sign(shape) | Self::SignDerived(_, shape) => shape.blocks.most,
+            _ => 0,
+        }
+    }
+
+    fn with_blocks(mut self, blocks: BlockCount) -> Self {
+        if let Self::Sign(shape) | Self::SignDerived(_, shape) = &mut self {
+            shape.blocks = blocks;
+        }
+        self
+    }
+
+    /// What the programs of requests that can be one batch have in common: all but the length of the message.
+    pub fn family(self) -> Self {
+        self.with_blocks(BlockCount::exactly(0))
+    }
+
+    /// The one program for a batch of requests with these `programs`, if there are any and they are of one family.
+    pub fn for_batch(programs: &[Self]) -> Option<Self> {
+        let mut families = programs.iter().map(|program| program.family());
+        let counts = programs
+            .iter()
+            .map(|program| program.blocks())
+            .collect_vec();
+        Some(
+            families
+                .all_equal_value()
+                .ok()?
+                .with_blocks(BlockCount::of(&counts)),
+        )
     }
 
     /// Runs one batch. The parties agree on the program, and so on the scheme and curve, as well as on the key.

@@ -16,7 +16,7 @@ use crate::committee::Roster;
 use crate::store::Place;
 use crate::{KeyInfo, KeyName, KeyState, KeyType, Scheme};
 
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// Random bytes that name a group of connections or a request.
 pub(crate) type Ticket = [u8; 16];
@@ -28,8 +28,12 @@ pub(crate) enum Greeting {
     Client,
     /// To see that it is up.
     Probe,
-    /// To compute with it: in a session of these `members`, or with none in a resharing.
-    Link { ticket: Ticket, members: Vec<usize> },
+    /// To compute with it: in a session of these `members` on that `worker`, or with no members in a resharing.
+    Link {
+        ticket: Ticket,
+        worker: usize,
+        members: Vec<usize>,
+    },
 }
 
 #[derive(Serialize, Deserialize, From)]
@@ -221,17 +225,17 @@ impl Submission {
             transfer.shares = shares;
         }
     }
-
-    pub fn batches_with(&self, other: &Self) -> bool {
-        self.options == other.options
-            && matches!((&self.task, &other.task), (Task::Use(a), Task::Use(b)) if a.key == b.key)
-    }
 }
 
 impl Task {
     /// Only signing and deriving public keys go on while a party is away. They change nothing, so they can be tried again.
     pub fn is_use(&self) -> bool {
         matches!(self, Self::Use(_))
+    }
+
+    /// Whether it changes nothing that a party stores, so that it may run beside any other task.
+    pub fn may_run_aside(&self) -> bool {
+        matches!(self, Self::Use(_) | Self::Export(_) | Self::Measure(_))
     }
 
     pub fn items(&self) -> usize {
@@ -296,7 +300,7 @@ mod tests {
                     .as_str()
             ),
             (
-                3,
+                4,
                 "030101010101010101010101010101010101036b65790000076564343438706807636f6e74657874000240..0040000000000000000000"
             )
         );

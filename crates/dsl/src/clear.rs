@@ -6,7 +6,7 @@ use itertools::Itertools;
 use quorate_algebra::{Field, Ring, with_field};
 use quorate_circuits::{Goal, bits};
 
-use crate::graph::{Graph, HostFailed, Kind, Node, Op, Source, weights};
+use crate::graph::{Graph, HostFailed, Kind, Node, Op, Source, block, weights};
 
 /// Why a graph gave no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -126,9 +126,13 @@ fn evaluate<F: Field>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<
             bits::pack((0..count).map(|index| bits::get(args[0], index / len * 32 + index % len)))
         }
         Op::RevealPoint => graph.curve.generator_times(args[0]).ok_or(Error::Inputs)?,
-        Op::Repeat { body, count } => {
+        Op::Repeat {
+            body,
+            block_len,
+            count,
+        } => {
             let first = args[1..].iter().map(|state| state.to_vec()).collect_vec();
-            let mut blocks = args[0].chunks(args[0].len() / count);
+            let mut blocks = (0..count.most).map(|index| block(args[0], index, *block_len));
             blocks
                 .try_fold(first, |state, block| run(body, &state, &[block]))?
                 .concat()

@@ -10,6 +10,8 @@ use quorate_algebra::Curve;
 use quorate_circuits::Function;
 use serde::{Deserialize, Serialize};
 
+use crate::BlockCount;
+
 /// A node's place in its graph.
 pub type NodeId = usize;
 
@@ -232,8 +234,10 @@ pub enum Op {
     Repeat {
         /// A graph whose one public field is the block.
         body: Arc<Graph>,
-        /// The number of blocks, which are of equal length.
-        count: usize,
+        /// The bytes in a block.
+        block_len: usize,
+        /// The number of blocks. Where it differs between requests, a [`block`] past the end leaves the state as it is.
+        count: BlockCount,
     },
 }
 
@@ -261,6 +265,11 @@ impl Host {
             .filter(fits)
             .ok_or(HostFailed(self.name))
     }
+}
+
+/// The block of an [`Op::Repeat`] with this `index`. One past the end of `data` is all zeros.
+pub fn block(data: &[u8], index: usize, len: usize) -> Vec<u8> {
+    data.chunks(len).nth(index).map_or(vec![0; len], Vec::from)
 }
 
 /// The weights of an [`Op::Inner`].

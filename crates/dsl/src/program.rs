@@ -1,23 +1,18 @@
-//! The recorder: inputs, randomness, named parts, loops and outputs.
+//! The recorder: inputs, randomness, named parts and outputs.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use itertools::Itertools;
 use num_bigint::BigUint;
 use quorate_algebra::Curve;
 
 use crate::graph::{Graph, Kind, Node, NodeId, Op};
 use crate::{Bits, Bytes, Point, Public, Scalar, Scalars, Words};
 
-/// A loop over more blocks than this becomes one repeated node.
-const UNROLLED: usize = 4;
-
 /// A program being recorded.
 pub struct Program {
     pub(crate) graph: RefCell<Graph>,
-    span: Cell<&'static str>,
+    pub(crate) span: Cell<&'static str>,
     constants: RefCell<HashMap<BigUint, NodeId>>,
     /// Each mask that has been consumed, and the opening that it hides.
     pub(crate) masks: RefCell<Vec<[NodeId; 2]>>,
@@ -80,34 +75,6 @@ macro_rules! values {
 }
 
 values!(Bytes, Point, Scalar, Scalars, Words);
-
-/// The secrets that a loop carries from one block to the next.
-#[derive(Clone, Default)]
-pub struct State<'p> {
-    /// Strings of bits.
-    pub bits: Vec<Bits<'p>>,
-    /// Scalars.
-    pub scalars: Vec<Scalar<'p>>,
-}
-
-impl<'p> State<'p> {
-    fn handles(&self) -> Vec<Handle<'p>> {
-        self.bits
-            .iter()
-            .map(Value::handle)
-            .chain(self.scalars.iter().map(Value::handle))
-            .collect()
-    }
-
-    fn from_handles(handles: impl Iterator<Item = Handle<'p>>) -> Self {
-        let (bits, scalars): (Vec<_>, Vec<_>) =
-            handles.partition(|handle| matches!(handle.kind(), Kind::Bits(_)));
-        Self {
-            bits: bits.into_iter().map(Bits::of).collect(),
-            scalars: scalars.into_iter().map(Scalar).collect(),
-        }
-    }
-}
 
 impl Program {
     /// Records what `body` does, with scalars modulo the order of `curve`.
@@ -226,58 +193,6 @@ impl Program {
         self.graph.borrow_mut().outputs.push(handle.id);
     }
 
-    /// Carries `state` through `step` once for each `block_len` bytes of `data`.
-    ///
-    /// However long the data, the graph stays small: a long loop is one node, whose blocks are
-    /// preprocessed one at a time.
-    pub fn fold<'p>(
-        &'p self,
-        state: State<'p>,
-        data: Bytes<'p>,
-        block_len: usize,
-        step: impl for<'q> Fn(State<'q>, Bytes<'q>) -> State<'q>,
-    ) -> State<'p> {
-        assert!(
-            data.len().is_multiple_of(block_len),
-            "the data is whole blocks"
-        );
-        let count = data.len() / block_len;
-        if count <= UNROLLED {
-            return data.blocks(block_len).fold(state, step);
-        }
-        let first = state.handles();
-        let body = Self::record(self.curve(), |body| {
-            body.span.set(self.span.get());
-            let before =
-                State::from_handles(first.iter().map(|handle| body.secret(handle.kind(), false)));
-            let after = step(before, body.next_field(Some(block_len))).handles();
-            let kinds =
-                |handles: &[Handle]| handles.iter().map(|handle| handle.kind()).collect_vec();
-            assert_eq!(
-                kinds(&after),
-                kinds(&first),
-                "a step keeps the shape of the state"
-            );
-            for handle in &after {
-                body.output(handle);
-            }
-        });
-        let last = self.push(
-            Op::Repeat {
-                body: Arc::new(body),
-                count,
-            },
-            &[&[data.0], &first[..]].concat(),
-            Kind::Tuple,
-        );
-        State::from_handles(
-            first
-                .iter()
-                .enumerate()
-                .map(|(index, like)| last.then(Op::Pick(index), like.kind())),
-        )
-    }
-
     pub(crate) fn random(&self, kind: Kind) -> Handle<'_> {
         self.push(Op::Random, &[], kind)
     }
@@ -301,13 +216,13 @@ impl Program {
         }
     }
 
-    fn next_field(&self, len: Option<usize>) -> Bytes<'_> {
+    pub(crate) fn next_field(&self, len: Option<usize>) -> Bytes<'_> {
         let index = self.graph.borrow().fields;
         self.graph.borrow_mut().fields += 1;
         Bytes(self.push(Op::Field(index), &[], Kind::Bytes(len)))
     }
 
-    fn secret(&self, kind: Kind, early: bool) -> Handle<'_> {
+    pub(crate) fn secret(&self, kind: Kind, early: bool) -> Handle<'_> {
         assert!(kind.count() > 0, "a secret is not empty");
         let index = self.graph.borrow().secrets.len();
         self.graph.borrow_mut().secrets.push(kind);

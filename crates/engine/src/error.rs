@@ -73,6 +73,7 @@ impl Error {
             Self::Check(_) => Notice::CheckFailed,
             Self::Disagreement(_) | Self::Unusable(_) => Notice::Refused,
             Self::Network(quorate_net::Error::Stopped { notice, .. }) => *notice,
+            Self::Network(quorate_net::Error::Cancelled) => Notice::Cancelled,
             Self::Network(_) => Notice::Disconnected,
         }
     }

@@ -13,7 +13,7 @@ use quorate_dsl::Digest;
 use quorate_dsl::graph::Kind;
 use quorate_net::{Mesh, Network, Notice};
 
-use crate::error::{Result, Unusable};
+use crate::error::{Error, Result, Unusable};
 use crate::meter::{Costs, Phase};
 use crate::plan::{Plan, SecretInput};
 use crate::run::{Output, Prepared, Request, Run};
@@ -69,6 +69,24 @@ impl Session {
         };
         self.job(plan, job, |party, number| {
             with_field!(plan.curve, F => run_job::<F>(party, number, plan, job, stocked, progress))
+        })
+    }
+
+    /// Whether a job on shares that a client gave can run: at every party they fit `plan`, and their copies are alike.
+    /// All the parties get the same answer, and the session goes on either way.
+    pub fn accepts(&mut self, plan: &Plan, job: Job) -> Result<bool> {
+        self.attempt(|party| {
+            let channel = &party.channel;
+            let everyone_finds = async |holds: bool| {
+                let votes = channel.gather(&[holds.into()]).await.concat();
+                channel.agree(hash_strings([&votes[..]])).await?;
+                Ok::<_, Error>(votes.iter().all(|&vote| vote == 1))
+            };
+            channel.run("agreement", async {
+                Ok(everyone_finds(admit(party, plan, job).is_ok()).await?
+                    && everyone_finds(party.copies_match(job.secrets.iter().collect()).await)
+                        .await?)
+            })
         })
     }
 

@@ -328,3 +328,43 @@ fn lakey_keeps_within_the_papers_rounds_and_a_quarter_of_its_traffic() {
         );
     }
 }
+
+#[test]
+fn a_loop_gives_each_request_the_result_of_its_own_blocks_on_every_engine() {
+    let access = threshold(3, 1);
+    let sparse = [&[0; 30][..], &[3, 1]].concat();
+    for counts in [&[1, 0][..], &[2, 4, 0, 4], &[6, 0, 7, 3, 7], &sparse] {
+        let case = cases::uneven(counts);
+        let alone = |(request, &count): (&Request, &usize)| {
+            quorate_dsl::clear::run(&cases::uneven(&[count]).graph, &case.secrets, request).unwrap()
+        };
+        let expected = Vec::from_iter(case.requests.iter().zip(counts).map(alone));
+        let shamir = Options {
+            sharing: Sharing::Shamir,
+            ..common::PROVED
+        };
+        let engines = Engine::all().map(|engine| Options {
+            engine: Some(engine),
+            ..QUICK
+        });
+        for options in engines.chain([shamir]) {
+            assert_eq!(case.on(&access, options).outputs(), expected);
+        }
+    }
+}
+
+#[test]
+fn messages_of_mixed_lengths_take_the_rounds_of_the_longest_and_only_their_own_traffic() {
+    let access = threshold(3, 1);
+    let seed = bytes("seed", 57);
+    let cost = |lens: [usize; 16]| {
+        let case = cases::signing("ed448", &seed, &[], &lens.map(|len| bytes(len, len)));
+        let bench = case.on(&access, QUICK);
+        bench.assert_right();
+        bench.cost()
+    };
+    let (rounds, traffic) = cost([1500; 16]);
+    let (mixed_rounds, mixed_traffic) = cost(std::array::from_fn(|lane| 1500 / (1 + lane * lane)));
+    assert_eq!(mixed_rounds, rounds);
+    assert!(mixed_traffic < traffic / 3, "{mixed_traffic} of {traffic}");
+}

@@ -53,9 +53,9 @@ pub enum Cause {
     /// The file has more than so many bytes.
     #[error("the file is larger than the limit of {}", size(*.0))]
     TooLarge(usize),
-    /// The file is not the TOML that was expected.
-    #[error("{}", .0.to_string().trim_end())]
-    Toml(Box<toml::de::Error>),
+    /// The file is not the TOML that was expected. This says where and why.
+    #[error("{0}")]
+    Toml(String),
     /// The file has this version of its format, which is unknown.
     #[error("this is version {0} of the format; it needs a newer Quorate")]
     Version(u32),

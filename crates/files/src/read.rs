@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use quorate_algebra::toml_fault;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use zeroize::Zeroizing;
@@ -55,7 +56,7 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, bytes: &[u8], newest: u32) -
     }
     // TOML keeps the line ends within a string, and certificates are compared as text.
     let text = decode_text(bytes).replace("\r\n", "\n");
-    let malformed = |error| Error::new(path, Cause::Toml(Box::new(error)));
+    let malformed = |error| Error::new(path, Cause::Toml(toml_fault(&text, &error)));
     let Versioned { version } = toml::from_str(&text).map_err(malformed)?;
     if !(1..=newest).contains(&version) {
         return Err(Error::new(path, Cause::Version(version)));

@@ -45,6 +45,11 @@ impl Identity {
         })
     }
 
+    /// Whether `text` is a certificate in PEM, as a caller could show one.
+    pub fn is_certificate(text: &str) -> bool {
+        parse(text).is_ok_and(|certificate| roots(&[certificate]).is_ok())
+    }
+
     /// Settings to call the holder of `server`, and nobody else.
     pub(crate) fn client(&self, server: &CertificateDer) -> Result<Arc<ClientConfig>, Error> {
         let verifier = WebPkiServerVerifier::builder_with_provider(

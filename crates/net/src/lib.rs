@@ -3,6 +3,7 @@
 //! A party queues what it sends and says how much it expects; [`Mesh::exchange`] then carries out one
 //! round. No length ever comes from a peer.
 
+mod cancel;
 mod connect;
 mod emulation;
 mod identity;
@@ -11,6 +12,7 @@ mod mesh;
 mod stream;
 mod usage;
 
+pub use cancel::Cancel;
 pub use connect::{Peer, on_loopback};
 pub use emulation::Network;
 pub use identity::Identity;
@@ -43,6 +45,9 @@ pub enum Error {
         /// Why.
         notice: Notice,
     },
+    /// This party has been told to stop, through [`Mesh::watch`].
+    #[error("the request was cancelled")]
+    Cancelled,
     /// A key or certificate of our own configuration is unusable.
     #[error("unusable TLS key or certificate: {0}")]
     Credentials(String),

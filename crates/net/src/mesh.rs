@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::emulation::Uplink;
 use crate::link::{Link, wait};
-use crate::{Error, Network};
+use crate::{Cancel, Error, Network};
 
 /// How long a party that stops waits for its peers to hear of it.
 const LINGER: Duration = Duration::from_secs(1);
@@ -24,6 +24,9 @@ pub enum Notice {
     /// One of its checks failed, or it was told that another party's did.
     #[display("a check failed")]
     CheckFailed = 3,
+    /// It has been told to stop.
+    #[display("it cancelled the request")]
+    Cancelled = 4,
 }
 
 impl Notice {
@@ -31,6 +34,7 @@ impl Notice {
         match tag {
             1 => Self::Refused,
             2 => Self::Disconnected,
+            4 => Self::Cancelled,
             _ => Self::CheckFailed,
         }
     }
@@ -43,6 +47,7 @@ pub struct Mesh {
     links: Vec<Link>,
     timeout: Duration,
     uplink: Option<Uplink>,
+    cancel: Cancel,
 }
 
 impl Mesh {
@@ -52,6 +57,7 @@ impl Mesh {
             links,
             timeout,
             uplink: None,
+            cancel: Cancel::default(),
         }
     }
 
@@ -86,6 +92,11 @@ impl Mesh {
             .try_for_each(|link| link.set_timeout(patience))
     }
 
+    /// Makes every round fail once `cancel` is set.
+    pub fn watch(&mut self, cancel: Cancel) {
+        self.cancel = cancel;
+    }
+
     /// Adds `bytes` to what `peer` gets in the coming round.
     pub fn send(&mut self, peer: usize, bytes: &[u8]) {
         self.link(peer).queue(bytes);
@@ -113,6 +124,9 @@ impl Mesh {
     /// A party blocks on a read only once it has nothing left to write, and until then it reads
     /// whatever arrives. So no size of message can deadlock.
     pub fn exchange(&mut self) -> Result<(), Error> {
+        if self.cancel.is_set() {
+            return Err(Error::Cancelled);
+        }
         let Some(uplink) = &mut self.uplink else {
             return self.transfer();
         };

@@ -93,6 +93,15 @@ impl Stream {
         self
     }
 
+    /// Fails a write once earlier bytes have gone unacknowledged for `time`, as they do if the other host has vanished.
+    pub fn give_up_after(&self, time: Duration) -> io::Result<()> {
+        let millis = time.as_millis().try_into().unwrap_or(u32::MAX);
+        Ok(rustix::net::sockopt::set_tcp_user_timeout(
+            &self.socket,
+            millis,
+        )?)
+    }
+
     fn time_left(&self) -> io::Result<Option<Duration>> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {

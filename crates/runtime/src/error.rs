@@ -16,6 +16,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum ErrorKind {
     /// Bad usage or input, or a stated limit was passed.
     Input,
+    /// The same, where all the parties find it at one step of their session, which therefore goes on.
+    Declined,
     /// No key has that name.
     NoSuchKey,
     /// A key has that name already.
@@ -28,6 +30,8 @@ pub enum ErrorKind {
     RateLimited,
     /// The parties' session ended under the request, which may pass once they have connected again.
     Interrupted,
+    /// The caller cancelled the request.
+    Cancelled,
     /// A party only passes on that another has stopped.
     PeerStopped,
     /// A check failed, so some party has cheated or has a wrong share.
@@ -103,8 +107,10 @@ impl Error {
     pub fn fault(&self) -> Fault {
         use ErrorKind::*;
         match self.kind {
-            Input | NoSuchKey | KeyExists => Fault::Input,
-            Unavailable | Refused | RateLimited | Interrupted | PeerStopped => Fault::Unavailable,
+            Input | Declined | NoSuchKey | KeyExists => Fault::Input,
+            Unavailable | Refused | RateLimited | Interrupted | Cancelled | PeerStopped => {
+                Fault::Unavailable
+            }
             CheckFailed | PeerCheckFailed | Damaged | Locked => Fault::Check,
         }
     }

@@ -90,6 +90,7 @@ impl Measurement {
     ) -> Result<Answer> {
         let context = Context {
             secrets: &self.secrets,
+            secrets_are_given: true,
             recurs: false,
             ..context
         };

@@ -17,13 +17,13 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use quorate_algebra::Access;
 use quorate_engine::Options;
-use quorate_net::{Network, Stream};
+use quorate_net::{Cancel, Network, Stream};
 use serde::Serialize;
 use zeroize::Zeroizing;
 
 use crate::quorum::party_name;
 use crate::wire::{self, Message, Request};
-use crate::{About, Error, Result, refuse};
+use crate::{About, Error, ErrorKind, Result, refuse};
 
 /// How long the others get to finish, once a party is known to be gone.
 const GRACE: Duration = Duration::from_secs(2);
@@ -68,6 +68,8 @@ impl Default for Settings {
 pub struct Parties<C> {
     /// The name of each.
     pub names: Vec<String>,
+    /// Once this is set, no party is waited for. Dropping the parties then stops their work.
+    pub cancel: Cancel,
     pub(crate) settings: Settings,
     commands: Vec<Sender<Frame>>,
     news: Receiver<News>,
@@ -90,6 +92,7 @@ impl<C: Serialize> Parties<C> {
         let mut parties = Self {
             gone: vec![None; names.len()],
             names,
+            cancel: Cancel::default(),
             settings: settings.clone(),
             commands: Vec::new(),
             news,
@@ -116,7 +119,7 @@ impl<C: Serialize> Parties<C> {
             let dial = dial(party);
             std::thread::spawn(move || {
                 let ended = dial().and_then(|stream| {
-                    let tell = |message| _ = news.send((party, Ok(message)));
+                    let tell = |message| news.send((party, Ok(message))).is_ok();
                     converse(stream, &queue, tell, timeout)
                         .map_err(|error| Error::unavailable(error).within("its connection ended"))
                 });
@@ -271,7 +274,14 @@ impl<C: Serialize> Parties<C> {
             // A party that lives but hangs is left behind by the others, which time out and answer.
             let late = first_answer.is_some_and(|first: Instant| first.elapsed() > timeout + GRACE);
             for party in awaited {
-                if !answers.contains_key(&party) && (late || heard[party].elapsed() > timeout) {
+                if self.cancel.is_set() {
+                    self.gone[party] = Some(Error::new(
+                        ErrorKind::Cancelled,
+                        "the request was cancelled",
+                    ));
+                } else if !answers.contains_key(&party)
+                    && (late || heard[party].elapsed() > timeout)
+                {
                     self.gone[party] = Some(Error::unavailable(format!(
                         "it was silent for {} s",
                         timeout.as_secs()
@@ -296,11 +306,11 @@ impl<C> Drop for Parties<C> {
     }
 }
 
-/// Sends each command, and tells of the messages up to its answer.
+/// Sends each command, and tells of the messages up to its answer. It hangs up once nobody is there to `tell`.
 fn converse(
     mut stream: Stream,
     commands: &Receiver<Frame>,
-    tell: impl Fn(Message),
+    tell: impl Fn(Message) -> bool,
     timeout: Duration,
 ) -> io::Result<()> {
     for command in commands {
@@ -309,7 +319,9 @@ fn converse(
         while !done {
             let message = wire::read(stream.allow(timeout))?;
             done = matches!(message, Message::Done(_));
-            tell(message);
+            if !tell(message) {
+                return Ok(());
+            }
         }
     }
     Ok(())

@@ -1,6 +1,5 @@
 //! One party's session. It keeps the plans of recent programs, and preprocessing for requests that are likely to recur.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use quorate_algebra::{Quorum, Replicated};
@@ -9,7 +8,7 @@ use quorate_engine::{Conditions, Job, Options, Output, Plan, Request, Session, S
 use quorate_net::{Mesh, Network};
 use serde::Serialize;
 
-use crate::{Progress, Result};
+use crate::{Error, ErrorKind, Progress, Result, refuse};
 
 /// Plans take megabytes each, and files of many lengths have many shapes.
 const MOST_PLANS: usize = 12;
@@ -43,6 +42,8 @@ pub struct Context<'a> {
     pub key: Digest,
     /// This party's shares of the secret inputs.
     pub secrets: &'a [Share],
+    /// Whether the client gave those shares, so that bad ones are its fault and end no session.
+    pub secrets_are_given: bool,
     /// The engine's options.
     pub options: Options,
     /// Whether more such requests are likely, so that the party plans and prepares for them.
@@ -57,6 +58,7 @@ impl<'a> Context<'a> {
         Self {
             key: Digest::default(),
             secrets: &[],
+            secrets_are_given: false,
             options,
             recurs: false,
             progress,
@@ -76,7 +78,8 @@ pub struct Runner {
     pub quorum: Quorum,
     /// The network that is emulated, and what the parties found of it.
     surveyed: Option<(Network, Conditions)>,
-    plans: HashMap<(Digest, Options, usize), Arc<Planned>>,
+    /// By recipe, options and batch, with the one that was used last at the end.
+    plans: Vec<((Digest, Options, usize), Arc<Planned>)>,
     /// The single requests to keep preprocessing for: each plan, label and key.
     wanted: Vec<(Arc<Planned>, Digest, Vec<Share>)>,
 }
@@ -94,7 +97,7 @@ impl Runner {
             me,
             quorum,
             surveyed: None,
-            plans: HashMap::new(),
+            plans: Vec::new(),
             wanted: Vec::new(),
         })
     }
@@ -109,7 +112,7 @@ impl Runner {
         self.members().len() == self.access.parties()
     }
 
-    /// The plan for a `batch` of requests.
+    /// The plan for a `batch` of requests. Every party makes the same, or else all decline the request.
     pub fn plan(
         &mut self,
         recipe: &Recipe,
@@ -122,31 +125,49 @@ impl Runner {
             batch
         };
         let key = (recipe.id, context.options, batch);
-        if !self.plans.contains_key(&key) {
-            if self.plans.len() == MOST_PLANS {
-                self.plans.clear();
-            }
-            let graph = (recipe.graph)()?;
-            let conditions = self
-                .surveyed
-                .map(|(_, conditions)| conditions)
-                .unwrap_or_default();
-            let plan = Plan::new(
+        let known = self.plans.extract_if(.., |(other, _)| *other == key).next();
+        let planned = match known {
+            Some((_, planned)) => planned,
+            None => self
+                .make_plan(recipe, context.options, batch)
+                .map_err(|error| Error::new(ErrorKind::Declined, error))?,
+        };
+        if self.plans.len() == MOST_PLANS {
+            self.plans.remove(0);
+        }
+        self.plans.push((key, planned.clone()));
+        Ok(planned)
+    }
+
+    fn make_plan(&self, recipe: &Recipe, options: Options, batch: usize) -> Result<Arc<Planned>> {
+        let graph = (recipe.graph)()?;
+        Ok(Arc::new(Planned {
+            id: recipe.id,
+            plan: Plan::new(
                 &graph,
                 &self.quorum.access,
-                context.options,
+                options,
                 batch,
-                conditions,
-            )?;
-            let planned = Planned {
-                id: recipe.id,
-                plan,
-                fields: graph.field_names(),
-                outputs: graph.output_nodes().map(|node| node.name).collect(),
-            };
-            self.plans.insert(key, planned.into());
-        }
-        Ok(self.plans[&key].clone())
+                self.conditions(),
+            )?,
+            fields: graph.field_names(),
+            outputs: graph.output_nodes().map(|node| node.name).collect(),
+        }))
+    }
+
+    /// What the jobs are planned for.
+    pub fn conditions(&self) -> Conditions {
+        self.surveyed
+            .map(|(_, conditions)| conditions)
+            .unwrap_or_default()
+    }
+
+    /// Plans the coming jobs for the `conditions` that the same parties have found in another session.
+    pub fn assume(&mut self, conditions: Conditions) -> Result<()> {
+        self.agree("conditions", &(conditions.network, conditions.cores))?;
+        self.surveyed = Some((Network::default(), conditions));
+        self.plans.clear();
+        Ok(())
     }
 
     /// Runs one batch, after which the session has the costs of that batch alone.
@@ -159,20 +180,20 @@ impl Runner {
         let Context {
             secrets, recurs, ..
         } = context;
+        // With `recurs` in the label, no other job can take the stock that holds a key's shares.
+        let label = digest("job", &(planned.id, context.key, context.options, recurs));
+        let job = Job {
+            label: &label,
+            secrets,
+            requests,
+        };
+        if context.secrets_are_given && !self.session.accepts(&planned.plan, job)? {
+            refuse!(Declined: "the shares or the fields that the client gave do not fit the program, or one another");
+        }
         // The parties meet first, so that the job's time is not that of the slowest one's planning.
         self.agree("planned", &())?;
         self.session.take_costs();
-        // With `recurs` in the label, no other job can take the stock that holds a key's shares.
-        let label = digest("job", &(planned.id, context.key, context.options, recurs));
-        let outputs = self.session.run(
-            &planned.plan,
-            Job {
-                label: &label,
-                secrets,
-                requests,
-            },
-            context.progress,
-        )?;
+        let outputs = self.session.run(&planned.plan, job, context.progress)?;
         let is_new = self.wanted.iter().all(|wanted| wanted.1 != label);
         if recurs && is_new && requests.len() == 1 && planned.plan.memory() <= STOCK_BYTES {
             if self.wanted.len() == MOST_STOCKS {

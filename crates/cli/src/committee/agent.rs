@@ -18,6 +18,9 @@ pub struct Agent {
     /// The keys to offer: names, or the start of one and * [default: the only Ed25519 key]
     #[arg(long = "key", value_name = "PATTERN", num_args = 1..)]
     patterns: Vec<String>,
+    /// Also offer these SSH certificates, each for one of the keys; a file may be replaced while the agent runs
+    #[arg(long = "certificate", value_name = "FILE", num_args = 1..)]
+    certificates: Vec<PathBuf>,
     #[command(flatten)]
     identity: IdentityFlags,
     #[command(flatten)]
@@ -30,6 +33,8 @@ impl Agent {
         let identity = self.identity.read()?;
         // The bar is dropped at once, since an agent has no one task whose progress it could show.
         let client = self.committee.client(&Progress::new())?;
-        quorate_agent::Agent::new(client, &self.patterns, identity)?.serve(&self.socket, &stop)
+        quorate_agent::Agent::new(client, &self.patterns, identity)?
+            .with_certificates(self.certificates)?
+            .serve(&self.socket, &stop)
     }
 }

@@ -9,7 +9,7 @@ use clap::{ArgGroup, Args, Subcommand};
 use quorate_custody::{Action, Committee, Direction, PublicIdentity, Rule, Secret, Service};
 use quorate_programs::Registry;
 use quorate_runtime::{Error, Result, Settings, refuse};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tracing::info;
 use zeroize::Zeroizing;
 
@@ -49,7 +49,7 @@ pub enum Command {
     Seal(Sealed),
     /// Decrypt them for good
     Unseal(Sealed),
-    /// Run one party, until SIGTERM
+    /// Run one party, until SIGTERM; SIGHUP has it read its policy and open its audit log again
     Serve(Serve),
 }
 
@@ -98,9 +98,10 @@ pub struct Allow {
     /// An identity that a master key may derive for, or the start of one and * [default: none]
     #[arg(long = "id", value_name = "PATTERN", allow_hyphen_values = true)]
     identities: Vec<String>,
-    /// The client's units of work a second; one short signature alone takes about 50
-    #[arg(long, value_name = "UNITS", default_value_t = Rule::RATE, value_parser = clap::value_parser!(u32).range(1..))]
-    rate: u32,
+    /// The client's units of work a second; one short signature alone takes about 50. It replaces any earlier rate for
+    /// what this rule allows [default: 1000, where no earlier rule gives one]
+    #[arg(long, value_name = "UNITS", value_parser = clap::value_parser!(u32).range(1..))]
+    rate: Option<u32>,
 }
 
 #[derive(Args)]
@@ -167,9 +168,9 @@ impl Command {
                     actions,
                     keys,
                     identities,
-                    rate,
+                    rate.unwrap_or(Rule::RATE),
                 )
-                .add_to(&folder)?;
+                .add_to(&folder, rate.is_some())?;
                 info!("added the rule to {}", folder.join("policy.toml").display())
             }
             Self::Approve(Approve {
@@ -243,7 +244,9 @@ impl Serve {
             timeout: self.timeout.or(Settings::TIMEOUT),
             programs,
             stop: stop_flag()?,
+            reload: Arc::default(),
         };
+        signal_hook::flag::register(SIGHUP, service.reload.clone())?;
         quorate_custody::serve(&self.party.folder, service, &|| self.party.secret())
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use quorate_custody::{Committee, KeyName, KeyType, Purpose};
-use quorate_files::keys::{MAX_KEY_FILE, PublicKey, private_key_pem, read_seed};
-use quorate_files::{self as files, decode_hex, decode_text};
+use quorate_files::keys::{MAX_KEY_FILE, Passphrase, PublicKey, private_key_pem, read_seed};
+use quorate_files::{self as files, decode_hex};
 use quorate_programs::lakey::Instance;
 use quorate_runtime::{About, Error, Result, refuse};
 use tracing::info;
@@ -49,7 +49,7 @@ pub struct Keygen {
     /// ed25519, ed448, rescue-ed25519, rescue-ed448 or lakey
     #[arg(long = "type", value_name = "TYPE")]
     key_type: KeyType,
-    /// Split an existing key: PKCS#8 in PEM or DER, OpenSSH, or the seed in hex
+    /// Split an existing key: PKCS#8 in PEM or DER, OpenSSH, PuTTY, a JWK, Solana's JSON, or hex
     #[arg(long, value_name = "FILE")]
     import: Option<PathBuf>,
     /// The first line is the passphrase of an encrypted key [default: $QUORATE_PASSPHRASE, or ask]
@@ -117,18 +117,12 @@ impl Keygen {
             .within(path.display())
     }
 
-    fn passphrase(&self) -> Result<Zeroizing<Vec<u8>>> {
+    fn passphrase(&self) -> Result<Passphrase> {
         if let Some(path) = &self.passphrase_file {
-            return Ok(decode_text(&files::read(path, MAX_KEY_FILE)?)
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .as_bytes()
-                .to_vec()
-                .into());
+            return Ok(Passphrase::from_file(&files::read(path, MAX_KEY_FILE)?));
         }
         if let Some(passphrase) = std::env::var_os("QUORATE_PASSPHRASE") {
-            return Ok(passphrase.into_vec().into());
+            return Ok(Passphrase::new(passphrase.into_vec()));
         }
         let asked = std::io::stdin()
             .is_terminal()
@@ -139,7 +133,7 @@ impl Keygen {
                 "the key is encrypted; give its passphrase with --passphrase-file or QUORATE_PASSPHRASE",
             )
         };
-        Ok(asked.ok_or_else(unknown)?.into_bytes().into())
+        Ok(Passphrase::new(asked.ok_or_else(unknown)?.into_bytes()))
     }
 }
 

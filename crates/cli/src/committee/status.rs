@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use quorate_custody::{KeyName, KeyState, Purpose};
-use quorate_runtime::{Error, Result};
+use quorate_runtime::{Error, ErrorKind, Result};
 use tracing::info;
 
 use crate::flags::CommitteeFlags;
-use crate::print;
+use crate::output::print_text;
 use crate::progress::Progress;
 
 #[derive(Args)]
@@ -26,25 +26,28 @@ impl Status {
         let mut text = format!("access structure ({})\n\n", client.access());
         let mut keys = BTreeMap::<KeyName, Vec<(String, KeyState)>>::new();
         let mut faults = Vec::new();
-        for (party, states) in client.status() {
-            let _ = writeln!(
-                text,
-                "{party}: {}",
-                states
-                    .as_ref()
-                    .map_or_else(|error| format!("down: {error}"), |_| "up".into())
-            );
+        let mut status = client.status();
+        for (party, states) in status.parties {
             match states {
-                Ok(states) => states.into_iter().for_each(|key| {
-                    keys.entry(key.name.clone())
-                        .or_default()
-                        .push((party.clone(), key))
-                }),
-                Err(_) => faults.push(Error::unavailable(format!("{party} is down"))),
+                Ok(states) => {
+                    let _ = writeln!(text, "{party}: up");
+                    for key in states {
+                        keys.entry(key.name.clone())
+                            .or_default()
+                            .push((party.clone(), key));
+                    }
+                }
+                Err(error) if error.kind == ErrorKind::Refused => {
+                    let _ = writeln!(text, "{party}: refuses: {error}");
+                    faults.push(error.within(party));
+                }
+                Err(error) => {
+                    let _ = writeln!(text, "{party}: down: {error}");
+                    faults.push(Error::unavailable(format!("{party} is down")));
+                }
             }
         }
         text += if keys.is_empty() { "\nno keys\n" } else { "\n" };
-        let all_up = faults.is_empty();
         for (name, copies) in keys {
             let _ = match copies.iter().find_map(|(_, key)| key.info.as_ref().ok()) {
                 Some(info) => {
@@ -67,11 +70,11 @@ impl Status {
             {
                 let _ = writeln!(text, "  locked at {party} because {cause}");
                 faults.push(Error::new(
-                    quorate_runtime::ErrorKind::Locked,
+                    ErrorKind::Locked,
                     format!("the key {name} is locked"),
                 ));
             }
-            if all_up && let Err(error) = client.key(Some(name.clone())) {
+            if let Some(error) = status.faults.remove(&name) {
                 let _ = writeln!(text, "  {error}");
                 faults.push(Error::new(
                     error.kind,
@@ -79,7 +82,7 @@ impl Status {
                 ));
             }
         }
-        print(text)?;
+        print_text(&text)?;
         faults
             .into_iter()
             .max_by_key(|error| error.fault())

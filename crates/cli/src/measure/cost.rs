@@ -10,7 +10,7 @@ use quorate_runtime::Result;
 
 use crate::flags::engine::EngineFlags;
 use crate::flags::{AccessFlag, programs};
-use crate::output::{json_line, print};
+use crate::output::{json_line, print, print_text};
 
 #[derive(Args)]
 pub struct Cost {
@@ -43,10 +43,10 @@ impl Cost {
             cores: self.cores.map_or_else(quorate_net::cores, usize::from),
         };
         let forecast = experiment.forecast(self.engine.options(Options::default()), conditions)?;
-        print(if self.json {
-            json_line(&forecast)?
+        if self.json {
+            print(json_line(&forecast)?)
         } else {
-            forecast.to_string()
-        })
+            print_text(&forecast.to_string())
+        }
     }
 }

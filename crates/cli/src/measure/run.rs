@@ -16,7 +16,7 @@ use serde::Serialize;
 use super::out_folder;
 use crate::flags::engine::{EngineFlags, own_path};
 use crate::flags::{AccessFlag, programs};
-use crate::output::{json_line, print};
+use crate::output::{json_line, print, print_text};
 use crate::prf::VariantFlag;
 use crate::progress::Progress;
 use crate::silent::Sizes;
@@ -233,6 +233,10 @@ impl Run {
                     .map(|(pem, signature)| [pem.as_bytes(), signature]),
             )?;
         }
-        print(if self.json { json } else { report.to_string() })
+        if self.json {
+            print(json)
+        } else {
+            print_text(&report.to_string())
+        }
     }
 }

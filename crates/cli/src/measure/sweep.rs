@@ -7,7 +7,7 @@ use quorate_programs::Registry;
 use quorate_runtime::{Error, Result, refuse};
 
 use crate::flags::engine::own_path;
-use crate::output::{json_line, print};
+use crate::output::{json_line, print, print_text};
 
 const USAGE: &str = "\
 scripts/sweep --out DIR [--program PROGRAM]... [--FLAG VALUE]... [--max-parties N] [--sshlogin HOST]...
@@ -55,7 +55,7 @@ impl Command {
             }
             Self::Collect(words) => {
                 let commit = std::env::var("QUORATE_COMMIT").unwrap_or_default();
-                parse(words)?.collect(std::io::stdin().lock(), &commit, |tables| print(tables))
+                parse(words)?.collect(std::io::stdin().lock(), &commit, print_text)
             }
         }
     }

@@ -84,6 +84,6 @@ fn constants_copies_and_unused_inputs_run_jointly_however_the_file_was_saved() {
         2,
         "--input: number 2",
     );
-    desk.write("circuit", "1 3\n2 1 1\n1 1\n2 1 0 1 2 OR\n");
+    desk.write("circuit", "1 3\n2 1 1\n1 1\n2 1 0 1 2 NOR\n");
     desk.fails("circuit stats circuit", 2, "circuit: line 4: unknown gate");
 }

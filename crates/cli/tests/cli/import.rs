@@ -1,5 +1,8 @@
 //! `keygen --import`, on keys as OpenSSL and OpenSSH write them and as people keep them.
 
+use base64ct::{Base64, Base64UrlUnpadded, Encoding};
+use quorate_files::keys::{self, Passphrase, read_seed};
+
 use crate::{Desk, saved_forms};
 
 impl Desk {
@@ -213,4 +216,212 @@ fn a_key_whose_public_half_does_not_belong_to_its_seed_is_refused() {
         2,
         "import: ",
     );
+}
+
+/// The seed and the public keys in `file`, without a committee.
+fn read(file: impl AsRef<[u8]>, passphrase: &[u8]) -> Result<(Vec<u8>, Vec<Vec<u8>>), keys::Error> {
+    let seed = read_seed(file.as_ref(), || {
+        Ok::<_, keys::Error>(Passphrase::from_file(passphrase))
+    })?;
+    Ok((seed.bytes.to_vec(), seed.public_keys))
+}
+
+#[test]
+fn a_key_is_read_as_ring_solana_and_jose_write_it() {
+    let desk = Desk::new();
+    desk.ok("init c");
+    desk.outside("openssl genpkey -algorithm ed25519 -out key.pem");
+    let pem = String::from_utf8(desk.read("key.pem")).unwrap();
+    let der = desk.outside("openssl pkey -in key.pem -outform der");
+    let seed = &der[16..];
+    let public = &desk.outside("openssl pkey -in key.pem -pubout -outform der")[12..];
+    let both = [seed, public].concat();
+    let ring = [
+        &[0x30, 0x53, 2, 1, 1],
+        &der[5..],
+        &[0xa1, 0x23, 3, 0x21, 0],
+        public,
+    ]
+    .concat();
+    let [d, x] = [seed, public].map(Base64UrlUnpadded::encode_string);
+    let jwk = format!(
+        "{{\n\"kty\": \"OKP\", \"crv\": \"Ed25519\",\n\"kid\": \"1\", \"d\": \"{d}\", \"x\": \"{x}\"}}\n"
+    );
+    let mut forms = saved_forms(&jwk);
+    forms.extend(saved_forms(&format!("{both:?}\n")));
+    forms.extend(
+        [
+            format!("{{\"keys\": [{jwk}]}}"),
+            hex::encode(&both),
+            Base64::encode_string(&both),
+            pem::encode(&pem::Pem::new("PRIVATE KEY", ring.clone())),
+        ]
+        .map(Vec::from),
+    );
+    forms.push(ring);
+    for form in forms {
+        assert_eq!(read(form, b""), Ok((seed.into(), vec![public.into()])));
+    }
+    for form in [
+        pem.replace("PRIVATE", "ED25519 PRIVATE"),
+        Base64::encode_string(&der),
+        hex::encode(&der),
+    ] {
+        assert_eq!(read(form, b""), Ok((seed.into(), Vec::new())));
+    }
+    assert_eq!(
+        read(jwk.replace("\"d\"", "\"use\""), b""),
+        Err(keys::Error::OnlyPublic)
+    );
+    assert_eq!(
+        read(jwk.replace("Ed25519", "X25519"), b""),
+        Err(keys::Error::OtherPrivateKey)
+    );
+
+    assert_eq!(
+        desk.import(format!("{both:?}"), "--type ed25519")
+            .as_bytes(),
+        desk.outside("openssl pkey -in key.pem -pubout")
+    );
+    desk.write("import", hex::encode([public, seed].concat()));
+    desk.fails(
+        "keygen --key bad --type ed25519 --import import",
+        2,
+        "does not belong",
+    );
+}
+
+#[test]
+fn a_passphrase_file_opens_what_openssl_encrypted_with_it_or_with_its_text() {
+    let desk = Desk::new();
+    desk.outside("openssl genpkey -algorithm ed25519 -out key.pem");
+    let expected = read(desk.read("key.pem"), b"");
+    let encrypt = |passphrase: &[u8]| {
+        desk.write("passphrase", passphrase);
+        desk.outside("openssl pkcs8 -topk8 -in key.pem -passout file:passphrase")
+    };
+    for file in [
+        &b"gr\xfcne T\xfcr\n"[..],
+        b"door\r\n",
+        b"\xef\xbb\xbfdoor\nmore",
+    ] {
+        assert_eq!(read(encrypt(file), file), expected);
+    }
+    let typed = encrypt("gr\u{fc}n".as_bytes());
+    for file in &saved_forms("gr\u{fc}n\n")[..4] {
+        assert_eq!(read(&typed, file), expected);
+    }
+    assert_eq!(read(&typed, b"gr\xfcn"), Err(keys::Error::WrongPassphrase));
+}
+
+#[test]
+fn an_openssh_key_is_read_under_every_cipher_with_any_comment_and_with_puttys_padding() {
+    let desk = Desk::new();
+    desk.outside("ssh-keygen -q -t ed25519 -f key -N '' -C eddsa-key-20260101");
+    let expected = read(desk.read("key"), b"");
+    let block = pem::parse(desk.read("key")).unwrap();
+    let mut secret = block.contents()[98..98 + 131 + 18].to_vec();
+    secret[140] = 0xfc;
+    secret.extend(1..=11);
+    let padded = [&block.contents()[..94], &160u32.to_be_bytes(), &secret].concat();
+    assert_eq!(
+        read(pem::encode(&pem::Pem::new(block.tag(), padded)), b""),
+        expected
+    );
+
+    for cipher in String::from_utf8(desk.outside("ssh -Q cipher"))
+        .unwrap()
+        .lines()
+    {
+        desk.outside("cp key copy");
+        desk.outside(&format!(
+            "ssh-keygen -q -p -f copy -a 1 -N secret -Z {cipher}"
+        ));
+        assert_eq!(read(desk.read("copy"), b"secret"), expected, "{cipher}");
+        assert_eq!(
+            read(desk.read("copy"), b"guess"),
+            Err(keys::Error::WrongPassphrase)
+        );
+    }
+}
+
+#[test]
+fn a_putty_key_is_read() {
+    if std::process::Command::new("puttygen")
+        .arg("--version")
+        .output()
+        .is_err()
+    {
+        return quorate_testkit::skip("puttygen is not installed");
+    }
+    let desk = Desk::new();
+    desk.outside("ssh-keygen -q -t ed25519 -f key -N ''");
+    let expected = read(desk.read("key"), b"");
+    desk.write("passphrase", "secret\n");
+    desk.outside("puttygen key -O private -o key.ppk");
+    desk.outside("puttygen key.ppk -O private-openssh-new -o exported");
+    assert_eq!(read(desk.read("exported"), b""), expected);
+    for flags in ["", "-P --new-passphrase passphrase"] {
+        for version in ["version=2", "version=3,passes=1"] {
+            desk.outside(&format!(
+                "puttygen key -O private -o key.ppk --ppk-param {version} {flags}"
+            ));
+            let text = String::from_utf8(desk.read("key.ppk")).unwrap();
+            for form in saved_forms(&text) {
+                assert_eq!(read(form, b"secret"), expected);
+            }
+            assert_eq!(read(&text, b"guess").is_err(), !flags.is_empty());
+            assert_eq!(
+                read(&text[..150], b"secret"),
+                Err(keys::Error::DamagedPrivateKey)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_sound_file_that_is_not_read_is_named_with_a_command_that_converts_it() {
+    let desk = Desk::new();
+    desk.outside("openssl genpkey -algorithm ed25519 -out key.pem");
+    let expected = read(desk.read("key.pem"), b"");
+    for (command, format) in [
+        ("pkcs8 -topk8 -in key.pem -v1 PBE-SHA1-3DES", "PKCS#12"),
+        (
+            "pkcs8 -topk8 -in key.pem -v1 PBE-MD5-DES -provider legacy -provider default -outform der",
+            "PKCS#5",
+        ),
+        (
+            "pkcs8 -topk8 -in key.pem -v2 camellia128",
+            "rare encryption",
+        ),
+        ("pkcs12 -export -nocerts -inkey key.pem", "PKCS#12 bundle"),
+    ] {
+        desk.outside(&format!("openssl {command} -passout pass:secret -out FILE"));
+        let message = read(desk.read("FILE"), b"secret").unwrap_err().to_string();
+        assert!(
+            message.contains(format) && !message.contains("damaged"),
+            "{message}"
+        );
+        let advice = message.split('`').nth(1).unwrap();
+        desk.outside(&format!(
+            "{advice} -passin pass:secret -passout pass:secret"
+        ));
+        assert_eq!(read(desk.read("NEW"), b"secret"), expected);
+    }
+    for (file, error) in [
+        (
+            desk.outside("openssl ecparam -genkey -name prime256v1"),
+            keys::Error::OtherPrivateKey,
+        ),
+        (
+            desk.outside("openssl genrsa -traditional 1024"),
+            keys::Error::OtherPrivateKey,
+        ),
+        (
+            desk.outside("openssl pkey -in key.pem -pubout -outform der"),
+            keys::Error::OnlyPublic,
+        ),
+    ] {
+        assert_eq!(read(file, b""), Err(error));
+    }
 }

@@ -21,7 +21,7 @@ fn every_type_of_key_signs_a_batch_of_mixed_lengths_that_openssl_accepts() {
         }
         assert_eq!(desk.piped("sign -", &desk.read("a")), desk.read("a.sig"));
         desk.fails("verify --pubkey public.pem a d.sig", 1, "not valid");
-        desk.fails("verify --pubkey public.pem a public.pem", 1, "not valid");
+        desk.fails("verify --pubkey public.pem a public.pem", 2, "no signature");
     }
 }
 

@@ -1,5 +1,6 @@
 //! The binary, used as a user would, with OpenSSL and OpenSSH as the outside judges.
 
+mod agent;
 mod backups;
 mod circuits;
 mod crashes;
@@ -10,6 +11,7 @@ mod hosts;
 mod import;
 mod keys;
 mod library;
+mod operating;
 mod prfs;
 mod races;
 mod renewal;
@@ -19,6 +21,7 @@ mod secrets;
 mod served;
 mod silent;
 mod sweep;
+mod verify;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

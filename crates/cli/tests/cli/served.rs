@@ -1,4 +1,4 @@
-//! `quorate serve`, with its policy and audit log, parties that are away, the agent and the client library.
+//! `quorate serve`, with its policy and audit log, parties that are away, and the client library.
 
 use std::process::{Child, Stdio};
 
@@ -6,18 +6,22 @@ use quorate_client::{Client, Curve, Key};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::failures::wait_until;
-use crate::{Desk, mode, saved_forms};
+use crate::{Desk, saved_forms};
 
 /// A process that is killed when the test ends.
-pub struct Daemon(Child);
+pub struct Daemon(pub Child);
 
 impl Daemon {
     pub fn id(&self) -> u32 {
         self.0.id()
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
     pub fn stop(mut self) {
-        kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         assert!(self.0.wait().unwrap().success());
     }
 }
@@ -48,6 +52,11 @@ impl Desk {
         daemon
     }
 
+    /// What the commands that were started have written to standard error.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&self.read("log")).into()
+    }
+
     pub fn serve(&self, folder: &str) -> Daemon {
         self.start(&format!("serve {folder}"), &format!("{folder}.address"))
     }
@@ -59,7 +68,7 @@ impl Desk {
     }
 
     /// A second client of the committee `c`, with the folder `d`.
-    fn second_client(&self) {
+    pub fn second_client(&self) {
         self.ok("identity d/client --name second");
         self.write("d/committee.toml", self.read("c/committee.toml"));
         (1..=3).for_each(|party| {
@@ -97,7 +106,7 @@ fn served_parties_sign_as_started_ones_do_and_come_back_by_themselves() {
 
     parties.into_iter().for_each(Daemon::stop);
     assert!(!desk.path("c/party-2.address").exists() && desk.ok("status").contains("epoch 1"));
-    let log = String::from_utf8(desk.read("log")).unwrap();
+    let log = desk.log();
     assert!(
         log.contains("working with party-1, party-2, party-3")
             && log.contains("stopped")
@@ -223,80 +232,6 @@ fn each_party_denies_whatever_its_policy_does_not_allow_and_records_it() {
             && lines[1]["denied"].is_null()
             && lines[2]["identities"][0] == "users/alice"
     );
-}
-
-#[test]
-fn ssh_keygen_signs_through_the_agent() {
-    let desk = Desk::with_key("ed25519");
-    desk.ok("keygen --key other --type ed448");
-    let agent = desk.start("agent --socket socket", "socket");
-    let public_key = desk.ok("pubkey --key k --format ssh");
-    desk.write("key.pub", &public_key);
-    desk.write("signers", format!("release {public_key}"));
-    desk.write("file", "a release");
-    assert_eq!(mode(&desk.path("socket")), 0o600);
-    assert_eq!(
-        desk.outside("env SSH_AUTH_SOCK=socket ssh-add -L"),
-        public_key.as_bytes()
-    );
-    desk.outside("env SSH_AUTH_SOCK=socket ssh-keygen -Y sign -f key.pub -n file file");
-    let mut verify = assert_cmd::Command::new("ssh-keygen");
-    verify
-        .args("-Y verify -f signers -I release -n file -s file.sig".split(' '))
-        .current_dir(desk.path(""));
-    verify.write_stdin("a release").assert().success();
-    agent.stop();
-    assert!(!desk.path("socket").exists());
-}
-
-#[test]
-fn the_agent_offers_only_the_keys_that_were_named_as_it_started_and_holds_up_no_change() {
-    let desk = Desk::with_key("ed25519");
-    let only = desk.start("agent --socket only", "only");
-    for key in ["ssh-a", "ssh-b", "firmware"] {
-        desk.ok(&format!("keygen --key {key} --type ed25519"));
-    }
-    desk.fails(
-        "agent --socket socket",
-        2,
-        "--key: firmware, k, ssh-a, ssh-b",
-    );
-    desk.fails("agent --socket socket --key k other*", 2, "--key other*");
-    let _named = desk.start("agent --socket named --key ssh-* k", "named");
-    let offered = |socket: &str| {
-        let list =
-            String::from_utf8(desk.outside(&format!("env SSH_AUTH_SOCK={socket} ssh-add -L")))
-                .unwrap();
-        list.lines()
-            .map(|line| line.rsplit(' ').next().unwrap().to_owned())
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(
-        (offered("only"), offered("named").join(" ")),
-        (vec!["k".to_owned()], "k ssh-a ssh-b".into())
-    );
-
-    let signs = |key: &str| {
-        let mut test = std::process::Command::new("ssh-add");
-        test.args(["-T", key])
-            .env("SSH_AUTH_SOCK", "only")
-            .current_dir(desk.path(""))
-            .output()
-            .unwrap()
-            .status
-            .success()
-    };
-    ["k", "firmware"]
-        .iter()
-        .for_each(|key| desk.write(key, desk.ok(&format!("pubkey --key {key} --format ssh"))));
-    desk.ok("refresh --key k");
-    assert!(signs("k") && !signs("firmware"));
-    desk.ok("delete --key k --yes");
-    desk.ok("keygen --key k --type ed25519");
-    assert!(
-        !signs("k") && String::from_utf8_lossy(&desk.read("log")).contains("k is now another key")
-    );
-    only.stop();
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! How a client finds its parties, learns who is there, and has them run a task.
 
-use std::collections::BTreeSet;
-
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -19,11 +18,32 @@ const RETRIES: usize = 2;
 /// How long served parties get to complete a refresh that was cut short.
 const RECONCILING: Duration = Duration::from_secs(2);
 
-impl Coordinator {
+/// How a committee stands.
+pub struct Status {
     /// Each party's name, and its keys or the reason that it cannot tell.
-    pub fn status(&mut self) -> Vec<(String, Result<Vec<KeyState>>)> {
-        let keys = self.look(None).into_iter().map(|answer| Ok(answer?.keys));
-        self.parties.names.iter().cloned().zip(keys).collect()
+    pub parties: Vec<(String, Result<Vec<KeyState>>)>,
+    /// Why each key that cannot be used cannot. It is empty unless every party has answered.
+    pub faults: BTreeMap<KeyName, Error>,
+}
+
+impl Coordinator {
+    /// Asks every party about all its keys at once.
+    pub fn status(&mut self) -> Status {
+        let lists = self.look(None).into_iter().map(|answer| Ok(answer?.keys));
+        let parties = self.parties.names.iter().cloned().zip(lists).collect_vec();
+        let mut states = BTreeMap::<_, Vec<_>>::new();
+        for (party, (_, keys)) in parties.iter().enumerate() {
+            for key in keys.iter().flatten().filter(|_| self.absences.is_empty()) {
+                let unknown = || (0..parties.len()).map(|party| (party, None)).collect();
+                states.entry(key.name.clone()).or_insert_with(unknown)[party].1 = Some(key.clone());
+            }
+        }
+        let fault = |(name, states)| {
+            let error = self.common_key(&name, states).err()?;
+            Some((name, error))
+        };
+        let faults = states.into_iter().filter_map(fault).collect();
+        Status { parties, faults }
     }
 
     /// The names of the keys. A key exists once some party has named its share.
@@ -60,11 +80,20 @@ impl Coordinator {
             .filter_map(|(party, answer)| Some((party, answer.ok()?.keys.pop())))
             .collect_vec();
         self.trustworthy()?;
+        self.common_key(&name, states)
+    }
+
+    /// The key of this name, if the `states` that the parties give of it agree.
+    fn common_key(
+        &self,
+        name: &KeyName,
+        states: Vec<(usize, Option<KeyState>)>,
+    ) -> Result<KeyInfo> {
         if !states
             .iter()
             .any(|(_, state)| state.as_ref().is_some_and(|state| state.named))
         {
-            return Err(missing(&name));
+            return Err(missing(name));
         }
         let epoch = states
             .iter()
@@ -73,7 +102,7 @@ impl Coordinator {
             .unwrap_or(0);
         let mut copies = Vec::new();
         for (party, state) in states {
-            let info = match state.map_or(Err(missing(&name)), |state| state.info) {
+            let info = match state.map_or(Err(missing(name)), |state| state.info) {
                 Ok(info) if info.epoch < epoch => Err(Error::unavailable(format!(
                     "its share of the key {name} is of epoch {}, not {epoch}: it was restored from an old backup",
                     info.epoch
@@ -99,7 +128,9 @@ impl Coordinator {
         for _ in 0..retries {
             match self.try_to_run(&task, is_use) {
                 Err(error) if self.may_pass(&error) => {
-                    self.parties = dial::call(&self.committee, &self.settings)?
+                    let cancel = self.parties.cancel.clone();
+                    self.parties = dial::call(&self.committee, &self.settings)?;
+                    self.watch(cancel);
                 }
                 result => return result,
             }
@@ -109,8 +140,9 @@ impl Coordinator {
     }
 
     fn may_pass(&self, error: &Error) -> bool {
-        matches!(error.kind, ErrorKind::Interrupted | ErrorKind::PeerStopped)
-            || (error.is_unavailable() && self.parties.lost_any(&self.present))
+        let is_passing = matches!(error.kind, ErrorKind::Interrupted | ErrorKind::PeerStopped)
+            || (error.is_unavailable() && self.parties.lost_any(&self.present));
+        is_passing && !self.parties.cancel.is_set()
     }
 
     fn try_to_run<T: Request + Into<Task>>(
@@ -174,11 +206,21 @@ impl Coordinator {
         Ok(members)
     }
 
-    /// `error`, after what became of each party that is away.
+    /// `error`, after what became of each party that is away. If they are all up and refuse this client, it is that refusal.
     pub(super) fn blame(&self, error: Error) -> Error {
-        self.absences.iter().rev().fold(error, |error, absence| {
-            Error::new(error.kind, format!("{absence}; {error}"))
-        })
+        let absences = self.absences.iter().join("; ");
+        match self
+            .absences
+            .iter()
+            .map(|absence| absence.kind)
+            .all_equal_value()
+        {
+            _ if self.absences.is_empty() => error,
+            Ok(kind @ (ErrorKind::Refused | ErrorKind::Cancelled)) if error.is_unavailable() => {
+                Error::new(kind, absences)
+            }
+            _ => Error::new(error.kind, format!("{absences}; {error}")),
+        }
     }
 
     /// What the parties say can be believed if they include an honest one.

@@ -8,7 +8,7 @@ use quorate_runtime::wire::{self, Message};
 use quorate_runtime::{Parties, Settings};
 
 use crate::requests::{self, Command, Greeting};
-use crate::{Committee, Error, PublicIdentity, Result, refuse};
+use crate::{Committee, PublicIdentity, Result, refuse};
 
 /// How long a served party has to answer a call, before it counts as away.
 const CALL: Duration = Duration::from_secs(5);
@@ -45,9 +45,12 @@ fn greet(
         .write_all(&requests::greeting(&Greeting::Client))
         .and_then(|()| wire::read(&mut stream))
     {
-        Ok(Message::Done(welcome)) => welcome.map(|_| stream).map_err(Error::unavailable),
+        Ok(Message::Done(welcome)) => welcome.map(|_| stream),
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+            refuse!(Unavailable: "{address} does not answer")
+        }
         _ => {
-            refuse!(Unavailable: "it refused this client: its policy does not name it, or it runs another release")
+            refuse!(Refused: "it refused this client: its policy does not name it, or it runs another release")
         }
     }
 }

@@ -8,11 +8,12 @@ mod repair;
 use quorate_algebra::{Curve, Replicated};
 use quorate_dsl::graph::Kind;
 use quorate_engine::{Options, Share};
-use quorate_net::Network;
+use quorate_net::{Cancel, Network};
 use quorate_programs::eddsa;
 use quorate_runtime::{Measured, Measurement, Measurer, Parties, Settings, refuse, unanimous};
 use zeroize::Zeroizing;
 
+pub use self::connection::Status;
 pub use self::repair::Repaired;
 use crate::requests::{Command, Export, Keygen, Operation, Use};
 use crate::{Committee, Error, KeyInfo, KeyName, KeyType, Purpose, Result, Scheme};
@@ -77,6 +78,11 @@ impl Coordinator {
     /// Whether it has called its parties. One that has started them keeps every change to the committee waiting.
     pub fn is_served(&self) -> bool {
         self.served
+    }
+
+    /// Stops waiting for any request once `cancel` is set. Dropping the coordinator then stops the parties' work.
+    pub fn watch(&mut self, cancel: Cancel) {
+        self.parties.cancel = cancel;
     }
 
     /// What became of each party that did not answer last time.
@@ -155,6 +161,9 @@ impl Coordinator {
         operation: Operation,
         items: &[Vec<u8>],
     ) -> Result<Vec<Vec<u8>>> {
+        if items.is_empty() {
+            return Ok(Vec::new());
+        }
         let results = unanimous(self.run(|_| Use {
             key: key.clone(),
             operation: operation.clone(),

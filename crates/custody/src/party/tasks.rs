@@ -1,5 +1,8 @@
 //! What a party does for each task. It checks every request for itself, whatever its client has checked.
 
+use std::cmp::Reverse;
+use std::iter::zip;
+
 use itertools::Itertools;
 use quorate_dsl::graph::Kind;
 use quorate_dsl::{Named, digest};
@@ -21,8 +24,8 @@ use crate::{Error, KeyInfo, KeyName, KeyType, Purpose, Result};
 pub(crate) struct Vetted {
     /// The state of the key that it uses.
     pub key: Option<KeyInfo>,
-    /// The program of each of its requests.
-    pub programs: Vec<KeyProgram>,
+    /// The programs that it runs, each with its number of requests.
+    pub batches: Vec<(KeyProgram, usize)>,
 }
 
 /// Refuses what would fail before it can end a session.
@@ -34,7 +37,7 @@ pub(crate) fn vet(
     let access = &credentials.roster.access;
     options.check(access)?;
     let mut used = None;
-    let mut programs = Vec::new();
+    let mut batches = Vec::new();
     match task {
         Task::Use(Use {
             key,
@@ -42,13 +45,18 @@ pub(crate) fn vet(
             items,
         }) => {
             let key = used.insert(folder.load(key)?.info);
+            let mut programs = Vec::new();
             for item in items {
                 programs.push(key.request(operation, item.clone())?.0);
             }
+            let Some(program) = KeyProgram::for_batch(&programs) else {
+                refuse!("the request is empty");
+            };
+            batches.push((program, items.len()));
         }
         Task::Export(export) => {
             let key = used.insert(folder.load(&export.key)?.info);
-            programs.push(key.export(export)?.0);
+            batches.push((key.export(export)?.0, 1));
         }
         _ if folder.purpose == Purpose::Use => {
             refuse!("the party was started only to use its keys");
@@ -68,12 +76,14 @@ pub(crate) fn vet(
             if !seed.iter().all(fits) {
                 refuse!("the share of the seed does not fit the key");
             }
-            programs.push(KeyProgram::confirming(*key_type));
+            batches.push((KeyProgram::confirming(*key_type), 1));
         }
         Task::Refresh(Refresh(names)) if names.is_sorted_by(|a, b| a < b) => {
+            let mut programs = Vec::new();
             for name in names {
                 programs.push(KeyProgram::confirming(folder.load(name)?.info.key_type));
             }
+            batches.extend(programs.into_iter().counts());
         }
         Task::Repair(_) if folder.purpose == Purpose::Repair => {}
         Task::Refresh(_) | Task::Repair(_) => return Err(misplaced()),
@@ -83,24 +93,26 @@ pub(crate) fn vet(
         }
         Task::Receive(Receive(transfer)) => {
             transfer.receiver(folder)?;
-            programs.push(KeyProgram::confirming(transfer.key.key_type));
+            batches.push((KeyProgram::confirming(transfer.key.key_type), 1));
         }
         Task::Commit(Commit(fingerprint)) => folder.credentials().check_prepared(fingerprint)?,
         Task::Delete(_) | Task::Measure(_) => {}
     }
-    for program in programs.iter().unique() {
+    for (program, _) in &batches {
         Plan::check(|| program.graph(), access, *options)?;
     }
-    Ok(Vetted {
-        key: used,
-        programs,
-    })
+    Ok(Vetted { key: used, batches })
 }
 
-/// Whether a task that was vetted has not been overtaken by another.
-pub(crate) fn still_fits(folder: &Folder, task: &Task) -> bool {
+/// Whether a task that was vetted, with this `key`, has not been overtaken by another.
+pub(crate) fn still_fits(folder: &Folder, task: &Task, key: Option<&KeyInfo>) -> bool {
     match task {
-        Task::Use(Use { key, .. }) | Task::Export(Export { key, .. }) => folder.is_usable(key),
+        Task::Use(_) | Task::Export(_) => key.is_some_and(|vetted| {
+            folder
+                .load(&vetted.name)
+                .is_ok_and(|key| key.info.continues(vetted))
+        }),
+        Task::Refresh(Refresh(names)) => names.iter().all(|name| folder.is_usable(name)),
         Task::Keygen(keygen) => !folder.has(&keygen.name),
         Task::Receive(Receive(transfer)) => {
             !transfer.shares.is_empty() && !folder.has(&transfer.key.name)
@@ -119,29 +131,16 @@ pub(crate) fn run(
     mut tasks: Vec<Task>,
     context: Context,
 ) -> Result<Vec<Answer>> {
+    if let Task::Use(Use { key, .. }) | Task::Export(Export { key, .. }) = &tasks[0] {
+        let name = key.clone();
+        let answers = read_key(folder, runner, tasks, context)?;
+        // A share that was pending gets its name once every party has used the key.
+        if runner.has_everyone() {
+            folder.keep(&name)?;
+        }
+        return Ok(answers);
+    }
     let answer = match tasks.remove(0) {
-        Task::Use(first) => {
-            let mut batch = vec![first];
-            for task in tasks {
-                if let Task::Use(other) = task {
-                    batch.push(other);
-                }
-            }
-            return use_key(folder, runner, batch, context);
-        }
-        Task::Export(export) => {
-            let key = folder.load(&export.key)?;
-            let mut outputs = with_key(
-                folder,
-                runner,
-                &key,
-                vec![key.info.export(&export)?],
-                context,
-            )?
-            .remove(0);
-            let share = outputs.shares.remove(0);
-            Answer::to::<Export>((outputs.only(), share))
-        }
         Task::Keygen(request) => Answer::to::<Keygen>(keygen(folder, runner, request, context)?),
         Task::Delete(Delete(name)) => {
             runner.agree("delete", &name)?;
@@ -158,7 +157,9 @@ pub(crate) fn run(
         Task::Receive(Receive(transfer)) => {
             Answer::to::<Receive>(renewal::adopt(folder, runner, *transfer, context)?)
         }
-        Task::Give(_) | Task::Measure(_) => return Err(misplaced()),
+        Task::Use(_) | Task::Export(_) | Task::Give(_) | Task::Measure(_) => {
+            return Err(misplaced());
+        }
     };
     Ok(vec![answer])
 }
@@ -167,12 +168,25 @@ fn misplaced() -> Error {
     Error::input("this party takes no such task")
 }
 
-fn use_key(
+/// Runs an export, or uses of one key as one batch. It changes no share, so it may run beside any other task.
+pub(crate) fn read_key(
     folder: &Folder,
     runner: &mut Runner,
-    tasks: Vec<Use>,
+    tasks: Vec<Task>,
     context: Context,
 ) -> Result<Vec<Answer>> {
+    if let [Task::Export(export)] = &tasks[..] {
+        let key = folder.load(&export.key)?;
+        let request = key.info.export(export)?;
+        let mut outputs = with_key(folder, runner, &key, vec![request], context)?.remove(0);
+        let share = outputs.shares.remove(0);
+        return Ok(vec![Answer::to::<Export>((outputs.only(), share))]);
+    }
+    let as_use = |task| match task {
+        Task::Use(task) => Ok(task),
+        _ => Err(misplaced()),
+    };
+    let tasks: Vec<_> = tasks.into_iter().map(as_use).try_collect()?;
     let key = folder.load(&tasks[0].key)?;
     let counts = tasks.iter().map(|task| task.items.len()).collect_vec();
     let mut requests = Vec::new();
@@ -190,7 +204,7 @@ fn use_key(
         .collect())
 }
 
-/// Runs the requests to one program as one batch, and gives the outputs in the order of the requests.
+/// Runs requests to one family of programs as one batch, and gives the outputs in the order of the requests.
 fn with_key(
     folder: &Folder,
     runner: &mut Runner,
@@ -215,44 +229,20 @@ fn with_key(
         ..context
     };
 
-    let total = requests.len();
-    let programs = requests
-        .iter()
-        .map(|&(program, _)| program)
-        .unique()
-        .collect_vec();
-    let mut batches = requests
+    let programs = requests.iter().map(|&(program, _)| program).collect_vec();
+    let program = KeyProgram::for_batch(&programs).ok_or_else(misplaced)?;
+    // A large batch runs in chunks, of which each takes the rounds of its longest message.
+    let (places, requests): (Vec<_>, _) = requests
         .into_iter()
         .enumerate()
-        .map(|(place, (program, fields))| (program, (place, fields)))
-        .into_group_map();
-    let mut outputs = vec![Outputs::default(); total];
-    let mut done = 0;
-    for program in programs {
-        let (places, requests): (Vec<_>, _) =
-            batches.remove(&program).into_iter().flatten().unzip();
-        let progress = &|fraction: f64| {
-            (context.progress)((done as f64 + fraction * places.len() as f64) / total as f64)
-        };
-        let results = program
-            .run(
-                runner,
-                Context {
-                    progress,
-                    ..context
-                },
-                requests,
-            )
-            .map_err(|error| locking(folder, name, error))?;
-        for (&place, result) in places.iter().zip(results) {
-            outputs[place] = result;
-        }
-        done += places.len();
-    }
-    if runner.has_everyone() {
-        folder.keep(name)?;
-    }
-    Ok(outputs)
+        .sorted_by_key(|(_, (program, _))| Reverse(program.blocks()))
+        .map(|(place, (_, fields))| (place, fields))
+        .unzip();
+    let outputs = program
+        .run(runner, context, requests)
+        .map_err(|error| locking(folder, name, error))?;
+    let in_order = zip(places, outputs).sorted_by_key(|&(place, _)| place);
+    Ok(in_order.map(|(_, outputs)| outputs).collect())
 }
 
 /// `error`, once the key is locked if a check has failed.
@@ -289,6 +279,7 @@ fn keygen(
     let context = Context {
         key: digest("key to make", &info),
         secrets: seed.as_slice(),
+        secrets_are_given: seed.is_some(),
         ..context
     };
     let shares = match key_type {

@@ -9,11 +9,11 @@ use quorate_net::{Network, Stream};
 use quorate_runtime::{Recipe, refuse};
 
 use super::audit::{Audit, Summary};
-use super::lock;
 use super::rates::{Account, LEAST_UNITS};
+use super::{lock, log};
 use crate::policy::{Direction, Policy, Rule};
-use crate::requests::{Submission, Task};
-use crate::{Error, ErrorKind, Result};
+use crate::requests::{Operation, Submission, Task, Use};
+use crate::{Error, ErrorKind, Result, Scheme};
 
 const MOST_CONNECTIONS: usize = 64;
 /// The most bytes in a request, and twice that in all the requests of one client at a time.
@@ -22,6 +22,8 @@ const MOST_BYTES: usize = 72 << 20;
 pub(super) struct Admission {
     folder: PathBuf,
     audit: Audit,
+    /// What was last found wrong with the policy, so that it is logged once.
+    fault: Mutex<Option<String>>,
     /// By certificate.
     clients: Mutex<HashMap<String, Client>>,
 }
@@ -39,7 +41,16 @@ pub(super) struct Connection<'a> {
     pub certificate: String,
     account: Arc<Account>,
     /// The size of its request.
-    bytes: usize,
+    pub bytes: usize,
+}
+
+/// A request that may run.
+pub(super) struct Allowed<T> {
+    pub vetted: T,
+    /// What it cost.
+    pub units: f64,
+    /// For a transfer, any addresses that were approved.
+    pub addresses: Option<Vec<String>>,
 }
 
 impl Admission {
@@ -47,14 +58,43 @@ impl Admission {
         Ok(Self {
             folder: folder.into(),
             audit: Audit::open(&folder.join("audit.log"))?,
+            fault: Mutex::default(),
             clients: Mutex::default(),
         })
     }
 
-    /// The policy as it is now, with only the rules for the caller.
+    /// Does what SIGHUP asks. Each request reads the policy and opens the audit log anew, so this only shows the
+    /// operator at once whether they can.
+    pub fn reload(&self) {
+        lock(&self.fault).take();
+        if self.read_policy().is_ok() {
+            log("read the policy again");
+        }
+        match self.audit.create() {
+            Ok(_) => log("opened the audit log again"),
+            Err(error) => log(&format!("error: {error}; every request is refused")),
+        }
+    }
+
+    /// The policy as it is now. Only the party's own log says what is wrong with it, since any caller may be a stranger.
+    pub fn read_policy(&self) -> Result<Policy> {
+        let policy = Policy::read(&self.folder);
+        let fault = match &policy {
+            Ok(policy) => policy.idle_rule().map(|cause| format!("warning: {cause}")),
+            Err(error) => Some(format!("error: {error}; every request is refused")),
+        };
+        let last = std::mem::replace(&mut *lock(&self.fault), fault.clone());
+        if fault != last {
+            log(fault
+                .as_deref()
+                .unwrap_or("the policy has no fault any more"));
+        }
+        policy.map_err(|_| refusal("its policy.toml cannot be read; the party's own log says why"))
+    }
+
+    /// The same with only the rules for the caller.
     pub fn policy(&self, caller: &Stream) -> Result<Policy> {
-        let mut policy = Policy::read(&self.folder)
-            .map_err(|_| refusal("this party's policy.toml cannot be read"))?;
+        let mut policy = self.read_policy()?;
         policy.allow.retain(|rule| caller.shows(&rule.certificate));
         Ok(policy)
     }
@@ -104,14 +144,13 @@ impl Connection<'_> {
     }
 
     /// Admits `submission` if the policy allows it, `vet` finds that it can run, and the client can pay for the batches
-    /// that `vet` gives. Either way it is recorded first, unless the client is past its rate. For a transfer it also
-    /// gives any addresses that were approved.
+    /// that `vet` gives. Either way it is recorded first, unless the client is past its rate.
     pub fn admit<'r, T>(
         &self,
         caller: &Stream,
         submission: &Submission,
         vet: impl FnOnce() -> Result<(T, Vec<(Recipe<'r>, usize)>)>,
-    ) -> Result<(T, Option<Vec<String>>)> {
+    ) -> Result<Allowed<T>> {
         let policy = self.admission.policy(caller)?;
         let summary = Summary::of(&submission.task);
         let allowing = allowing(&summary, &policy.allow);
@@ -154,12 +193,14 @@ impl Connection<'_> {
             vet().and_then(|(vetted, batches)| {
                 let units = self
                     .account
-                    .estimate(batches, submission.options, rule.rate)?;
+                    .estimate(batches, submission.options, paid, rule.rate)
+                    .map_err(|error| with_hint(error, &submission.task))?;
                 self.account.spend(units - paid, rule.rate)?;
-                Ok((
+                Ok(Allowed {
                     vetted,
-                    approval.and_then(|approval| approval.addresses.clone()),
-                ))
+                    units,
+                    addresses: approval.and_then(|approval| approval.addresses.clone()),
+                })
             })
         };
         if let Err(error) = &verdict
@@ -170,7 +211,9 @@ impl Connection<'_> {
         self.admission
             .audit
             .record(&rule.client, &summary, verdict.as_ref().err())
-            .map_err(|error| refusal(format!("the audit log cannot be written: {error}")))?;
+            .map_err(|error| format!("the audit log cannot be written: {error}"))
+            .inspect_err(|cause| log(&format!("error: {cause}")))
+            .map_err(refusal)?;
         verdict
     }
 }
@@ -184,7 +227,30 @@ impl Drop for Connection<'_> {
     }
 }
 
-/// Each key and identity may have a rule of its own. If all have one, this gives the one with the lowest rate.
+/// `error`, with the scheme that would sign the long messages of `task` cheaply.
+fn with_hint(error: Error, task: &Task) -> Error {
+    let Task::Use(Use {
+        operation:
+            Operation::Sign {
+                scheme: Scheme::Eddsa(scheme),
+                ..
+            },
+        items,
+        ..
+    }) = task
+    else {
+        return error;
+    };
+    if scheme.prehashes() || items.iter().all(|message| message.len() <= 64) {
+        return error;
+    }
+    error.advise(format!(
+        "--scheme {} signs a file of any length for the cost of a short one, but verifiers must then use that scheme too",
+        scheme.prehashed()
+    ))
+}
+
+/// Each key and identity has the first rule that allows it. If all have one, this gives the one with the lowest rate.
 fn allowing<'r>(summary: &Summary, rules: &'r [Rule]) -> Option<&'r Rule> {
     let keys = summary
         .keys

@@ -1,9 +1,11 @@
 //! `audit.log`: a line of JSON for each request that was allowed or denied. It is only added to.
+//!
+//! The file is opened for each line, so one that has been moved away is followed by a new one.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
@@ -18,7 +20,7 @@ use itertools::Itertools;
 const VERSION: u32 = 1;
 
 pub(super) struct Audit {
-    file: File,
+    path: PathBuf,
     turn: Mutex<()>,
 }
 
@@ -92,10 +94,17 @@ impl<'a> Summary<'a> {
 
 impl Audit {
     pub fn open(path: &Path) -> crate::Result<Self> {
-        Ok(Self {
-            file: quorate_files::open_private(path)?,
+        let audit = Self {
+            path: path.into(),
             turn: Mutex::default(),
-        })
+        };
+        audit.create()?;
+        Ok(audit)
+    }
+
+    /// Opens the file, which is made if it is missing.
+    pub fn create(&self) -> quorate_files::Result<File> {
+        quorate_files::open_private(&self.path)
     }
 
     /// Returns once the line is on disk. Of a request that was denied, only the first items are kept.
@@ -123,17 +132,16 @@ impl Audit {
             "committee": summary.committee.map(|roster| roster.fingerprint().to_string()),
             "denied": denial.map(Error::to_string),
         });
-        {
-            let _turn = lock(&self.turn);
-            let mut last = [b'\n'];
-            // A line that a full disk cut short is ended first.
-            if let Some(end) = self.file.metadata()?.len().checked_sub(1) {
-                self.file.read_exact_at(&mut last, end)?;
-            }
-            (&self.file).write_all(
-                format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes(),
-            )?;
+        let turn = lock(&self.turn);
+        let mut file = self.create().map_err(io::Error::other)?;
+        let mut last = [b'\n'];
+        match file.metadata()?.len().checked_sub(1) {
+            // A line that a full disk cut short is ended first. A file that was truncated just now has no such line.
+            Some(end) => _ = file.read_at(&mut last, end)?,
+            None => quorate_files::sync_folder_of(&self.path)?,
         }
-        self.file.sync_data()
+        file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())?;
+        drop(turn);
+        file.sync_data()
     }
 }

@@ -1,19 +1,18 @@
 //! One client's connection. It has one request at a time, and only its own thread ever waits for it.
 
 use std::io::{self, Read, Write};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use itertools::Itertools;
 use quorate_dsl::digest;
 use quorate_net::Stream;
 use quorate_runtime::HEARTBEAT;
 use quorate_runtime::wire::{self, Answer, Message};
 
 use super::Server;
-use super::admission::Connection;
-use super::queue::Slot;
+use super::admission::{Allowed, Connection};
+use super::queue::{Request, Slot};
 use crate::party::{describe, renewal, tasks};
 use crate::requests::{Command, Give, Greeting, Receive, Submission, Task, Transfer};
 use crate::{Error, ErrorKind, Result};
@@ -33,6 +32,7 @@ enum Admitted<'a> {
 
 impl Server {
     pub(super) fn serve_client(&self, mut stream: Stream) -> io::Result<()> {
+        stream.give_up_after(STALL)?;
         let mut connection = match self.admission.enter(&stream) {
             Ok(connection) => connection,
             Err(refusal) => return reply(&mut stream, Err(refusal)),
@@ -52,14 +52,10 @@ impl Server {
                 }
             }
             let answer = match (wire::read_body(stream.allow(STALL), len)?, admitted.take()) {
-                (Command::Describe(name), _) => self.admission.policy(&stream).and_then(|policy| {
-                    describe(&self.folder, name, |key| {
-                        policy
-                            .allow
-                            .iter()
-                            .any(|rule| rule.covers(&key.to_string()))
-                    })
-                }),
+                (Command::Describe(name), _) => self
+                    .admission
+                    .policy(&stream)
+                    .and_then(|policy| describe(&self.folder, name, policy.visible_keys())),
                 (Command::Submit(submission), _) => self
                     .submit(&connection, &stream, *submission)
                     .map(|(request, members)| {
@@ -68,13 +64,13 @@ impl Server {
                     }),
                 (Command::Start, Some(Admitted::Queued(slot))) => {
                     slot.start();
-                    self.wait(&mut stream, &slot.answer)?
+                    wait(&mut stream, &slot.answer, &slot.progress)?
                 }
                 (Command::Start, Some(Admitted::Transfer(transfer, slot))) => {
                     std::thread::scope(|scope| {
                         let (sender, answer) = mpsc::channel();
                         scope.spawn(move || sender.send(self.transfer(&transfer, slot)).is_ok());
-                        self.wait(&mut stream, &answer)
+                        wait(&mut stream, &answer, &AtomicU64::default())
                     })?
                 }
                 _ => Err(Error::input("a served party takes no such command")),
@@ -95,19 +91,22 @@ impl Server {
     ) -> Result<(Admitted<'_>, Vec<usize>)> {
         let vet = || {
             let vetted = tasks::vet(&self.folder, &submission)?;
-            let mut batches = Vec::new();
-            for (program, batch) in vetted.programs.into_iter().counts() {
-                batches.push((program.recipe(), batch));
-            }
+            let recipes = vetted.batches.iter();
+            let mut batches =
+                Vec::from_iter(recipes.map(|&(program, size)| (program.recipe(), size)));
             if let Task::Measure(measurement) = &submission.task {
                 batches.push((
                     measurement.recipe(&self.service.programs),
                     measurement.requests.len(),
                 ));
             }
-            Ok((vetted.key, batches))
+            Ok((vetted, batches))
         };
-        let (key, approved) = connection.admit(caller, &submission, vet)?;
+        let Allowed {
+            vetted,
+            units,
+            addresses: approved,
+        } = connection.admit(caller, &submission, vet)?;
         // A party calls only where its own operator has said, and never where a client says.
         let located = |mut transfer: Box<Transfer>, gives| {
             let (ours, theirs) = if gives {
@@ -133,14 +132,24 @@ impl Server {
             Task::Receive(Receive(transfer)) => Some(located(transfer.clone(), false)),
             _ => None,
         };
-        let members = self.queue.members(CONNECTING)?;
-        let slot = self.queue.submit(
-            digest(
-                "submission",
-                &(&connection.certificate, key, submission.public()),
-            ),
+        let members = self.queue.session(CONNECTING)?.members;
+        let client = connection.certificate.clone();
+        let batch = match (&submission.task, &vetted.batches[..]) {
+            (Task::Use(_), [(program, _)]) => Some(digest(
+                "batch",
+                &(&vetted.key, program.family(), submission.options),
+            )),
+            _ => None,
+        };
+        let slot = self.queue.submit(Request {
+            digest: digest("submission", &(&client, &vetted.key, submission.public())),
+            client,
+            batch,
+            key: vetted.key,
+            units,
+            bytes: connection.bytes,
             submission,
-        )?;
+        })?;
         let admitted = match receiving {
             Some(transfer) => Admitted::Transfer(transfer, Some(slot)),
             None => Admitted::Queued(slot),
@@ -160,22 +169,21 @@ impl Server {
             slot.answer.recv().unwrap_or_else(|_| Err(ended()))
         })
     }
+}
 
-    fn wait(
-        &self,
-        stream: &mut Stream,
-        answer: &Receiver<Result<Answer>>,
-    ) -> io::Result<Result<Answer>> {
-        loop {
-            match answer.recv_timeout(HEARTBEAT) {
-                Ok(answer) => return Ok(answer),
-                Err(RecvTimeoutError::Disconnected) => return Ok(Err(ended())),
-                Err(RecvTimeoutError::Timeout) => {
-                    let progress = f64::from_bits(self.queue.progress.load(Relaxed));
-                    stream
-                        .allow(STALL)
-                        .write_all(&wire::frame(&Message::Alive(progress)))?
-                }
+/// Sends heartbeats until there is an answer. One that cannot be sent shows that the client has left.
+fn wait(
+    stream: &mut Stream,
+    answer: &Receiver<Result<Answer>>,
+    progress: &AtomicU64,
+) -> io::Result<Result<Answer>> {
+    loop {
+        match answer.recv_timeout(HEARTBEAT) {
+            Ok(answer) => return Ok(answer),
+            Err(RecvTimeoutError::Disconnected) => return Ok(Err(ended())),
+            Err(RecvTimeoutError::Timeout) => {
+                let alive = Message::Alive(f64::from_bits(progress.load(Relaxed)));
+                stream.allow(STALL).write_all(&wire::frame(&alive))?
             }
         }
     }

@@ -1,16 +1,19 @@
-//! Answers calls. A stranger gets a handshake and nothing more.
+//! Opens the party's port, and answers calls. A stranger gets a handshake and nothing more.
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use itertools::Itertools;
 use quorate_net::Stream;
+use socket2::{Domain, Socket, Type};
 
-use super::{Server, lock};
+use super::{Server, lock, log};
+use crate::committee::Membership;
 use crate::requests::{self, Greeting};
+use crate::{Error, Result, identity};
 
 /// How long a caller has to show a certificate, and then to say what it wants.
 const HANDSHAKE: Duration = Duration::from_secs(5);
@@ -19,9 +22,58 @@ const MOST_HANDSHAKES: usize = 128;
 
 type Handshakes = Mutex<VecDeque<(SocketAddr, TcpStream)>>;
 
+/// Listens at the address that is `given`. Without one, it is loopback for a party whose address is there, and otherwise
+/// every interface at the party's port.
+pub(super) fn bind(given: Option<&str>, membership: &Membership) -> Result<TcpListener> {
+    let addresses = &membership.roster.addresses;
+    let (address, listener) = match (given, addresses.get(membership.me)) {
+        (Some(address), _) => (address, TcpListener::bind(address)),
+        (None, None) => ("127.0.0.1:0", TcpListener::bind((Ipv4Addr::LOCALHOST, 0))),
+        (None, Some(own)) if is_on_loopback(own, addresses) => {
+            (own.as_str(), TcpListener::bind(own))
+        }
+        (None, Some(own)) => (own.as_str(), bind_everywhere(own)),
+    };
+    listener.map_err(|error| Error::unavailable(error).within(address))
+}
+
+/// Debian resolves a host's own name to loopback, though others reach it from outside. So any other name than
+/// `localhost` counts only if all the parties' `addresses` are on loopback.
+fn is_on_loopback(own: &String, addresses: &[String]) -> bool {
+    let is_loopback = |address: &String| {
+        address
+            .to_socket_addrs()
+            .is_ok_and(|mut all| all.all(|one| one.ip().to_canonical().is_loopback()))
+    };
+    let host = own
+        .rsplit_once(':')
+        .map_or("", |(host, _)| host)
+        .trim_end_matches('.')
+        .to_lowercase();
+    let is_plain = own.parse::<SocketAddr>().is_ok() || host.ends_with("localhost");
+    is_loopback(own) && (is_plain || addresses.iter().all(is_loopback))
+}
+
+/// A name may have addresses of either family, and others than it has here. So only an IPv4 address, or a host
+/// without IPv6, gets IPv4 alone.
+fn bind_everywhere(own: &str) -> io::Result<TcpListener> {
+    let port = identity::port(own).unwrap_or(0);
+    let is_ipv4 = own.parse::<SocketAddr>().is_ok_and(|own| own.is_ipv4());
+    let socket = match Socket::new(Domain::IPV6, Type::STREAM, None) {
+        Ok(socket) if !is_ipv4 => socket,
+        _ => return TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)),
+    };
+    socket.set_only_v6(false)?;
+    socket.set_reuse_address(true)?;
+    socket.bind(&SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)).into())?;
+    socket.listen(MOST_HANDSHAKES as i32)?;
+    Ok(socket.into())
+}
+
 impl Server {
     pub(super) fn answer_calls(self: Arc<Self>, listener: &TcpListener) {
         let handshakes = Arc::new(Handshakes::default());
+        let mut is_failing = false;
         loop {
             let answer = || {
                 let (socket, from) = listener.accept()?;
@@ -40,9 +92,14 @@ impl Server {
                 })
             };
             // Descriptors or threads have run out for now.
-            if answer().is_err() {
+            let failure = answer().err();
+            if let Some(error) = &failure {
+                if !is_failing {
+                    log(&format!("error: a call cannot be answered: {error}"));
+                }
                 std::thread::sleep(Duration::from_millis(50));
             }
+            is_failing = failure.is_some();
         }
     }
 

@@ -2,11 +2,11 @@
 //!
 //! | module | its job |
 //! |---|---|
-//! | `listener` | handshakes, within limits that strangers cannot use up |
+//! | `listener` | the port, and handshakes within limits that strangers cannot use up |
 //! | `clients`, `admission`, `rates`, `audit` | a thread for each client; its policy; its rate; the record |
-//! | `queue` | requests that have been admitted |
+//! | `queue` | requests that have been admitted, and whose turn it is |
 //! | `peers` | who is up, and the connections between parties |
-//! | `worker` | the one thread that computes: it forms sessions, and runs the requests in an agreed order |
+//! | `sessions`, `worker` | the threads that compute: each forms a session, and runs requests in an agreed order |
 
 mod admission;
 mod audit;
@@ -15,22 +15,23 @@ mod listener;
 mod peers;
 mod queue;
 mod rates;
+mod sessions;
 #[cfg(test)]
 mod tests;
 mod worker;
 
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use quorate_runtime::lock;
 
-use crate::committee::{Membership, address_file};
+use self::queue::{MAIN, WORKERS};
+use crate::committee::address_file;
 use crate::policy::Policy;
 use crate::store::{Folder, locks};
-use crate::{AskSecret, Error, Purpose, Result, identity};
+use crate::{AskSecret, Error, Purpose, Result};
 
 /// How to serve.
 pub struct Service {
@@ -40,8 +41,10 @@ pub struct Service {
     pub timeout: Duration,
     /// The programs that a client may measure.
     pub programs: quorate_programs::Registry,
-    /// Once this is set, the party finishes what it computes, and stops.
+    /// Once this is set, the party finishes a short request or a change that it has begun, cancels the rest, and stops.
     pub stop: Arc<AtomicBool>,
+    /// Each time this is set, the party reads its policy and opens its audit log again.
+    pub reload: Arc<AtomicBool>,
 }
 
 struct Server {
@@ -62,14 +65,8 @@ pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
     Policy::read(path)?;
     let membership = folder.credentials().membership.clone();
     let committee_folder = path.join("..");
-    let address = service
-        .listen
-        .clone()
-        .unwrap_or_else(|| default_listening_address(&membership));
-    let listen =
-        || TcpListener::bind(&address).and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) =
-        listen().map_err(|error| Error::unavailable(error).within(&address))?;
+    let listener = listener::bind(service.listen.as_deref(), &membership)?;
+    let address = listener.local_addr().map_err(Error::unavailable)?;
     let announcement = membership
         .roster
         .addresses
@@ -90,11 +87,20 @@ pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
     });
     let name = membership.roster.name(membership.me);
     log(&format!("{name} listens on {address}"));
+    _ = server.admission.read_policy();
     let answering = server.clone();
     let watching = server.clone();
     std::thread::spawn(move || answering.answer_calls(&listener));
     std::thread::spawn(move || watching.watch_peers());
+    let reloading = server.clone();
+    std::thread::spawn(move || reloading.reload_when_told());
+    let sides = Vec::from_iter((MAIN + 1..WORKERS).map(|worker| {
+        let server = server.clone();
+        std::thread::spawn(move || server.work_aside(worker))
+    }));
     server.work();
+    // A side worker whose check has just failed may still be locking a key.
+    sides.into_iter().for_each(|side| _ = side.join());
     if let Some(path) = announcement {
         _ = std::fs::remove_file(path);
     }
@@ -102,35 +108,15 @@ pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
     Ok(())
 }
 
-/// Loopback for a party whose address is there, and otherwise every interface at the party's port.
-///
-/// Debian resolves a host's own name to loopback, though others reach it from outside. So any other name than
-/// `localhost` counts only if all the parties' addresses are on loopback.
-fn default_listening_address(membership: &Membership) -> String {
-    let addresses = &membership.roster.addresses;
-    let Some(own) = addresses.get(membership.me) else {
-        return "127.0.0.1:0".into();
-    };
-    let is_loopback = |address: &String| {
-        address
-            .to_socket_addrs()
-            .is_ok_and(|mut all| all.all(|one| one.ip().to_canonical().is_loopback()))
-    };
-    let host = own
-        .rsplit_once(':')
-        .map_or("", |(host, _)| host)
-        .trim_end_matches('.')
-        .to_lowercase();
-    let is_plain = own.parse::<SocketAddr>().is_ok() || host.ends_with("localhost");
-    if is_loopback(own) && (is_plain || addresses.iter().all(is_loopback)) {
-        return own.clone();
+impl Server {
+    fn reload_when_told(&self) {
+        while !self.service.stop.load(Relaxed) {
+            if self.service.reload.swap(false, Relaxed) {
+                self.admission.reload();
+            }
+            std::thread::sleep(peers::TICK);
+        }
     }
-    let any = if own.starts_with('[') {
-        "[::]"
-    } else {
-        "0.0.0.0"
-    };
-    format!("{any}:{}", identity::port(own).unwrap_or(0))
 }
 
 /// No line holds a secret or a message.

@@ -4,12 +4,14 @@
 //! session draws the ticket, so its call is also the invitation.
 
 use std::io::{self, Read, Write};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use quorate_net::{Mesh, Stream};
 
+use super::queue::{MAIN, WORKERS};
 use super::{Server, lock, lock_when};
 use crate::requests::{self, Greeting, Ticket, Transfer};
 use crate::{Error, Result};
@@ -19,7 +21,7 @@ pub(super) const TICK: Duration = Duration::from_millis(200);
 const ANSWER: Duration = Duration::from_secs(3);
 /// How long the parties of a resharing are expected, and a call is kept.
 const KEPT: Duration = Duration::from_secs(60);
-/// The most calls that are kept from one party.
+/// The most calls that are kept from one party to one worker.
 const MOST_CALLS: usize = 4;
 
 #[derive(Default)]
@@ -41,6 +43,7 @@ struct State {
 struct Call {
     caller: String,
     ticket: Ticket,
+    worker: usize,
     /// The parties of the session, if the caller is the first of them.
     invitation: Option<Vec<usize>>,
     stream: Stream,
@@ -48,8 +51,14 @@ struct Call {
 }
 
 impl State {
-    fn is_invited(&self) -> bool {
-        self.calls.iter().any(|call| call.invitation.is_some())
+    fn is_invited(&self, worker: usize) -> bool {
+        self.calls.iter().any(|call| call.invites(worker))
+    }
+}
+
+impl Call {
+    fn invites(&self, worker: usize) -> bool {
+        self.worker == worker && self.invitation.is_some()
     }
 }
 
@@ -76,40 +85,46 @@ impl Peers {
         }
     }
 
-    /// The latest invitation, after waiting up to `patience` for one. Earlier ones are turned down.
-    pub fn invitation(&self, patience: Duration) -> Option<(Ticket, Vec<usize>)> {
-        let calls = &mut lock_when(&self.state, &self.called, patience, State::is_invited).calls;
-        let latest = calls
-            .iter_mut()
-            .rev()
-            .find_map(|call| Some((call.ticket, call.invitation.take()?)));
-        calls.retain(|call| call.invitation.is_none());
-        latest
+    /// The latest invitation of `worker`, after waiting up to `patience` for one. Earlier ones are turned down.
+    pub fn invitation(&self, worker: usize, patience: Duration) -> Option<(Ticket, Vec<usize>)> {
+        let is_invited = |state: &State| state.is_invited(worker);
+        let calls = &mut lock_when(&self.state, &self.called, patience, is_invited).calls;
+        let latest = calls.iter_mut().rfind(|call| call.invites(worker))?;
+        let invitation = (latest.ticket, latest.invitation.take()?);
+        calls.retain(|call| !call.invites(worker));
+        Some(invitation)
     }
 
-    pub fn is_invited(&self) -> bool {
-        lock(&self.state).is_invited()
+    pub fn is_invited(&self, worker: usize) -> bool {
+        lock(&self.state).is_invited(worker)
     }
 
-    /// The call under `ticket` from the holder of one of `certificates`. If `yields`, an invitation ends the wait.
+    /// Hangs up on the calls under `ticket`.
+    pub fn turn_down(&self, ticket: Ticket) {
+        lock(&self.state).calls.retain(|call| call.ticket != ticket);
+    }
+
+    /// The call under `ticket` from the holder of one of `certificates`, unless the wait `is_over` first.
     fn call(
         &self,
         ticket: Ticket,
         certificates: &[&str],
-        patience: Duration,
-        yields: bool,
+        is_over: impl Fn(&State) -> bool,
     ) -> io::Result<Stream> {
         let place = |calls: &[Call]| {
             calls.iter().position(|call| {
                 call.ticket == ticket && certificates.iter().any(|one| call.stream.shows(one))
             })
         };
-        let is_ready =
-            |state: &State| place(&state.calls).is_some() || (yields && state.is_invited());
-        let calls = &mut lock_when(&self.state, &self.called, patience, is_ready).calls;
-        place(calls)
-            .map(|place| calls.remove(place).stream)
-            .ok_or_else(|| io::Error::other("it did not call"))
+        let is_ready = |state: &State| place(&state.calls).is_some() || is_over(state);
+        loop {
+            let mut state = lock_when(&self.state, &self.called, TICK, is_ready);
+            if let Some(place) = place(&state.calls) {
+                return Ok(state.calls.remove(place).stream);
+            } else if is_over(&state) {
+                return Err(io::Error::other("it did not call"));
+            }
+        }
     }
 }
 
@@ -133,7 +148,12 @@ impl Server {
         let Some(caller) = self.peer_certificate(&stream) else {
             return;
         };
-        let Greeting::Link { ticket, members } = greeting else {
+        let Greeting::Link {
+            ticket,
+            worker: worker @ ..WORKERS,
+            members,
+        } = greeting
+        else {
             return drop(stream.write_all(&[1]));
         };
         let credentials = self.folder.credentials();
@@ -144,13 +164,15 @@ impl Server {
                 && others.contains(&credentials.me)
         });
         let calls = &mut lock(&self.peers.state).calls;
-        let mut is_full = calls.iter().filter(|call| call.caller == caller).count() >= MOST_CALLS;
+        let is_alike = |call: &Call| call.caller == caller && call.worker == worker;
+        let mut is_full = calls.iter().filter(|call| is_alike(call)).count() >= MOST_CALLS;
         calls.retain(|call| {
-            call.since.elapsed() < KEPT && !(call.caller == caller && std::mem::take(&mut is_full))
+            call.since.elapsed() < KEPT && !(is_alike(call) && std::mem::take(&mut is_full))
         });
         calls.push(Call {
             caller,
             ticket,
+            worker,
             invitation: leads.then_some(members),
             stream,
             since: Instant::now(),
@@ -183,7 +205,12 @@ impl Server {
         }
     }
 
-    pub(super) fn connect_session(&self, ticket: Ticket, members: &[usize]) -> Result<Mesh> {
+    pub(super) fn connect_session(
+        &self,
+        ticket: Ticket,
+        worker: usize,
+        members: &[usize],
+    ) -> Result<Mesh> {
         let credentials = self.folder.credentials();
         let contacts = members
             .iter()
@@ -193,7 +220,7 @@ impl Server {
             .iter()
             .position(|&party| party == credentials.me)
             .unwrap_or_default();
-        self.connect(ticket, members, place, &contacts)
+        self.connect(ticket, worker, members, place, &contacts)
             .map_err(|(place, error)| error.within(credentials.roster.name(members[place])))
     }
 
@@ -218,7 +245,7 @@ impl Server {
             .zip(transfer.certificates())
             .map(|(address, certificate)| (address, vec![certificate]))
             .collect_vec();
-        self.connect(transfer.ticket, &[], place, &contacts)
+        self.connect(transfer.ticket, MAIN, &[], place, &contacts)
             .map_err(|(place, error)| match transfer.givers.get(place) {
                 Some(&giver) => error.within(format!("the old {}", transfer.old.name(giver))),
                 None => error.within(format!(
@@ -231,6 +258,7 @@ impl Server {
     fn connect(
         &self,
         ticket: Ticket,
+        worker: usize,
         members: &[usize],
         me: usize,
         contacts: &[Contact],
@@ -238,6 +266,7 @@ impl Server {
         let failure = |place| move |error| (place, Error::unavailable(error));
         let greeting = Greeting::Link {
             ticket,
+            worker,
             members: members.into(),
         };
         let mut later = Vec::new();
@@ -246,12 +275,11 @@ impl Server {
         }
         let mut streams = Vec::new();
         for (place, (_, certificates)) in contacts[..me].iter().enumerate() {
-            let call = self.peers.call(
-                ticket,
-                certificates,
-                self.service.timeout,
-                !members.is_empty(),
-            );
+            let deadline = Instant::now() + self.service.timeout;
+            let call = self.peers.call(ticket, certificates, |state| {
+                let is_overtaken = !members.is_empty() && state.is_invited(worker);
+                is_overtaken || self.service.stop.load(Relaxed) || Instant::now() > deadline
+            });
             streams.push(call.map_err(failure(place))?);
         }
         streams.extend(later);

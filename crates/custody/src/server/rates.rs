@@ -14,7 +14,7 @@ use quorate_engine::{Conditions, Options, Plan};
 use quorate_runtime::Recipe;
 
 use super::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, refuse};
 
 /// A unit of work is half a millisecond of predicted time.
 const UNITS_A_SECOND: f64 = 2000.0;
@@ -29,8 +29,10 @@ const MOST_ESTIMATES: usize = 4096;
 /// One client's spending.
 pub(super) struct Account {
     limiter: DefaultDirectRateLimiter,
-    /// The units of one request and of a batch, for each power of two. The lock also makes a client plan one graph at a time.
+    /// The units of one request and of a batch, for each power of two.
     estimates: Mutex<HashMap<(Digest, Options, usize), [f64; 2]>>,
+    /// A client has one graph planned at a time.
+    planning: Mutex<()>,
 }
 
 impl Default for Account {
@@ -39,6 +41,7 @@ impl Default for Account {
         Self {
             limiter: RateLimiter::direct(Quota::per_second(MICROS).allow_burst(burst)),
             estimates: Mutex::default(),
+            planning: Mutex::default(),
         }
     }
 }
@@ -58,47 +61,64 @@ impl Account {
         }
     }
 
-    /// The units of these `batches`, unless they are more than a `rate` can ever pay.
+    /// The units of these `batches`, or the `least` if that is more, unless a `rate` can never pay them.
     pub fn estimate(
         &self,
         batches: Vec<(Recipe, usize)>,
         options: Options,
+        least: f64,
         rate: u32,
     ) -> Result<f64> {
+        let mut units = 0.0;
+        for (recipe, batch) in batches {
+            units += self.units(&recipe, options, batch)?;
+        }
+        let units = units.max(least).ceil();
         let limit = f64::from(BURST) * f64::from(rate);
-        batches.into_iter().try_fold(0.0, |sum, (recipe, batch)| match sum + self.units(&recipe, options, batch)? {
-            sum if sum > limit => Err(Error::input(format!("the request takes {sum:.0} units of work or more, and this client's limit is {limit}"))),
-            sum => Ok(sum),
-        })
+        if units > limit {
+            let needed = (units / f64::from(BURST)).ceil();
+            refuse!(
+                "the request takes {units} units of work, and at its rate of {rate} this client can save up only {limit}; \
+                 it needs `quorate allow --rate {needed}` or more at each party"
+            );
+        }
+        Ok(units)
     }
 
     fn units(&self, recipe: &Recipe, options: Options, batch: usize) -> Result<f64> {
         let planned = batch.next_power_of_two();
         let key = (recipe.id, options, planned);
-        let mut estimates = lock(&self.estimates);
-        if !estimates.contains_key(&key) {
-            if estimates.len() == MOST_ESTIMATES {
-                estimates.clear();
+        let known = || lock(&self.estimates).get(&key).copied();
+        let [one, all] = match known() {
+            Some(estimate) => estimate,
+            None => {
+                let _turn = lock(&self.planning);
+                let estimate = known().map_or_else(|| predict(recipe, options, planned), Ok)?;
+                let mut estimates = lock(&self.estimates);
+                if estimates.len() == MOST_ESTIMATES {
+                    estimates.clear();
+                }
+                estimates.insert(key, estimate);
+                estimate
             }
-            let conditions = Conditions {
-                cores: 2,
-                ..Conditions::default()
-            };
-            let plan = Plan::new(
-                &(recipe.graph)()?,
-                &Access::threshold(3, 1)?,
-                options,
-                planned,
-                conditions,
-            )?;
-            estimates.insert(
-                key,
-                [1, planned].map(|batch| {
-                    plan.predict(batch, conditions).time().as_secs_f64() * UNITS_A_SECOND
-                }),
-            );
-        }
-        let [one, all] = estimates[&key];
+        };
         Ok(one + (all - one) * batch.saturating_sub(1) as f64 / (planned - 1).max(1) as f64)
     }
+}
+
+/// The units of one request and of a `batch`, on the plan for that batch.
+fn predict(recipe: &Recipe, options: Options, batch: usize) -> Result<[f64; 2]> {
+    let conditions = Conditions {
+        cores: 2,
+        ..Conditions::default()
+    };
+    let graph = (recipe.graph)()?;
+    let plan = Plan::new(
+        &graph,
+        &Access::threshold(3, 1)?,
+        options,
+        batch,
+        conditions,
+    )?;
+    Ok([1, batch].map(|size| plan.predict(size, conditions).time().as_secs_f64() * UNITS_A_SECOND))
 }

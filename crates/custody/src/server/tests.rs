@@ -2,12 +2,13 @@
 
 use std::io::Write;
 use std::net::TcpStream;
-use std::sync::atomic::Ordering::Relaxed;
 
 use ed25519_dalek::{Signature, Verifier, VerifyingKey};
 use itertools::Itertools;
-use quorate_algebra::Access;
+use quorate_algebra::{Access, Curve};
 use quorate_dsl::Arguments;
+use quorate_dsl::graph::Kind;
+use quorate_engine::Share;
 use quorate_net::{Identity, Stream};
 use quorate_programs::Registry;
 use quorate_runtime::wire::{self, Answer, Message};
@@ -15,9 +16,10 @@ use quorate_runtime::{Measurement, Measurer, Settings};
 
 use super::*;
 use crate::requests::{
-    self, Command, Commit, Give, Greeting, Operation, Receive, Refresh, Submission, Task, Use,
+    self, Command, Commit, Give, Greeting, Keygen, Operation, Receive, Refresh, Submission, Task,
+    Use,
 };
-use crate::{Committee, Coordinator, PublicIdentity, Scheme};
+use crate::{Committee, Coordinator, ErrorKind, PublicIdentity, Scheme};
 
 const PATIENT: Duration = Duration::from_secs(120);
 
@@ -48,6 +50,7 @@ impl Served {
                         timeout: PATIENT,
                         programs: Registry::standard(),
                         stop,
+                        reload: Arc::default(),
                     },
                     &|| unreachable!("it is not sealed"),
                 )
@@ -106,6 +109,21 @@ impl Served {
             .map_err(std::io::Error::other)
     }
 
+    /// Starts a request that would take minutes, and gives its connections once it runs at every party.
+    fn start_endless(&self, byte: u8) -> [Stream; 3] {
+        let mut streams = [0, 1, 2].map(|party| self.call(party, None).unwrap());
+        for stream in &mut streams {
+            ask(stream, &submit(signing(&vec![byte; 1 << 20]))).unwrap();
+        }
+        for stream in &mut streams {
+            stream.write_all(&wire::frame(&Command::Start)).unwrap();
+        }
+        streams
+            .iter_mut()
+            .for_each(|stream| _ = progress_past(stream, 0.0));
+        streams
+    }
+
     #[track_caller]
     fn assert_signs(&self, message: &[u8]) {
         let signature = self
@@ -134,6 +152,18 @@ fn answer(stream: &mut Stream) -> std::io::Result<Result<Answer>> {
     loop {
         if let Message::Done(answer) = wire::read(stream.allow(PATIENT))? {
             return Ok(answer);
+        }
+    }
+}
+
+/// Waits until the request has done more than this `fraction`. It must not end before.
+#[track_caller]
+fn progress_past(stream: &mut Stream, fraction: f64) -> f64 {
+    loop {
+        match wire::read(stream.allow(PATIENT)).unwrap() {
+            Message::Alive(done) if done > fraction => return done,
+            Message::Alive(_) => {}
+            Message::Done(answer) => panic!("the request ended with {:?}", answer.err()),
         }
     }
 }
@@ -347,4 +377,90 @@ fn the_requests_of_many_clients_each_get_their_own_signature() {
             });
         }
     });
+}
+
+#[test]
+fn long_requests_hold_up_no_short_one_and_stop_when_their_client_leaves_or_their_key_is_deleted() {
+    let served = Served::new();
+    let [left, mut stayed] = [1, 2].map(|byte| served.start_endless(byte));
+    served.assert_signs(b"short");
+    // The client has all the side workers that it may have, so the next request runs only if one is freed.
+    drop(left);
+    served.assert_signs(&[7; 2000]);
+    served.client().delete(&"k".parse().unwrap()).unwrap();
+    for stream in &mut stayed {
+        assert!(
+            answer(stream)
+                .unwrap()
+                .is_err_and(|error| error.to_string().contains("cancelled"))
+        );
+    }
+}
+
+#[test]
+fn a_bad_import_or_measurement_or_a_stale_refresh_ends_no_other_request() {
+    let served = Served::new();
+    // This would end with the main session.
+    let mut witness = served.start_endless(1);
+    let refusals = |task: &dyn Fn(usize) -> Task| {
+        let mut streams = [0, 1, 2].map(|party| served.call(party, None).unwrap());
+        for (party, stream) in streams.iter_mut().enumerate() {
+            ask(stream, &submit(task(party))).unwrap();
+        }
+        for stream in &mut streams {
+            stream.write_all(&wire::frame(&Command::Start)).unwrap();
+        }
+        streams.map(|mut stream| answer(&mut stream).unwrap().err().unwrap().kind)
+    };
+    let access = Access::threshold(3, 1).unwrap().try_into().unwrap();
+    let deal = |kind| Share::deal(&access, Curve::Ed25519, kind, &[1; 32]).unwrap();
+    // Each party has its share of another dealing, so the copies differ.
+    let import = |party: usize| Keygen {
+        name: "new".parse().unwrap(),
+        key_type: "ed25519".parse().unwrap(),
+        seed: Some(deal(Kind::Bits(256)).remove(party)),
+        exportable: false,
+    };
+    assert_eq!(
+        refusals(&|party| import(party).into()),
+        [ErrorKind::Declined; 3]
+    );
+
+    let key = [Kind::Scalars(1), Kind::Bits(256)].map(deal);
+    let measure = |party: usize, shares: usize, message: &[u8]| {
+        Task::from(Measurement {
+            secrets: key[..shares].iter().map(|all| all[party].clone()).collect(),
+            ..measurement("eddsa", vec![vec![1; 32], Vec::new(), message.into()])
+        })
+    };
+    assert_eq!(
+        refusals(&|party| measure(party, 1, b"")),
+        [ErrorKind::Declined; 3]
+    );
+    // Only running it shows that this message is too long for the program.
+    assert!(refusals(&|party| measure(party, 2, &[0; 200])).contains(&ErrorKind::CheckFailed));
+
+    // A refresh is admitted, and its key is deleted before it starts.
+    let other = "other".parse().unwrap();
+    served
+        .client()
+        .keygen(&other, "ed448".parse().unwrap(), None, false)
+        .unwrap();
+    let mut streams = [0, 1, 2].map(|party| served.call(party, None).unwrap());
+    for stream in &mut streams {
+        ask(stream, &submit(Refresh(vec![other.clone()]))).unwrap();
+    }
+    served.client().delete(&other).unwrap();
+    assert!(ask(&mut streams[0], &Command::Start).is_err());
+
+    served.assert_signs(&[7; 2000]);
+    // The heartbeats that have piled up are read first, and then it must still make progress.
+    let mut done = 0.0;
+    while let Ok(message) = wire::read(witness[0].allow(Duration::from_millis(50))) {
+        let Message::Alive(fraction) = message else {
+            panic!("the long request has ended")
+        };
+        done = fraction;
+    }
+    progress_past(&mut witness[0], done);
 }

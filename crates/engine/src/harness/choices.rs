@@ -177,6 +177,6 @@ fn the_fingerprint_of_a_plan_is_pinned() {
     let plan = super::plan(&case.graph, &threshold(3, 1), options, 1).unwrap();
     assert_eq!(
         blake3::Hash::from(plan.fingerprint).to_hex().as_str(),
-        "cdff51061307a2554f613c38491bcc9b9b877c6293c847bce82e29b15f0d7928"
+        "c67c81df9a36b7d7b40c38afd55eb2da16a29a7101ef3f7bafc8ff8de6d41f8a"
     );
 }

@@ -203,3 +203,12 @@ fn a_batch() {
         .on(&threshold(3, 1), DABITS)
         .sweep(3);
 }
+
+#[test]
+fn a_batch_of_mixed_lengths() {
+    for options in engines() {
+        cases::uneven(&[2, 5, 0])
+            .on(&threshold(3, 1), options)
+            .sweep(3);
+    }
+}

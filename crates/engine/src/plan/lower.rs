@@ -10,7 +10,7 @@ use quorate_circuits::{Function, Goal};
 use quorate_dsl::Graph;
 use quorate_dsl::graph::{Kind, Node, Op, Source};
 
-use super::{Action, Domain, Evaluator, Local, Opening, Plan, Schedule, SecretInput, Step};
+use super::{Action, Domain, Evaluator, Local, Loop, Opening, Plan, Schedule, SecretInput, Step};
 use crate::choices::Choices;
 
 pub(super) const SCALAR: Kind = Kind::Scalars(1);
@@ -108,10 +108,17 @@ impl Lowering<'_> {
                 (&Op::Pick(index), _) if self.is_unrolled(&graph.nodes[node.args[0]].op) => {
                     vec![steps_of[node.args[0]][index]]
                 }
-                (&Op::Repeat { ref body, count }, _) if self.is_unrolled(&node.op) => {
-                    let kind = Kind::Bytes(Some(self.steps[args[0]].kind.count() / count));
-                    (0..count).fold(args[1..].to_vec(), |state, index| {
-                        let block = self.local(Local::Block { index, count }, &args[..1], kind);
+                (
+                    &Op::Repeat {
+                        ref body,
+                        block_len: len,
+                        count,
+                    },
+                    _,
+                ) if self.is_unrolled(&node.op) => {
+                    let kind = Kind::Bytes(Some(len));
+                    (0..count.most).fold(args[1..].to_vec(), |state, index| {
+                        let block = self.local(Local::Block { index, len }, &args[..1], kind);
                         self.graph(body, Some((block, &state)))
                     })
                 }
@@ -126,7 +133,8 @@ impl Lowering<'_> {
     }
 
     fn is_unrolled(&self, op: &Op) -> bool {
-        matches!(op, Op::Repeat { body, .. } if self.evaluator.unrolls(body, self.choices))
+        matches!(op, Op::Repeat { body, count, .. }
+            if !count.is_sparse() && self.evaluator.unrolls(body, self.choices))
     }
 
     fn node(&mut self, node: &Node, args: &[usize]) -> usize {
@@ -148,14 +156,18 @@ impl Lowering<'_> {
                 args,
                 node.kind,
             ),
-            Op::Repeat { body, count } => self.push(
-                Action::Repeat(
-                    Box::new(lower(body, self.access, self.evaluator, self.choices)),
-                    *count,
-                ),
-                args,
-                node.kind,
-            ),
+            &Op::Repeat {
+                ref body,
+                block_len,
+                count,
+            } => {
+                let repeat = Loop {
+                    body: lower(body, self.access, self.evaluator, self.choices),
+                    block_len,
+                    count,
+                };
+                self.push(Action::Repeat(repeat.into()), args, node.kind)
+            }
             local => self.op(local.clone(), args, node.kind),
         };
         // What a program reveals waits for an agreed request, even if it does not depend on one.

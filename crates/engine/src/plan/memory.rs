@@ -42,6 +42,16 @@ impl Plan {
         self.memory <= BUDGET
     }
 
+    /// The triples that a chunk of `lanes`, which may be less than full, makes by cut-and-choose.
+    pub(crate) fn buckets_for(&self, lanes: usize) -> Option<Buckets> {
+        match self.buckets {
+            Some(_) if lanes < self.lanes => {
+                Buckets::for_bytes(self.needs(lanes).and_bytes, self.choices.sec)
+            }
+            full => full,
+        }
+    }
+
     /// Sets the width of a chunk, and gives an estimate from above of the bytes that it needs.
     fn resize(&mut self, lanes: usize, verification: Verification) -> usize {
         self.lanes = lanes;
@@ -60,7 +70,7 @@ impl Plan {
             .steps
             .iter_mut()
             .map(|step| match (&mut step.action, step.kind) {
-                (Action::Repeat(body, _), _) => body.resize(lanes, verification),
+                (Action::Repeat(repeat), _) => repeat.body.resize(lanes, verification),
                 (Action::Circuit(_), _) => 0,
                 (Action::Multiply, _) => lanes * product,
                 (&mut Action::DaBits(count), _) => 2 * count * lanes * product,

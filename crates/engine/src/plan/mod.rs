@@ -9,8 +9,8 @@ mod schedule;
 
 use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::Circuit;
-use quorate_dsl::Digest;
 use quorate_dsl::graph::{Kind, Op};
+use quorate_dsl::{BlockCount, Digest};
 
 pub(crate) use self::evaluator::{CircuitStep, Context, Evaluator, Needs, Wires};
 pub(crate) use self::lower::{Lowering, low_bits, lower};
@@ -33,7 +33,7 @@ pub struct Plan {
     pub(crate) lanes: usize,
     /// An estimate from above of the bytes that a party needs for one.
     pub(crate) memory: usize,
-    /// The triples that a chunk makes by cut-and-choose.
+    /// The triples that a full chunk makes by cut-and-choose.
     pub(crate) buckets: Option<Buckets>,
     pub(crate) fingerprint: Digest,
 }
@@ -65,8 +65,14 @@ pub(crate) enum Action {
     Open(Opening),
     /// A pair: so many random bits, and the same values as scalars.
     DaBits(usize),
-    /// A plan that runs on each of so many blocks.
-    Repeat(Box<Plan>, usize),
+    Repeat(Box<Loop>),
+}
+
+/// A plan that runs on each block of some public bytes.
+pub(crate) struct Loop {
+    pub body: Plan,
+    pub block_len: usize,
+    pub count: BlockCount,
 }
 
 pub(crate) enum Local {
@@ -76,8 +82,8 @@ pub(crate) enum Local {
     Xor,
     /// A circuit on public bytes.
     Clear(Circuit),
-    /// One of `count` equal blocks of public bytes.
-    Block { index: usize, count: usize },
+    /// One block of `len` public bytes.
+    Block { index: usize, len: usize },
     /// From bits to one string of bits for each component, of which that component is the value.
     Components,
     /// From bits to the scalar that is the sum of their components, each read as an integer.
@@ -112,8 +118,9 @@ impl Plan {
             let own = match &step.action {
                 Action::Circuit(circuit) => circuit.needs(&self.access, self.choices, lanes),
                 // A loop's body has preprocessing of its own.
-                Action::Repeat(body, count) => {
-                    let body = body.needs(lanes);
+                Action::Repeat(repeat) => {
+                    let body = repeat.body.needs(lanes);
+                    let count = repeat.count.most;
                     Needs {
                         and_gates: count * body.and_gates,
                         and_depth: count * body.and_depth,

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use quorate_algebra::{Field, Ring};
 use quorate_circuits::bits;
-use quorate_dsl::graph::{Kind, Op, Source, weights};
+use quorate_dsl::graph::{Kind, Op, Source, block, weights};
 use quorate_simd::{vectorized, wipe};
 
 use super::value::Value;
@@ -44,11 +44,11 @@ impl<F: Exponent> Run<'_, F> {
                         .collect(),
                 )
             }
-            &Local::Block { index, count } => Value::Bytes(
+            &Local::Block { index, len } => Value::Bytes(
                 args[0]
                     .bytes()
                     .iter()
-                    .map(|data| super::block(data, index, count))
+                    .map(|data| block(data, index, len))
                     .collect(),
             ),
             Local::Components => {

@@ -121,7 +121,7 @@ impl<'a, F: Exponent> Run<'a, F> {
         self.secrets = secrets;
         let channel = &self.party.channel;
         channel.meter().switch(Some(Phase::Offline));
-        if let Some(buckets) = self.plan.buckets {
+        if let Some(buckets) = self.plan.buckets_for(self.lanes) {
             channel.run("triples", self.binary.make_triples(buckets))?;
         } else if let bytes @ 1.. = self.plan.needs(self.lanes).triple_bytes {
             channel.run("triples", self.binary.draw_triples(bytes))?;
@@ -228,9 +228,4 @@ impl<'a, F: Exponent> Run<'a, F> {
             .channel
             .run("checks", async { Ok(self.party.accept(&verified).await) })
     }
-}
-
-/// One of `count` equal blocks of `data`.
-fn block(data: &[u8], index: usize, count: usize) -> Vec<u8> {
-    data[index * (data.len() / count)..][..data.len() / count].into()
 }

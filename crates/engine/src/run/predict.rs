@@ -6,7 +6,7 @@ use super::scheduler::{Machine, Values, drive};
 
 use crate::error::Result;
 use crate::meter::Phase;
-use crate::plan::{CircuitStep, Domain, Local, Opening, Plan, Step};
+use crate::plan::{CircuitStep, Domain, Local, Loop, Opening, Plan, Step};
 use crate::sharing::{BIT, GATE, Model, Routing};
 use crate::tally::{Conditions, Prediction, Tally};
 
@@ -78,9 +78,10 @@ impl<'a> Chunk<'a> {
     fn prepare(&self) -> Values<Kind> {
         let Self { plan, model } = self;
         model.tally.phase.set(Phase::Offline);
-        model
-            .tally
-            .run(model.triples(plan.buckets, plan.needs(model.lanes).triple_bytes));
+        model.tally.run(model.triples(
+            plan.buckets_for(model.lanes),
+            plan.needs(model.lanes).triple_bytes,
+        ));
         let mut values = Values::new(plan);
         drive(self, plan, &mut values, Phase::Offline).expect("a model does not fail");
         self.settle();
@@ -193,11 +194,13 @@ impl Machine for Chunk<'_> {
         Ok(())
     }
 
-    fn repeat(&self, body: &Plan, count: usize, _: Vec<Kind>) -> Result<Kind> {
+    /// The figures are exact if every request has as many blocks. Otherwise each block is taken to have the mean width.
+    fn repeat(&self, Loop { body, count, .. }: &Loop, _: Vec<Kind>) -> Result<Kind> {
         self.settle();
         let tally = self.model.tally;
-        let times = tally.times.replace(tally.times.get() * count);
-        let chunk = Chunk::new(body, tally, self.model.routings, self.model.lanes);
+        let times = tally.times.replace(tally.times.get() * count.most);
+        let lanes = self.model.lanes * count.mean.unwrap_or(count.most) / count.most;
+        let chunk = Chunk::new(body, tally, self.model.routings, lanes.max(1));
         chunk.finish(chunk.prepare());
         tally.times.set(times);
         Ok(Kind::Tuple)

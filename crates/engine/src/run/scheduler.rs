@@ -11,7 +11,7 @@ use std::task::Poll;
 use crate::channel::{Pending, advance, complete};
 use crate::error::Result;
 use crate::meter::Phase;
-use crate::plan::{Action, CircuitStep, Local, Opening, Plan, Step};
+use crate::plan::{Action, CircuitStep, Local, Loop, Opening, Plan, Step};
 use itertools::Itertools;
 
 /// What carries out the steps: a party, or the cost model.
@@ -41,8 +41,8 @@ pub(crate) trait Machine {
     ) -> Result<Vec<Self::Value>>;
     /// Verifies every product so far. None is under way.
     fn verify(&self) -> Result<()>;
-    /// Runs `body` on each of `count` blocks. This and the next run alone, since they have verifications of their own.
-    fn repeat(&self, body: &Plan, count: usize, args: Vec<Self::Value>) -> Result<Self::Value>;
+    /// Runs a loop. This and the next run alone, since they have verifications of their own.
+    fn repeat(&self, repeat: &Loop, args: Vec<Self::Value>) -> Result<Self::Value>;
     fn dabits(&self, count: usize) -> Result<Self::Value>;
 }
 
@@ -207,7 +207,7 @@ pub(crate) fn drive<M: Machine>(
                         machine.exchange()
                     })?
                 }
-                Action::Repeat(body, count) => machine.repeat(body, *count, args)?,
+                Action::Repeat(repeat) => machine.repeat(repeat, args)?,
                 Action::DaBits(count) => machine.dabits(*count)?,
                 _ => unreachable!("other steps share their rounds"),
             };

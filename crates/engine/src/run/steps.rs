@@ -1,8 +1,8 @@
 //! Each kind of step on real shares, for the scheduler.
 
+use std::iter::zip;
 use std::rc::Rc;
 
-use itertools::Itertools;
 use quorate_circuits::bits;
 
 use super::scheduler::Machine;
@@ -11,7 +11,7 @@ use super::{Held, Run};
 #[cfg(test)]
 use crate::channel::Act;
 use crate::error::Result;
-use crate::plan::{CircuitStep, Context, Domain, Local, Opening, Plan, Step};
+use crate::plan::{CircuitStep, Context, Domain, Local, Loop, Opening, Step};
 use crate::sharing::{DaBits, Exponent, Permit, Shared, Verified};
 
 impl<F: Exponent> Machine for Run<'_, F> {
@@ -135,20 +135,26 @@ impl<F: Exponent> Machine for Run<'_, F> {
         self.check().map(drop)
     }
 
-    fn repeat(&self, body: &Plan, count: usize, mut args: Vec<Held<F>>) -> Result<Held<F>> {
+    /// Each block has preprocessing of its own, made just before it, and runs only for the requests that are so long.
+    fn repeat(&self, repeat: &Loop, mut args: Vec<Held<F>>) -> Result<Held<F>> {
         self.settle()?;
         let mut state = args.split_off(1);
-        // Each block has preprocessing of its own, made just before it.
-        for block in 0..count {
-            let requests = args[0]
-                .bytes()
+        let data = args[0].bytes();
+        let longest = data.iter().map(Vec::len).max().unwrap_or(0);
+        for start in (0..longest).step_by(repeat.block_len) {
+            let (active, requests): (Vec<_>, Vec<_>) = (0..self.lanes)
+                .filter_map(|lane| Some((lane, data[lane].get(start..start + repeat.block_len)?)))
+                .map(|(lane, block)| (lane, vec![block.to_vec()]))
+                .unzip();
+            let before = state
                 .iter()
-                .map(|data| vec![super::block(data, block, count)])
-                .collect_vec();
-            let mut run = Run::new(self.party, body, self.lanes, &|_| ());
-            let prepared = run.prepare(state)?;
-            state = run.finish(prepared, &requests)?;
-            (self.progress)(block as f64 / count as f64);
+                .map(|value| value.select(&active, self.lanes).into());
+            let mut run = Run::new(self.party, &repeat.body, active.len(), &|_| ());
+            let prepared = run.prepare(before.collect())?;
+            for (value, after) in zip(&mut state, run.finish(prepared, &requests)?) {
+                *value = value.replace(&active, &after).into();
+            }
+            (self.progress)(start as f64 / longest as f64);
         }
         Ok(Rc::new(Value::Tuple(state)))
     }

@@ -42,6 +42,22 @@ impl<F: Field> Value<F> {
         &self.scalars().parts[0]
     }
 
+    /// The secrets of only the requests `wanted`, of a chunk of `lanes`.
+    pub fn select(&self, wanted: &[usize], lanes: usize) -> Self {
+        match self {
+            Self::Bits(bits) => Self::Bits(bits.rows(wanted, bits.len() / lanes)),
+            scalars => Self::Scalars(scalars.scalars().rows(wanted, 1)),
+        }
+    }
+
+    /// The same secrets, but with `new` ones for the requests `changed`.
+    pub fn replace(&self, changed: &[usize], new: &Self) -> Self {
+        match self {
+            Self::Bits(bits) => Self::Bits(bits.clone().with_rows(changed, new.bits())),
+            scalars => Self::Scalars(scalars.scalars().clone().with_rows(changed, new.scalars())),
+        }
+    }
+
     pub fn bit_rows(&self, lanes: usize) -> BitRows<'_> {
         match self {
             Self::Bytes(rows) => BitRows::Public(rows),

@@ -84,27 +84,43 @@ impl Party {
             ours.push((peer.party, hash));
         }
         self.channel.round().await;
-        check.require(ours.iter().all(|(peer, hash)| {
-            self.channel
-                .receive(*peer, blake3::OUT_LEN, |theirs| hash == theirs)
-        }))
+        let mut alike = true;
+        for (peer, hash) in ours {
+            alike &= self
+                .channel
+                .receive(peer, blake3::OUT_LEN, |theirs| hash == *theirs);
+        }
+        check.require(alike)
     }
 
     /// Checks that all the holders of each component of `shares` have the same copy, before any is used.
     pub async fn compare_copies(&self, shares: Vec<&Share>) -> Result<()> {
         if !shares.is_empty() {
-            let digest = |part: usize| {
-                hash_of(
-                    shares
-                        .iter()
-                        .map(|share| blake3::hash(&share.components[part])),
-                )
-            };
-            let digests = (0..self.parts()).map(digest).collect_vec();
-            self.compare(Check::Copies, &digests, |_| None).await?;
+            self.compare(Check::Copies, &self.digests(&shares), |_| None)
+                .await?;
             self.channel.confirm().await;
         }
         Ok(())
+    }
+
+    /// The same comparison, for shares that a client gave. If the copies differ, no party need have cheated.
+    pub async fn copies_match(&self, shares: Vec<&Share>) -> bool {
+        let digests = self.digests(&shares);
+        self.compare(Check::Copies, &digests, |_| None)
+            .await
+            .is_ok()
+    }
+
+    /// For each component that this party holds, a hash of it in all the `shares`.
+    fn digests(&self, shares: &[&Share]) -> Vec<blake3::Hash> {
+        let digest = |part: usize| {
+            hash_of(
+                shares
+                    .iter()
+                    .map(|share| blake3::hash(&share.components[part])),
+            )
+        };
+        (0..self.parts()).map(digest).collect()
     }
 
     /// Compares the transcripts, and waits until everyone has.

@@ -182,6 +182,29 @@ impl<R: Ring> Shared<R> {
         self.map(|part| part[range.clone()].to_vec().into())
     }
 
+    /// A copy of these `rows`, of `len` secrets each.
+    pub fn rows(&self, rows: &[usize], len: usize) -> Self {
+        let row = |row: &usize| row * len..(row + 1) * len;
+        self.map(|part| {
+            rows.iter()
+                .map(|index| &part[row(index)])
+                .collect_vec()
+                .concat()
+                .into()
+        })
+    }
+
+    /// The same secrets, but with those of `new` in these `rows`.
+    pub fn with_rows(mut self, rows: &[usize], new: &Self) -> Self {
+        let len = new.len() / rows.len();
+        for (part, new) in zip(&mut self.parts, &new.parts) {
+            for (row, secrets) in zip(rows, new.chunks(len)) {
+                part[row * len..][..len].copy_from_slice(secrets);
+            }
+        }
+        self
+    }
+
     /// The sum of the secrets in each of the public `subsets`, which are packed.
     pub fn subset_sums(&self, subsets: &[Part<u8>]) -> Self {
         self.map(|part| {

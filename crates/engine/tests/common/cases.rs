@@ -3,7 +3,7 @@
 use quorate_algebra::Curve;
 use quorate_circuits::arithmetic::Adder;
 use quorate_circuits::{Function, Wire};
-use quorate_dsl::{Bits, Program, State, Workload, clear};
+use quorate_dsl::{Bits, BlockCount, Program, State, Workload, clear};
 use quorate_programs::eddsa::{self, Scheme};
 use quorate_programs::lakey::{self, Instance};
 use quorate_testkit::bytes;
@@ -47,17 +47,18 @@ pub fn of(workload: Workload) -> Case {
     }
 }
 
+fn add<'p>(a: &Bits<'p>, b: &Bits<'p>, adder: Adder) -> Bits<'p> {
+    a.then(b).apply(&Function::new(
+        "add",
+        &[a.len(), b.len()],
+        a.len(),
+        move |builder, inputs, _| builder.add(&inputs[0], &inputs[1], Wire::ZERO, adder),
+    ))
+}
+
 /// A small program with every kind of step. A `deep` one has a circuit that is multiplied
 /// optimistically, and a loop that is one node; the other spends its triples at once.
 pub fn everything(deep: bool, batch: usize) -> Case {
-    fn add<'p>(a: &Bits<'p>, b: &Bits<'p>, adder: Adder) -> Bits<'p> {
-        a.then(b).apply(&Function::new(
-            "add",
-            &[a.len(), b.len()],
-            a.len(),
-            move |builder, inputs, _| builder.add(&inputs[0], &inputs[1], Wire::ZERO, adder),
-        ))
-    }
     let graph = Program::record(Curve::Ed25519, |program| {
         let bits = program.key_bits(19);
         let scalar = program.key_scalar();
@@ -150,7 +151,7 @@ pub fn keygen(key_type: eddsa::KeyType, seed: &[u8]) -> Case {
     }
 }
 
-/// Signatures of messages of one shape, under the key of `seed`.
+/// Signatures of messages of any lengths, under the key of `seed`.
 pub fn signing(scheme: &str, seed: &[u8], context: &[u8], messages: &[Vec<u8>]) -> Case {
     let scheme: Scheme = scheme.parse().unwrap();
     let mut key = clear::run(&eddsa::keygen(scheme.key_type(), true), &[seed], &[b""; 0]).unwrap();
@@ -162,11 +163,45 @@ pub fn signing(scheme: &str, seed: &[u8], context: &[u8], messages: &[Vec<u8>]) 
         ]
     };
     let requests: Vec<_> = messages.iter().map(request).collect();
-    let graph = eddsa::sign(scheme.shape(context, &requests[0][2]).unwrap());
+    let shape = |request: &Vec<Vec<u8>>| scheme.shape(context, &request[2]).unwrap();
+    let counts = Vec::from_iter(requests.iter().map(|request| shape(request).blocks.most));
+    let mut longest = shape(&requests[0]);
+    longest.blocks = BlockCount::of(&counts);
+    let graph = eddsa::sign(longest);
     Case {
         graph,
         secrets: key.split_off(2),
         requests,
+        randomized: false,
+    }
+}
+
+/// A loop over bits and scalars, in which the requests have these `counts` of blocks.
+pub fn uneven(counts: &[usize]) -> Case {
+    let graph = Program::record(Curve::Ed25519, |program| {
+        let state = State {
+            bits: vec![program.key_bits(8)],
+            scalars: vec![program.key_scalar()],
+        };
+        let blocks = program.field().in_blocks(1, BlockCount::of(counts));
+        let last = blocks.fold(state, |State { bits, scalars }, block| State {
+            bits: vec![add(
+                &bits[0],
+                &block
+                    .bits()
+                    .xor(&bits[0].slice(1..8).then(&bits[0].slice(0..1))),
+                Adder::Ripple,
+            )],
+            scalars: vec![scalars[0] * scalars[0] + block.to_public().to_scalar()],
+        });
+        program.output(&last.bits[0].reveal());
+        program.output(&last.scalars[0]);
+    });
+    let request = |(lane, &count)| vec![bytes(lane, count)];
+    Case {
+        graph,
+        secrets: vec![vec![0xa7], [bytes("scalar", 31), vec![0]].concat()],
+        requests: counts.iter().enumerate().map(request).collect(),
         randomized: false,
     }
 }

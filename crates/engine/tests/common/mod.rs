@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use quorate_algebra::{Access, Replicated};
 use quorate_dsl::Graph;
+use quorate_dsl::graph::{Node, Op};
 use quorate_net::{Mesh, Network};
 
 use crate::{
@@ -178,7 +179,12 @@ impl Bench<'_> {
     /// Runs honestly, and gives the outputs with the secret ones put together.
     pub fn outputs(&self) -> Outputs {
         let (results, costs) = self.run_honestly();
-        self.assert_predicted(&costs);
+        let is_uneven =
+            |node: &Node| matches!(node.op, Op::Repeat { count, .. } if count.mean.is_some());
+        // The model knows only the mean length of such requests.
+        if !self.case.graph.nodes.iter().any(is_uneven) {
+            self.assert_predicted(&costs);
+        }
         let parties = Vec::from_iter(results.iter().enumerate());
         let request = |request| {
             (0..self.case.graph.outputs.len())

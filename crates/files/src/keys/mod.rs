@@ -1,38 +1,77 @@
 //! Keys and signatures in the forms that other tools read and write.
+//!
+//! | module | its job |
+//! |---|---|
+//! | `private`, `public`, `signature` | finding which form a file has, and writing our own |
+//! | `pkcs`, `ssh`, `json` | the forms of OpenSSL; of OpenSSH and PuTTY; and JWK and Solana's |
+//! | `foreign` | forms that are only named, with the command that converts them |
 
+mod foreign;
+mod json;
+mod pkcs;
 mod private;
 mod public;
+mod signature;
+mod ssh;
 
+use base64ct::{Base64Unpadded, Base64UrlUnpadded, Encoding};
 use pkcs8::{AlgorithmIdentifierRef, ObjectIdentifier};
 use quorate_algebra::Curve;
 use zeroize::Zeroizing;
 
-pub use self::private::{Seed, private_key_pem, read_seed};
-pub use self::public::{PublicKey, ecdsa_from_der, ecdsa_to_der};
+pub use self::private::{Passphrase, Seed, private_key_pem, read_seed};
+pub use self::public::PublicKey;
+pub use self::signature::{Signature, ecdsa_from_der, ecdsa_to_der};
+pub use self::ssh::{SshSignature, read_certificate};
+
+type Bytes = Zeroizing<Vec<u8>>;
 
 /// The most bytes in a file that holds a key.
 pub const MAX_KEY_FILE: usize = 1 << 20;
 
-/// Why a file gives no key. No error quotes the file.
+/// Why a file gives no key or signature. No error quotes the file.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum Error {
-    #[error("expected a PKCS#8 key in PEM or DER, an OpenSSH private key, or a seed in hex")]
+    #[error(
+        "expected a private key as PKCS#8, OpenSSH, PuTTY or Solana write it, a JWK, or a seed in hex"
+    )]
     NoPrivateKey,
     #[error("the file holds several private keys; give one")]
     SeveralPrivateKeys,
     #[error("this is a public key; give the private one")]
     OnlyPublic,
-    #[error(
-        "the private key is damaged or cut short, or is encrypted in a way that is not supported"
-    )]
+    #[error("the private key is damaged or cut short")]
     DamagedPrivateKey,
+    #[error("this is {format}, which is not read here; {advice}")]
+    Foreign {
+        format: &'static str,
+        advice: &'static str,
+    },
+    #[error(
+        "deriving a key from the passphrase would pass the limit of about a minute and 1 GiB; encrypt the key again with fewer rounds"
+    )]
+    Costly,
     #[error("the private key is neither Ed25519 nor Ed448")]
     OtherPrivateKey,
     #[error("the passphrase is wrong")]
     WrongPassphrase,
-    #[error("expected one public key in PEM, DER, OpenSSH's form or hex")]
+    #[error("expected a public key in PEM, DER, one of SSH's forms, hex or base64, or as a JWK")]
     NoPublicKey,
+    #[error("the file holds several public keys, {0} in all; give a file with only the one to use")]
+    SeveralPublicKeys(usize),
+    #[error("this is a private key; give the public one")]
+    OnlyPrivate,
+    #[error("the file marks a key as revoked")]
+    Revoked,
+    #[error("expected one SSH certificate, as `ssh-keygen -s` writes it")]
+    NoCertificate,
+    #[error(
+        "this is no signature: expected 64 or 114 bytes for EdDSA or DER for ECDSA, as they are or in hex or base64, or an SSH signature; the file has {0} bytes"
+    )]
+    NoSignature(usize),
+    #[error("the SSH signature is damaged or cut short")]
+    DamagedSignature,
     #[error("the public key is damaged")]
     DamagedPublicKey,
     #[error("the public key is not on Ed25519, Ed448, secp256k1 or P-256")]
@@ -68,7 +107,7 @@ fn edwards_algorithm(curve: Curve) -> Option<AlgorithmIdentifierRef<'static>> {
 }
 
 /// The label and contents of each PEM block whose label ends in `kind`, amid any other text.
-fn pem_blocks(text: &str, kind: &str) -> Vec<(String, Zeroizing<Vec<u8>>)> {
+fn pem_blocks(text: &str, kind: &str) -> Vec<(String, Bytes)> {
     // The parser takes a blank line for the end of the headers, so blank lines go.
     let lines: Vec<&str> = text
         .split(['\r', '\n'])
@@ -82,4 +121,14 @@ fn pem_blocks(text: &str, kind: &str) -> Vec<(String, Zeroizing<Vec<u8>>)> {
         .filter(|block| block.tag().ends_with(kind))
         .map(|block| (block.tag().into(), block.into_contents().into()))
         .collect()
+}
+
+/// Bytes in base64 of either alphabet, with or without padding. White space is passed over.
+fn decode_base64(text: &str) -> Option<Bytes> {
+    let mut digits = Zeroizing::new(text.to_owned());
+    digits.retain(|letter| !letter.is_whitespace());
+    let digits = digits.trim_end_matches('=');
+    let bytes =
+        Base64Unpadded::decode_vec(digits).or_else(|_| Base64UrlUnpadded::decode_vec(digits));
+    bytes.ok().map(Bytes::from)
 }

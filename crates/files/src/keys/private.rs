@@ -1,22 +1,19 @@
 //! Private keys: reading the seed of one to import, and writing one that is exported.
 
+use pkcs8::der::Encode;
 use pkcs8::der::asn1::OctetStringRef;
-use pkcs8::der::{Decode, Encode};
-use pkcs8::pkcs5::pbes2::Kdf;
-use pkcs8::{
-    EncodePrivateKey, EncryptedPrivateKeyInfoRef, LineEnding, PrivateKeyInfoRef, SecretDocument,
-};
+use pkcs8::{EncodePrivateKey, LineEnding, PrivateKeyInfoRef, SecretDocument};
 use quorate_algebra::Curve;
 use zeroize::Zeroizing;
 
-use super::{Error, PublicKey, edwards_algorithm, edwards_curve, pem_blocks};
+use super::{
+    Bytes, Error, PublicKey, decode_base64, edwards_algorithm, foreign, json, pem_blocks, pkcs, ssh,
+};
 use crate::{decode_hex, decode_text};
-
-type Bytes = Zeroizing<Vec<u8>>;
 
 /// The seed of an EdDSA key.
 pub struct Seed {
-    /// The curve, if the file names one. Hex does not.
+    /// The curve, if the file shows it. A seed alone does not.
     pub curve: Option<Curve>,
     /// The seed.
     pub bytes: Bytes,
@@ -24,30 +21,88 @@ pub struct Seed {
     pub public_keys: Vec<Vec<u8>>,
 }
 
-/// Reads PKCS#8 in PEM or DER, an OpenSSH private key, or hex. `passphrase` is asked only for an encrypted key.
+impl Seed {
+    pub(super) fn new(curve: Curve, seed: &[u8], public_key: Option<&[u8]>) -> Self {
+        Self {
+            curve: Some(curve),
+            bytes: seed.to_vec().into(),
+            public_keys: public_key.into_iter().map(Vec::from).collect(),
+        }
+    }
+
+    /// From a seed alone, or from a secret key as NaCl has it: the seed and then the public key.
+    pub(super) fn from_bytes(bytes: Bytes) -> Self {
+        let (first, second) = bytes.split_at(bytes.len() / 2);
+        match bytes.len() {
+            64 => Self::new(Curve::Ed25519, first, Some(second)),
+            114 => Self::new(Curve::Ed448, first, Some(second)),
+            _ => Self {
+                curve: None,
+                bytes,
+                public_keys: Vec::new(),
+            },
+        }
+    }
+}
+
+/// The passphrase of an encrypted key, in each way that it can be meant.
+pub struct Passphrase(Vec<Bytes>);
+
+impl Passphrase {
+    /// Exactly these bytes.
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self(vec![bytes.into()])
+    }
+
+    /// The first line of a file, in any encoding. An editor may have added a byte order mark or a carriage return, which
+    /// are no part of a passphrase that was typed. But OpenSSL keeps both, if it encrypted the key with this very file.
+    pub fn from_file(file: &[u8]) -> Self {
+        let first_line = |bytes: &[u8], ends: &[u8]| {
+            let line = bytes.split(|byte| ends.contains(byte)).next();
+            Bytes::new(line.unwrap_or_default().into())
+        };
+        let text = Zeroizing::new(decode_text(file).into_owned());
+        let has_mark = encoding_rs::Encoding::for_bom(file).is_some();
+        let typed = first_line(if has_mark { text.as_bytes() } else { file }, b"\r\n");
+        let mut forms = vec![typed, first_line(file, b"\n\0")];
+        forms.dedup();
+        Self(forms)
+    }
+
+    /// What `decrypt` gives for the first form that is not wrong.
+    pub(super) fn open<T>(&self, decrypt: impl Fn(&[u8]) -> Result<T, Error>) -> Result<T, Error> {
+        let mut results = self.0.iter().map(|form| decrypt(form));
+        let first = results.find(|result| !matches!(result, Err(Error::WrongPassphrase)));
+        first.unwrap_or(Err(Error::WrongPassphrase))
+    }
+}
+
+/// Reads a private key in any form that `docs/cli.md` lists. `passphrase` is asked only for an encrypted key.
 pub fn read_seed<E: From<Error>>(
     file: &[u8],
-    passphrase: impl FnOnce() -> Result<Bytes, E>,
+    passphrase: impl FnOnce() -> Result<Passphrase, E>,
 ) -> Result<Seed, E> {
-    if PrivateKeyInfoRef::from_der(file).is_ok()
-        || EncryptedPrivateKeyInfoRef::from_der(file).is_ok()
-    {
-        return from_pkcs8(file, passphrase);
+    if pkcs::is_der(file) {
+        return pkcs::seed(file, passphrase);
     }
     let text = Zeroizing::new(decode_text(file).into_owned());
+    if text.trim_start().starts_with(ssh::PUTTY_START) {
+        return ssh::putty_seed(text.trim_start(), passphrase);
+    } else if let Some(seed) = json::seed(&text) {
+        return Ok(seed?);
+    }
     let mut seed = match &pem_blocks(&text, "PRIVATE KEY")[..] {
-        [(label, key)] if label == "OPENSSH PRIVATE KEY" => from_openssh(key, passphrase)?,
-        [(label, key)] if label == "PRIVATE KEY" || label == "ENCRYPTED PRIVATE KEY" => {
-            from_pkcs8(key, passphrase)?
-        }
-        [_] => Err(Error::OtherPrivateKey)?,
+        [(label, key)] if label == "OPENSSH PRIVATE KEY" => ssh::openssh_seed(key, passphrase)?,
+        [(_, key)] => pkcs::seed(key, passphrase)?,
         [_, _, ..] => Err(Error::SeveralPrivateKeys)?,
-        [] if text.contains("PRIVATE KEY-----") => Err(Error::DamagedPrivateKey)?,
-        [] if text.contains("PUBLIC KEY") || text.starts_with("ssh-") => Err(Error::OnlyPublic)?,
-        [] => Seed {
-            curve: None,
-            bytes: decode_hex(&text).ok_or(Error::NoPrivateKey)?,
-            public_keys: Vec::new(),
+        [] => match (decode_hex(&text), decode_base64(&text)) {
+            (Some(bytes), _) | (None, Some(bytes)) if is_pkcs8(&bytes) => {
+                pkcs::seed(&bytes, passphrase)?
+            }
+            (Some(bytes), _) => Seed::from_bytes(bytes),
+            // Many other keys are 32 bytes in base64, so a seed is taken only with its public key.
+            (None, Some(bytes)) if bytes.len() == 64 => Seed::from_bytes(bytes),
+            _ => Err(why_no_seed(&text))?,
         },
     };
     for (_, der) in pem_blocks(&text, "PUBLIC KEY") {
@@ -57,80 +112,24 @@ pub fn read_seed<E: From<Error>>(
     Ok(seed)
 }
 
-fn from_pkcs8<E: From<Error>>(
-    der: &[u8],
-    passphrase: impl FnOnce() -> Result<Bytes, E>,
-) -> Result<Seed, E> {
-    let decrypted = match EncryptedPrivateKeyInfoRef::from_der(der) {
-        Ok(encrypted) if !is_affordable(&encrypted) => Err(Error::DamagedPrivateKey)?,
-        Ok(encrypted) => Some(
-            encrypted
-                .decrypt(&*passphrase()?)
-                .or(Err(Error::WrongPassphrase))?,
-        ),
-        Err(_) => None,
-    };
-    let plain = decrypted.as_ref().map_or(der, SecretDocument::as_bytes);
-    let key = PrivateKeyInfoRef::from_der(plain).or(Err(Error::DamagedPrivateKey))?;
-    let curve = edwards_curve(key.algorithm.oid).ok_or(Error::OtherPrivateKey)?;
-    let seed = <&OctetStringRef>::from_der(key.private_key.as_bytes())
-        .or(Err(Error::DamagedPrivateKey))?;
-    let public_keys = key
-        .public_key
-        .iter()
-        .map(|key| key.raw_bytes().into())
-        .collect();
-    Ok(Seed {
-        curve: Some(curve),
-        bytes: seed.as_bytes().to_vec().into(),
-        public_keys,
-    })
+/// A seed or a secret key may happen to be DER, but no PKCS#8 file has their lengths.
+fn is_pkcs8(bytes: &[u8]) -> bool {
+    pkcs::is_der(bytes) && ![32, 57, 64, 114].contains(&bytes.len())
 }
 
-/// Whether deriving the key from the passphrase is well defined, and takes seconds and a gibibyte at most.
-fn is_affordable(key: &EncryptedPrivateKeyInfoRef) -> bool {
-    match key
-        .encryption_algorithm
-        .pbes2()
-        .map(|parameters| &parameters.kdf)
+fn why_no_seed(text: &str) -> Error {
+    if let Some(foreign) = foreign::private_key(text) {
+        foreign
+    } else if text.contains("PRIVATE KEY-----") {
+        Error::DamagedPrivateKey
+    } else if text.contains("PUBLIC KEY")
+        || text.contains("BEGIN CERTIFICATE")
+        || !ssh::keys(text).is_empty()
     {
-        Some(Kdf::Pbkdf2(kdf)) => (1..=20_000_000).contains(&kdf.iteration_count),
-        Some(Kdf::Scrypt(kdf)) => {
-            let work = u128::from(kdf.cost_parameter)
-                * u128::from(kdf.block_size)
-                * u128::from(kdf.parallelization);
-            kdf.cost_parameter > 1
-                && kdf.cost_parameter.is_power_of_two()
-                && (1..=1 << 23).contains(&work)
-        }
-        _ => false,
+        Error::OnlyPublic
+    } else {
+        Error::NoPrivateKey
     }
-}
-
-fn from_openssh<E: From<Error>>(
-    bytes: &[u8],
-    passphrase: impl FnOnce() -> Result<Bytes, E>,
-) -> Result<Seed, E> {
-    let mut key = ssh_key::PrivateKey::from_bytes(bytes).or(Err(Error::DamagedPrivateKey))?;
-    if let ssh_key::Kdf::Bcrypt {
-        rounds: 0 | 10_000..,
-        ..
-    } = key.kdf()
-    {
-        return Err(Error::DamagedPrivateKey.into());
-    }
-    if key.is_encrypted() {
-        key = key
-            .decrypt(&*passphrase()?)
-            .or(Err(Error::WrongPassphrase))?;
-    }
-    let pair = key.key_data().ed25519().ok_or(Error::OtherPrivateKey)?;
-    let seed: &[u8; 32] = pair.private.as_ref();
-    Ok(Seed {
-        curve: Some(Curve::Ed25519),
-        bytes: seed.to_vec().into(),
-        public_keys: vec![pair.public.0.into()],
-    })
 }
 
 /// PKCS#8 PEM of an EdDSA seed, or of a little-endian ECDSA scalar.

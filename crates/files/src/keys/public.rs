@@ -1,12 +1,14 @@
-//! Public keys, and ECDSA signatures in DER.
+//! Public keys.
 
-use pkcs8::der::asn1::{BitStringRef, UintRef};
-use pkcs8::der::{Decode, Encode, EncodePem};
+use pkcs8::der::asn1::BitStringRef;
+use pkcs8::der::{Decode, EncodePem};
 use pkcs8::{DecodePublicKey, EncodePublicKey, LineEnding, SubjectPublicKeyInfoRef};
 use quorate_algebra::{Curve, Point, with_curve};
 use ssh_key::public::{EcdsaPublicKey, Ed25519PublicKey, KeyData};
 
-use super::{Error, edwards_algorithm, edwards_curve, pem_blocks};
+use super::{
+    Error, decode_base64, edwards_algorithm, edwards_curve, foreign, json, pem_blocks, ssh,
+};
 use crate::{decode_hex, decode_text};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -38,37 +40,61 @@ impl PublicKey {
         })
     }
 
-    /// Reads PEM, DER, an OpenSSH line or hex. Hex of a SEC 1 point is taken to be on `sec1_curve`.
+    /// Reads the one public key of a file, in any form that `docs/cli.md` lists. A bare SEC 1 point is taken to be on
+    /// `sec1_curve`.
     pub fn read(file: &[u8], sec1_curve: Curve) -> Result<Self> {
         if SubjectPublicKeyInfoRef::from_der(file).is_ok() {
             return Self::from_der(file);
         }
         let text = decode_text(file);
-        if let [(_, der)] = &pem_blocks(&text, "PUBLIC KEY")[..] {
-            return Self::from_der(der);
+        if text
+            .lines()
+            .any(|line| line.trim_start().starts_with("@revoked"))
+        {
+            return Err(Error::Revoked);
         }
-        if let Ok(key) = ssh_key::PublicKey::from_openssh(
-            &text
-                .split_whitespace()
-                .take(2)
-                .collect::<Vec<_>>()
-                .join(" "),
-        ) {
-            return match key.key_data() {
-                KeyData::Ed25519(key) => Self::new(Curve::Ed25519, &key.0),
-                KeyData::Ecdsa(EcdsaPublicKey::NistP256(point)) => {
-                    Self::new(Curve::P256, point.as_bytes())
-                }
-                _ => Err(Error::OtherPublicKey),
-            };
+        let mut keys = Vec::new();
+        keys.extend(
+            pem_blocks(&text, "PUBLIC KEY")
+                .iter()
+                .map(|(_, der)| Self::from_der(der)),
+        );
+        keys.extend(ssh::keys(&text).iter().map(ssh::public_key));
+        keys.extend(json::public_keys(&text));
+        // One key may stand on several lines, as for several principals.
+        let count = keys.len();
+        keys.dedup_by(|a, b| a.is_ok() && a == b);
+        match keys.pop() {
+            Some(key) if keys.is_empty() => key,
+            Some(_) => Err(Error::SeveralPublicKeys(count)),
+            None => Self::from_bare(file, &text, sec1_curve),
         }
-        let bytes = decode_hex(&text)
-            .filter(|bytes| !bytes.is_empty())
-            .ok_or(Error::NoPublicKey)?;
-        let edwards = [Curve::Ed25519, Curve::Ed448]
-            .into_iter()
-            .find(|curve| curve.point_bytes() == Some(bytes.len()));
-        Self::new(edwards.unwrap_or(sec1_curve), &bytes)
+    }
+
+    /// From a point or DER in hex or base64, or a point as it is.
+    fn from_bare(file: &[u8], text: &str, sec1_curve: Curve) -> Result<Self> {
+        let edwards = |len| {
+            [Curve::Ed25519, Curve::Ed448]
+                .into_iter()
+                .find(|curve| curve.point_bytes() == Some(len))
+        };
+        let is_point =
+            |bytes: &[u8]| edwards(bytes.len()).is_some() || [33, 65].contains(&bytes.len());
+        let bytes = match (decode_hex(text), decode_base64(text)) {
+            (Some(bytes), _) | (None, Some(bytes))
+                if SubjectPublicKeyInfoRef::from_der(&bytes).is_ok() =>
+            {
+                return Self::from_der(&bytes);
+            }
+            (Some(bytes), _) if !bytes.is_empty() => bytes,
+            (None, Some(bytes)) if is_point(&bytes) => bytes,
+            _ if is_point(file) && !file.is_ascii() => file.to_vec().into(),
+            _ if text.contains("PRIVATE KEY") || text.contains(ssh::PUTTY_START) => {
+                return Err(Error::OnlyPrivate);
+            }
+            _ => return Err(foreign::public_key(text).unwrap_or(Error::NoPublicKey)),
+        };
+        Self::new(edwards(bytes.len()).unwrap_or(sec1_curve), &bytes)
     }
 
     pub(super) fn from_der(der: &[u8]) -> Result<Self> {
@@ -137,27 +163,4 @@ impl PublicKey {
         let line = data().and_then(|data| ssh_key::PublicKey::new(data, comment).to_openssh().ok());
         line.ok_or(Error::NotInOpenSsh(self.curve))
     }
-}
-
-/// The signature with this big-endian `r` and `s`, as OpenSSL reads it.
-pub fn ecdsa_to_der([r, s]: [[u8; 32]; 2]) -> Vec<u8> {
-    let der = || [UintRef::new(&r)?, UintRef::new(&s)?].to_der();
-    der().expect("two short integers")
-}
-
-/// The way back.
-pub fn ecdsa_from_der(der: &[u8]) -> Option<[[u8; 32]; 2]> {
-    let padded = |integer: &UintRef| {
-        [
-            &vec![0; 32usize.checked_sub(integer.as_bytes().len())?],
-            integer.as_bytes(),
-        ]
-        .concat()
-        .try_into()
-        .ok()
-    };
-    let [r, s] = &Vec::<UintRef>::from_der(der).ok()?[..] else {
-        return None;
-    };
-    Some([padded(r)?, padded(s)?])
 }

@@ -233,12 +233,18 @@ impl Compiler {
                 };
                 Value::of(self.bits_to_scalar(bits))
             }
-            &Op::Repeat { count, .. } if count > MOST_BLOCKS => {
+            &Op::Repeat { count, .. } if count.mean.is_some() => {
+                refuse!("SCALE-MAMBA is given only loops with a fixed number of blocks");
+            }
+            &Op::Repeat { count, .. } if count.most > MOST_BLOCKS => {
                 refuse!(
                     "SCALE-MAMBA is given at most {MOST_BLOCKS} blocks of a message; use a prehash scheme"
                 );
             }
-            &Op::Repeat { ref body, count } => {
+            &Op::Repeat {
+                ref body, count, ..
+            } => {
+                let count = count.most;
                 Value::Tuple((0..count).try_fold(args[1..].to_vec(), |state, index| {
                     let block = self.slot(|slot| Cue::Block {
                         slot,

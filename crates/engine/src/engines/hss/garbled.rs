@@ -86,7 +86,12 @@ pub(super) fn count(graph: &Graph, choices: Choices) -> [usize; 2] {
                 gates += circuit.gates().len();
                 ands += circuit.and_gates();
             }
-            Op::Repeat { body, count: times } => {
+            Op::Repeat {
+                body,
+                count: blocks,
+                ..
+            } => {
+                let times = if blocks.is_sparse() { 1 } else { blocks.most };
                 let each = count(body, choices);
                 gates += each[0] * times;
                 ands += each[1] * times;
