@@ -33,6 +33,7 @@ pub struct Function {
     name: String,
     inputs: usize,
     outputs: usize,
+    is_fixed: bool,
     build: Box<dyn Fn(Goal) -> Circuit + Send + Sync>,
     circuits: [OnceLock<Circuit>; 2],
 }
@@ -51,6 +52,7 @@ impl Function {
             format!("{name} {widths:?} -> {outputs}"),
             widths.iter().sum(),
             outputs,
+            false,
             move |goal| {
                 let mut builder = Builder::new(&widths);
                 let inputs = (0..widths.len())
@@ -82,6 +84,7 @@ impl Function {
             format!("{name} {}", blake3::hash(&wires)),
             inputs,
             circuit.outputs.len(),
+            true,
             move |_| circuit.clone(),
         )
     }
@@ -90,12 +93,14 @@ impl Function {
         name: String,
         inputs: usize,
         outputs: usize,
+        is_fixed: bool,
         build: impl Fn(Goal) -> Circuit + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
             name,
             inputs,
             outputs,
+            is_fixed,
             build: Box::new(build),
             circuits: Default::default(),
         })
@@ -114,6 +119,11 @@ impl Function {
     /// The number of output wires.
     pub fn outputs(&self) -> usize {
         self.outputs
+    }
+
+    /// Whether its circuit was given, so that no goal changes it.
+    pub fn is_fixed(&self) -> bool {
+        self.is_fixed
     }
 
     /// The circuit that suits `goal`.

@@ -34,6 +34,20 @@ pub fn permutation() -> Arc<Function> {
     FUNCTION.clone()
 }
 
+/// The permutation with the 200 bytes of its input and of its output in reverse order, as the public Bristol Fashion
+/// file `Keccak_f.txt` has them. The bits of each byte keep their order.
+pub fn reversed_permutation() -> Arc<Function> {
+    Function::new(
+        "reversed keccak-f",
+        &[STATE_BITS],
+        STATE_BITS,
+        |builder, inputs, goal| {
+            let reversed = |wires: &[Wire]| Vec::from_iter(wires.rchunks(8).flatten().copied());
+            reversed(&builder.call(permutation().circuit(goal), &reversed(&inputs[0])))
+        },
+    )
+}
+
 fn rotate(lane: &[Wire], left: usize) -> Vec<Wire> {
     let mut lane = lane.to_vec();
     lane.rotate_right(left % 64);

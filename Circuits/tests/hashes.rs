@@ -40,6 +40,17 @@ fn sha512_is_small_in_one_form_and_shallow_in_the_other() {
 }
 
 #[test]
+fn the_reversed_keccak_reads_and_writes_the_state_as_one_big_endian_integer() {
+    let function = keccak::reversed_permutation();
+    let circuit = function.circuit(Goal::Size);
+    // The padded block of the empty message, and FIPS 202's SHA3-256 of that.
+    let mut state = [0; 200];
+    (state[199], state[199 - 135]) = (0x06, 0x80);
+    let state = quorate_circuits::bits::to_hex(&circuit.evaluate(&state), 1600);
+    assert!(state.starts_with("a7ffc6f8bf1ed76651c14756a061d662f580ff4de43b49fa82d80a4b80f8434a"));
+}
+
+#[test]
 fn keccak_absorbs_as_the_shake_crate_does() {
     let function = keccak::permutation();
     let circuit = function.circuit(Goal::Size);

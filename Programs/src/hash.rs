@@ -17,10 +17,12 @@ pub fn sha512<'p>(message: &Bits<'p>) -> Bits<'p> {
 }
 
 /// The hash of an EdDSA curve.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, derive_more::Display)]
 pub(crate) enum Hash {
+    #[display("SHA-512")]
     Sha512,
     /// With 114 bytes of output.
+    #[display("SHAKE256")]
     Shake256,
 }
 
@@ -96,6 +98,9 @@ impl Hash {
             .host("padding", [before, after], move |[before, after]| {
                 Some(self.pad([before, &vec![0; len], after].concat()))
             })
+            .explained(format!(
+                "the first, {len} zero bytes and the second, padded as for {self}"
+            ))
             .in_blocks(block_len, blocks);
 
         let head_len = (start + len).next_multiple_of(block_len);

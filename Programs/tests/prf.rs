@@ -135,7 +135,7 @@ fn online_cost(graph: &Graph) -> [usize; 2] {
                 .iter()
                 .filter_map(|&arg| rounds[arg])
                 .max()
-                .filter(|_| node.span != "input check"),
+                .filter(|_| node.span.name != "input check"),
         };
         let [work, depth] = match &node.op {
             _ if before.is_none() => [0, 0],

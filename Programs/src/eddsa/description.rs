@@ -2,7 +2,7 @@
 
 use quorate_dsl::{ArgumentError, Arguments, Description, Form, Named, Parameter, Workload};
 
-use super::{KeyType, Scheme, keygen, sign, sign_in_clear};
+use super::{KeyType, MAX_PURE_MESSAGE, Scheme, keygen, sign, sign_in_clear};
 
 /// What is signed where no file is given.
 pub const SAMPLE_MESSAGE: &[u8] = b"Quorate";
@@ -34,6 +34,12 @@ const CONTEXT_LENGTH: Parameter = Parameter {
     help: "A context of so many bytes, each the letter c, for measurements",
 };
 
+const MESSAGE_LENGTH: Parameter = Parameter {
+    name: "message-length",
+    form: Form::Number,
+    help: "In place of FILE, a message of so many bytes, each the letter m",
+};
+
 /// The parameters that [`read_scheme`] reads.
 pub const SCHEME_PARAMETERS: &[Parameter] = &[SCHEME, CONTEXT, CONTEXT_HEX, CONTEXT_LENGTH];
 
@@ -41,7 +47,14 @@ pub const SCHEME_PARAMETERS: &[Parameter] = &[SCHEME, CONTEXT, CONTEXT_HEX, CONT
 pub const EDDSA: Description = Description {
     name: "eddsa",
     about: "Sign with EdDSA, byte for byte as RFC 8032",
-    parameters: &[FILE, SCHEME, CONTEXT, CONTEXT_HEX, CONTEXT_LENGTH],
+    parameters: &[
+        FILE,
+        SCHEME,
+        CONTEXT,
+        CONTEXT_HEX,
+        CONTEXT_LENGTH,
+        MESSAGE_LENGTH,
+    ],
     workload: |arguments| workload(arguments, KeyType::Ed25519),
 };
 
@@ -93,12 +106,18 @@ fn workload(arguments: &mut Arguments, default: KeyType) -> Result<Workload, Arg
         .check_context(&context)
         .map_err(|error| CONTEXT.refuse(error))?;
     arguments.set(CONTEXT_LENGTH.name, context.len().to_string());
-    let message = match arguments.file(|file| scheme.read_message(file))? {
-        Some(message) => message.to_vec(),
-        None => scheme
-            .read_message(SAMPLE_MESSAGE)
-            .expect("bytes can be read"),
+    let len = arguments.get::<usize>(MESSAGE_LENGTH)?;
+    let message = match (arguments.file(|file| scheme.read_message(file))?, len) {
+        (Some(message), None) => Ok(message.to_vec()),
+        (None, None) => scheme.read_message(SAMPLE_MESSAGE),
+        (None, Some(len @ ..=MAX_PURE_MESSAGE)) => scheme.read_message(&vec![b'm'; len][..]),
+        _ => {
+            return Err(
+                MESSAGE_LENGTH.refuse("it is at most 1 MiB, and cannot be used with a file")
+            );
+        }
     };
+    let message = message.expect("bytes can be read");
     let shape = scheme
         .shape(&context, &message)
         .map_err(|error| arguments.refuse_file(error))?;

@@ -97,17 +97,24 @@ impl<'p> Key<'p> {
         let program = message.program();
         let scheme = shape.scheme;
         program.bind(scheme);
+        let hash = scheme.key_type().hash();
+        let domain = scheme.domain_in_words();
 
         let nonce = program.span("nonce", || self.nonce(shape, context, message));
         let commitment = program
             .span("commitment", || nonce.reveal_times_generator())
             .encoding();
         let response = program.span("response", || {
-            let challenge = program.host(
-                "challenge",
-                [context, commitment, public_key, message],
-                move |hashed| Some(scheme.challenge(hashed)),
-            );
+            let challenge = program
+                .host(
+                    "challenge",
+                    [context, commitment, public_key, message],
+                    move |hashed| Some(scheme.challenge(hashed)),
+                )
+                .explained(format!(
+                    "{} bytes of {hash} over {domain} of the first, and then the other three",
+                    hash.digest_len()
+                ));
             (nonce + challenge.to_public() * self.scalar())
                 .reveal()
                 .to_bytes()
@@ -120,7 +127,9 @@ impl<'p> Key<'p> {
                     let signature = scheme.key_type().signature(commitment, response);
                     verify(scheme, public_key, context, message, &signature).then_some(signature)
                 },
-            )
+            ).explained(format!(
+                "the last two as a signature of RFC 8032; stop unless it verifies in {scheme} for that key, context and message"
+            ))
         });
         signature.named("signature")
     }
@@ -131,20 +140,23 @@ impl<'p> Key<'p> {
             domain_len,
             blocks,
         } = shape;
+        let program = context.program();
         match self {
             Self::Standard { prefix, .. } => {
-                let domain = context
-                    .program()
-                    .host("domain", [context], move |[context]| {
-                        Some(scheme.domain(context))
-                    });
-                scheme
-                    .key_type()
-                    .hash()
-                    .around(domain.sized(domain_len), prefix, message, blocks)
-                    .to_scalar()
+                let digest = program.subspan("hash", || {
+                    let domain = program
+                        .host("domain", [context], move |[context]| {
+                            Some(scheme.domain(context))
+                        })
+                        .explained(format!("{} of this context", scheme.domain_in_words()));
+                    let hash = scheme.key_type().hash();
+                    hash.around(domain.sized(domain_len), prefix, message, blocks)
+                });
+                digest.to_scalar()
             }
-            Self::Rescue(sponge) => sponge.nonce(scheme.prehashes(), context, message, blocks),
+            Self::Rescue(sponge) => program.subspan("hash", || {
+                sponge.nonce(scheme.prehashes(), context, message, blocks)
+            }),
         }
     }
 }

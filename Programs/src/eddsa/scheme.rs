@@ -279,6 +279,22 @@ impl Scheme {
         .concat()
     }
 
+    /// What [`Scheme::domain`] gives, as RFC 8032 names it.
+    pub(super) fn domain_in_words(self) -> String {
+        let number = if self.key_type.curve() == Curve::Ed25519 {
+            2
+        } else {
+            4
+        };
+        match self.domain(&[]).len() {
+            0 => "the empty string in place".into(),
+            _ => format!(
+                "RFC 8032's dom{number} with the flag {}",
+                u8::from(self.variant == Prehash)
+            ),
+        }
+    }
+
     pub(super) fn challenge(
         self,
         [context, commitment, public_key, message]: [&[u8]; 4],

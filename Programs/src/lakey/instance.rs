@@ -196,13 +196,17 @@ impl Instance {
     /// The same, as the bytes that they are cut from. The tag binds the instance and the curve, so that one identity's keys
     /// on two curves are unrelated.
     pub(super) fn hash(self, curve: Curve, identity: &[u8]) -> Vec<u8> {
-        let (curve_name, _) = derivation(curve);
-        let tag = format!("Quorate LaKey 1 {} {curve_name}\0", self.name);
         shake::Shake128::default()
-            .chain(tag)
+            .chain(self.tag(curve))
             .chain(identity)
             .finalize_boxed(self.hash_len(curve))
             .into()
+    }
+
+    /// What is hashed before an identity.
+    pub(super) fn tag(self, curve: Curve) -> String {
+        let (curve_name, _) = derivation(curve);
+        format!("Quorate LaKey 1 {} {curve_name}\0", self.name)
     }
 }
 

@@ -118,6 +118,10 @@ impl Instance {
             .host("identity hash", [identity], move |[identity]| {
                 Some(self.hash(curve, identity))
             })
+            .explained(format!(
+                "SHAKE128 of the bytes [{}] and then of these",
+                hex::encode(self.tag(curve))
+            ))
             .sized(self.hash_len(curve))
     }
 

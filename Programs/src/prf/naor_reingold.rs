@@ -52,6 +52,7 @@ pub(super) fn evaluate<'p>(
         .host("encoding", [point.encoding()], |[point]| {
             Some(Sha256::digest(point).0)
         })
+        .explained("its SHA-256")
         .to_public()
         .to_bytes()
 }
@@ -75,5 +76,6 @@ fn one_if_all_zero<'p>(errors: &[Scalar<'p>]) -> Public<'p> {
         .host("inputs are bits", [sum], |[sum]| {
             sum.iter().all(|&byte| byte == 0).then_some([1])
         })
+        .explained("the byte 1; stop unless every byte is 0")
         .to_public()
 }

@@ -98,6 +98,10 @@ impl<'p> Sponge<'p> {
             .host("encoding", [context, message], move |[context, message]| {
                 Some(encode(curve, context, message))
             })
+            .explained(format!(
+                "the length of the first as a byte, both, and the byte 1, filled with zeros to blocks of {} bytes",
+                block_len(curve)
+            ))
             .in_blocks(block_len(curve), blocks)
             .split_at(1);
         let state = absorb(self.tagged(Tag::of(prehashed)), first);

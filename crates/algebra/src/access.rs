@@ -7,13 +7,14 @@ use std::cmp::Reverse;
 use std::fmt;
 
 use itertools::Itertools;
-use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 
 /// The most parties in a structure.
 pub const MAX_PARTIES: usize = 32;
 /// The most sets that a file may list, maximal or not.
 const MAX_LISTED: usize = 10_000;
+/// The most comparisons of sets that finding the unqualified sets from the qualified ones may take.
+const MAX_COMPARISONS: usize = 1 << 28;
 
 /// A set of parties, numbered from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +54,7 @@ impl FromIterator<usize> for Parties {
 pub enum AccessError {
     #[error("{0}")]
     Toml(String),
-    #[error("give either `corrupt` or `unqualified`, and not both")]
+    #[error("give exactly one of `corrupt`, `unqualified` and `qualified`")]
     Ambiguous,
     #[error("a structure needs at least one party that may be corrupt, and one that is not")]
     Trivial,
@@ -61,11 +62,13 @@ pub enum AccessError {
     TooManyParties(usize),
     #[error("the file lists {0} sets; the limit is {MAX_LISTED}")]
     TooManySets(usize),
+    #[error("the qualified sets leave too many maximal unqualified sets to list")]
+    TooIntricate,
     #[error("{0:?} is no name for a party: use 1 to 64 bytes of printable text")]
     BadName(String),
-    #[error("{0:?} is repeated among the parties or within an unqualified set")]
+    #[error("{0:?} is repeated among the parties or within a set")]
     Repeated(String),
-    #[error("{0:?} is in an unqualified set but not among the parties")]
+    #[error("{0:?} is in a set but not among the parties")]
     Unknown(String),
     #[error("{0:?} is in no unqualified set, so it would hold the whole key")]
     HoldsAll(String),
@@ -90,13 +93,23 @@ pub(crate) enum Corruption {
     Sets(Vec<Parties>),
 }
 
-/// A structure as a file gives it. A committee's fingerprint covers these fields, in this order.
+/// A structure as it is stored. A committee's fingerprint covers these fields, in this order.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Description {
     parties: Vec<String>,
     corrupt: Option<usize>,
     unqualified: Option<Vec<Vec<String>>>,
+}
+
+/// A user's file, which may list the qualified sets in place of the unqualified ones.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    parties: Vec<String>,
+    corrupt: Option<usize>,
+    unqualified: Option<Vec<Vec<String>>>,
+    qualified: Option<Vec<Vec<String>>>,
 }
 
 impl Access {
@@ -125,12 +138,27 @@ impl Access {
         })
     }
 
-    /// Reads a TOML file with `parties`, and either `corrupt` or `unqualified`.
+    /// Reads a TOML file with `parties`, and one of `corrupt`, `unqualified` and `qualified`.
     pub fn from_toml(text: &str) -> Result<Self, AccessError> {
-        let description = toml::from_str::<Description>(text);
-        description
-            .map_err(|error| AccessError::Toml(toml_fault(text, &error)))?
-            .try_into()
+        let File {
+            parties,
+            corrupt,
+            unqualified,
+            qualified,
+        } = toml::from_str(text).map_err(|error| AccessError::Toml(toml_fault(text, &error)))?;
+        let Some(lists) = qualified else {
+            return Description {
+                parties,
+                corrupt,
+                unqualified,
+            }
+            .try_into();
+        };
+        if corrupt.is_some() || unqualified.is_some() {
+            return Err(AccessError::Ambiguous);
+        }
+        let sets = unqualified_sets(parties.len(), &numbered(&parties, &lists)?)?;
+        Self::from_sets(parties, sets)
     }
 
     pub(crate) fn from_sets(names: Vec<String>, sets: Vec<Parties>) -> Result<Self, AccessError> {
@@ -144,7 +172,7 @@ impl Access {
             }
         }
         match sets.iter().map(|set| set.count()).all_equal_value() {
-            Ok(size) if binomial(names.len(), size) == sets.len().into() => {
+            Ok(size) if binomial(names.len(), size) == sets.len() => {
                 Self::named_threshold(names, size)
             }
             _ if sets.is_empty() => Err(AccessError::Trivial),
@@ -219,24 +247,54 @@ impl TryFrom<Description> for Access {
             unqualified,
         }: Description,
     ) -> Result<Self, AccessError> {
-        let lists = match (corrupt, unqualified) {
-            (Some(corrupt), None) => return Self::named_threshold(parties, corrupt),
-            (None, Some(lists)) if lists.len() <= MAX_LISTED => lists,
-            (None, Some(lists)) => return Err(AccessError::TooManySets(lists.len())),
-            _ => return Err(AccessError::Ambiguous),
-        };
-        check_names(&parties)?;
-        let number = |name: &String| {
-            parties
-                .iter()
-                .position(|known| known == name)
-                .ok_or_else(|| AccessError::Unknown(name.clone()))
-        };
-        let set =
-            |list: &Vec<String>| check_names(list).and_then(|()| list.iter().map(number).collect());
-        let sets = lists.iter().map(set).try_collect()?;
-        Self::from_sets(parties, sets)
+        match (corrupt, unqualified) {
+            (Some(corrupt), None) => Self::named_threshold(parties, corrupt),
+            (None, Some(lists)) => {
+                let sets = numbered(&parties, &lists)?;
+                Self::from_sets(parties, sets)
+            }
+            _ => Err(AccessError::Ambiguous),
+        }
     }
+}
+
+/// The sets that these `lists` of names stand for.
+fn numbered(parties: &[String], lists: &[Vec<String>]) -> Result<Vec<Parties>, AccessError> {
+    if lists.len() > MAX_LISTED {
+        return Err(AccessError::TooManySets(lists.len()));
+    }
+    check_names(parties)?;
+    let number = |name: &String| {
+        parties
+            .iter()
+            .position(|known| known == name)
+            .ok_or_else(|| AccessError::Unknown(name.clone()))
+    };
+    let set =
+        |list: &Vec<String>| check_names(list).and_then(|()| list.iter().map(number).collect());
+    lists.iter().map(set).collect()
+}
+
+/// The maximal sets that contain none of the `qualified` ones, by Berge's method. It starts from everyone. A set that
+/// contains the next qualified one gives way to the sets that each lack one member of that.
+fn unqualified_sets(parties: usize, qualified: &[Parties]) -> Result<Vec<Parties>, AccessError> {
+    let mut sets = vec![Parties::from_iter(0..parties)];
+    let mut comparisons = 0;
+    for &next in qualified {
+        let (split, kept): (Vec<_>, Vec<_>) = sets.iter().partition(|set| set.and(next) == next);
+        comparisons += sets.len() + split.len() * next.count() * kept.len();
+        if comparisons > MAX_COMPARISONS || sets.len() > MAX_LISTED {
+            return Err(AccessError::TooIntricate);
+        }
+        let smaller = itertools::iproduct!(split, next.iter())
+            .map(|(set, party): (Parties, _)| Parties(set.0 & !(1 << party)))
+            .filter(|&set| kept.iter().all(|larger: &Parties| larger.and(set) != set));
+        sets = smaller.chain(kept.iter().copied()).collect();
+    }
+    if sets.len() > MAX_LISTED {
+        return Err(AccessError::TooIntricate);
+    }
+    Ok(sets)
 }
 
 impl From<Access> for Description {
@@ -279,9 +337,10 @@ pub(crate) fn maximal(mut sets: Vec<Parties>) -> Vec<Parties> {
     maximal
 }
 
-pub(crate) fn binomial(n: usize, k: usize) -> BigUint {
-    (0..k).fold(BigUint::from(1u8), |count, chosen| {
-        count * (n - chosen) / (chosen + 1)
+/// The number of sets of `k` among `n` parties.
+pub fn binomial(n: usize, k: usize) -> usize {
+    (0..k).fold(1, |count, chosen| {
+        count * n.saturating_sub(chosen) / (chosen + 1)
     })
 }
 

@@ -4,9 +4,10 @@
 //! It asks two things of a structure. The components must be few. And the structure must be *Q2*: no two unqualified
 //! sets cover all the parties. Then every two components have a common holder, and every component has an honest one.
 
+use std::sync::OnceLock;
+
 use derive_more::Deref;
 use itertools::Itertools;
-use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 
 use crate::access::{Access, Corruption, Parties, binomial, maximal};
@@ -26,19 +27,26 @@ pub enum ReplicationError {
     #[error(
         "the structure has {0} components, one for each maximal unqualified set; the limit is {MAX_COMPONENTS}"
     )]
-    TooManyComponents(BigUint),
+    TooManyComponents(usize),
 }
 
 /// An access structure with the components of its replicated sharing.
 ///
 /// The components are in the lexicographic order of their unqualified sets. Stored shares rely on that.
-#[derive(Clone, Debug, PartialEq, Eq, Deref, derive_more::Display, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Deref, derive_more::Display, Serialize, Deserialize)]
 #[display("{access}")]
 #[serde(try_from = "Access", into = "Access")]
 pub struct Replicated {
     #[deref]
     access: Access,
-    unqualified: Vec<Parties>,
+    /// The sets of a threshold, once they have been asked for.
+    listed: OnceLock<Vec<Parties>>,
+}
+
+impl PartialEq for Replicated {
+    fn eq(&self, other: &Self) -> bool {
+        self.access == other.access
+    }
 }
 
 /// The parties that go on while others are away. Each component is added to one whose holders all hold it.
@@ -56,40 +64,11 @@ impl TryFrom<Access> for Replicated {
     type Error = ReplicationError;
 
     fn try_from(access: Access) -> Result<Self, ReplicationError> {
-        let parties = access.parties();
-        let not_q2 = |a, b| ReplicationError::NotQ2(access.braced(a), access.braced(b));
-        let check_count = |count: BigUint| match count > MAX_COMPONENTS.into() {
-            true => Err(ReplicationError::TooManyComponents(count)),
-            false => Ok(()),
-        };
-        let unqualified = match access.corruption {
-            Corruption::Threshold(corrupt) if 2 * corrupt >= parties => {
-                return Err(not_q2(
-                    (0..corrupt).collect(),
-                    (parties - corrupt..parties).collect(),
-                ));
-            }
-            Corruption::Threshold(corrupt) => {
-                check_count(binomial(parties, corrupt))?;
-                (0..parties)
-                    .combinations(corrupt)
-                    .map(Parties::from_iter)
-                    .collect()
-            }
-            Corruption::Sets(ref sets) => {
-                check_count(sets.len().into())?;
-                for (&a, &b) in sets.iter().cartesian_product(sets) {
-                    if a.count() + b.count() - a.and(b).count() == parties {
-                        return Err(not_q2(a, b));
-                    }
-                }
-                sets.clone()
-            }
-        };
-        Ok(Self {
-            access,
-            unqualified,
-        })
+        let layout = Self::of_any_size(access)?;
+        match layout.components() {
+            ..=MAX_COMPONENTS => Ok(layout),
+            count => Err(ReplicationError::TooManyComponents(count)),
+        }
     }
 }
 
@@ -100,26 +79,77 @@ impl From<Replicated> for Access {
 }
 
 impl Replicated {
+    /// The layout of `access`, where a threshold may have more than [`MAX_COMPONENTS`]. Such a layout is for counting: its
+    /// sets can be too many to list.
+    pub fn of_any_size(access: Access) -> Result<Self, ReplicationError> {
+        let parties = access.parties();
+        let covering = match access.corruption {
+            Corruption::Threshold(corrupt) => (2 * corrupt >= parties).then(|| {
+                (
+                    (0..corrupt).collect(),
+                    (parties - corrupt..parties).collect(),
+                )
+            }),
+            Corruption::Sets(ref sets) if sets.len() > MAX_COMPONENTS => {
+                return Err(ReplicationError::TooManyComponents(sets.len()));
+            }
+            Corruption::Sets(ref sets) => itertools::iproduct!(sets, sets)
+                .map(|(&a, &b)| (a, b))
+                .find(|&(a, b)| a.count() + b.count() - a.and(b).count() == parties),
+        };
+        match covering {
+            Some((a, b)) => Err(ReplicationError::NotQ2(access.braced(a), access.braced(b))),
+            None => Ok(Self {
+                access,
+                listed: OnceLock::new(),
+            }),
+        }
+    }
+
+    /// Whether it has so many components that it can only be counted.
+    pub fn is_oversized(&self) -> bool {
+        self.components() > MAX_COMPONENTS
+    }
+
     /// The maximal unqualified sets, one for each component.
     pub fn unqualified(&self) -> &[Parties] {
-        &self.unqualified
+        match self.corruption {
+            Corruption::Sets(ref sets) => sets,
+            Corruption::Threshold(corrupt) => self.listed.get_or_init(|| {
+                (0..self.parties())
+                    .combinations(corrupt)
+                    .map(Parties::from_iter)
+                    .collect()
+            }),
+        }
     }
 
     /// The number of components.
     pub fn components(&self) -> usize {
-        self.unqualified.len()
+        match self.corruption {
+            Corruption::Sets(ref sets) => sets.len(),
+            Corruption::Threshold(corrupt) => binomial(self.parties(), corrupt),
+        }
+    }
+
+    /// How many components `party` holds.
+    pub fn count_held(&self, party: usize) -> usize {
+        match self.corruption {
+            Corruption::Sets(_) => self.held_by(party).len(),
+            Corruption::Threshold(corrupt) => binomial(self.parties() - 1, corrupt),
+        }
     }
 
     /// The parties that hold `component`.
     pub fn holders(&self, component: usize) -> Parties {
         (0..self.parties())
-            .filter(|&party| !self.unqualified[component].contains(party))
+            .filter(|&party| !self.unqualified()[component].contains(party))
             .collect()
     }
 
     /// The components that `party` holds, in order.
     pub fn held_by(&self, party: usize) -> Vec<usize> {
-        self.unqualified
+        self.unqualified()
             .iter()
             .positions(|set| !set.contains(party))
             .collect()
@@ -128,7 +158,7 @@ impl Replicated {
     /// The most components that one party holds.
     pub fn most_held(&self) -> usize {
         (0..self.parties())
-            .map(|party| self.held_by(party).len())
+            .map(|party| self.count_held(party))
             .max()
             .unwrap_or(0)
     }
@@ -139,7 +169,7 @@ impl Replicated {
             .filter(|party| present.contains(party))
             .collect_vec();
         let sets = self
-            .unqualified
+            .unqualified()
             .iter()
             .map(|set| {
                 members
@@ -163,7 +193,7 @@ impl Replicated {
             .iter()
             .map(|&set| {
                 access
-                    .unqualified
+                    .unqualified()
                     .iter()
                     .position(|larger| larger.and(set) == set)
             })

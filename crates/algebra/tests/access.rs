@@ -83,10 +83,10 @@ fn a_bad_file_is_refused_with_its_cause() {
         ),
         (
             "unqualified = [['a'], ['e']]",
-            "\"e\" is in an unqualified set but not among the parties",
+            "\"e\" is in a set but not among the parties",
         ),
         ("unqualified = [['a', 'a']]", "\"a\" is repeated"),
-        ("corrupt = 1\nunqualified = []", "not both"),
+        ("corrupt = 1\nunqualified = []", "exactly one"),
         ("corrupt = 0", "at least one"),
         ("corupt = 1", "line 2"),
     ] {
@@ -111,4 +111,65 @@ fn a_structure_that_is_too_large_is_counted_without_being_built() {
         let error = layout(Access::threshold(parties, corrupt)).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn qualified_sets_give_the_structure_in_which_just_their_supersets_are_qualified() {
+    assert_eq!(
+        file(
+            "qualified = [['a', 'b'], ['a', 'c'], ['d', 'a'], ['b', 'c'], ['b', 'd'], ['a', 'b', 'c']]"
+        ),
+        file("unqualified = [['a'], ['b'], ['c', 'd']]")
+    );
+    let names = |set: u8| {
+        Vec::from_iter(
+            (0..6)
+                .filter(|party| set >> party & 1 == 1)
+                .map(|party| format!("p{party}")),
+        )
+    };
+    let mut taken = 0;
+    for seed in 0..200 {
+        let sets = Vec::from_iter(
+            quorate_testkit::bytes(seed, 2 + seed % 6)
+                .into_iter()
+                .map(|byte| byte % 64),
+        );
+        let lists = Vec::from_iter(sets.iter().copied().map(names));
+        let Ok(access) =
+            Access::from_toml(&format!("parties = {:?}\nqualified = {lists:?}", names(63)))
+        else {
+            continue;
+        };
+        taken += 1;
+        for present in 0..64u8 {
+            let members = Vec::from_iter((0..6).filter(|party| present >> party & 1 == 1));
+            assert_eq!(
+                access.is_qualified(&members),
+                sets.iter().any(|set| set & present == *set)
+            );
+        }
+    }
+    assert!(taken > 40, "{taken}");
+
+    for (rest, cause) in [
+        ("qualified = [['a'], ['b', 'c', 'd']]", "hold the whole key"),
+        ("qualified = [['a', 'b', 'c']]", "hold nothing"),
+        ("qualified = [['a', 'e']]", "not among the parties"),
+        ("qualified = []", "hold nothing"),
+        ("qualified = [[]]", "hold the whole key"),
+        ("qualified = [['a', 'b']]\ncorrupt = 1", "exactly one"),
+    ] {
+        assert!(file(rest).unwrap_err().contains(cause), "{rest}");
+    }
+    // Sixteen pairs leave 65,536 maximal sets.
+    let many = Vec::from_iter((0..32).map(|party| format!("p{party}")));
+    let pairs = format!(
+        "parties = {many:?}\nqualified = {:?}",
+        Vec::from_iter(many.chunks(2))
+    );
+    assert_eq!(
+        Access::from_toml(&pairs),
+        Err(quorate_algebra::AccessError::TooIntricate)
+    );
 }

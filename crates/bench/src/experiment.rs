@@ -25,6 +25,8 @@ pub struct Experiment {
     pub(crate) access: Access,
     pub(crate) batch: usize,
     pub(crate) runs: usize,
+    /// The runs that come first, and are checked but not timed.
+    pub warm_up: usize,
 }
 
 /// A signature under a throwaway key.
@@ -54,6 +56,14 @@ pub fn workload(programs: &[Description], arguments: &mut Arguments) -> Result<W
     Ok(workload)
 }
 
+/// Refuses a workload that lacks its inputs.
+pub fn check_complete(workload: &Workload) -> Result<()> {
+    workload
+        .incomplete
+        .as_ref()
+        .map_or(Ok(()), |cause| Err(Error::input(cause)))
+}
+
 impl Experiment {
     /// So many `runs` among the parties of `access`, each of a `batch` of requests to one of `programs`.
     pub fn new(
@@ -67,6 +77,7 @@ impl Experiment {
             refuse!("--runs is at least 1, and --batch is 1 to {MAX_BATCH}");
         }
         let workload = workload(programs, &mut arguments)?;
+        workload.graph.check_parties(access.parties())?;
         let subject = Subject::new(programs, &arguments, &access, batch);
         Ok(Self {
             workload,
@@ -75,6 +86,7 @@ impl Experiment {
             access,
             batch,
             runs,
+            warm_up: 0,
         })
     }
 
@@ -111,7 +123,7 @@ impl Experiment {
             .map(|(node, _)| node.kind.bytes(graph.curve) + LEAST_BYTES)
             .sum::<usize>();
         let copies = (0..layout.parties())
-            .map(|party| layout.held_by(party).len())
+            .map(|party| layout.count_held(party))
             .sum::<usize>()
             .div_ceil(2);
         if self.batch * fields.max(outputs).max(copies * inputs) > MAX_BATCH_BYTES {
@@ -121,14 +133,6 @@ impl Experiment {
             );
         }
         Ok(())
-    }
-
-    /// Refuses a workload that lacks its inputs.
-    pub(crate) fn check_complete(&self) -> Result<()> {
-        self.workload
-            .incomplete
-            .as_ref()
-            .map_or(Ok(()), |cause| Err(Error::input(cause)))
     }
 
     /// The report, if all the `runs` gave what the whole key gives in the clear. A signing program also gives its

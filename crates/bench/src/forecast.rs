@@ -3,12 +3,12 @@
 use std::fmt;
 
 use quorate_engine::{Conditions, Cost, Options, Plan};
-use quorate_runtime::Result;
+use quorate_runtime::{Result, refuse};
 use serde::Serialize;
 
-use crate::Experiment;
 use crate::method::{Method, Subject};
-use crate::report::{PHASES, Phases, mebibytes, milliseconds, table};
+use crate::report::{Link, Phases, Span, Spans, mebibytes, milliseconds};
+use crate::{Experiment, text};
 
 /// A prediction, in the fields of a report. Rounds and bytes are exact, and the rest is an estimate.
 #[derive(Serialize)]
@@ -20,16 +20,26 @@ pub struct Forecast {
     cores: usize,
     #[serde(flatten)]
     total: Phases,
+    total_ms: f64,
     and_gates: usize,
     and_depth: usize,
+    /// `None` past 2^64 bytes.
     memory_mb: Option<f64>,
+    spans: Spans,
+    links: Vec<Link>,
+    #[serde(skip)]
+    is_oversized: bool,
 }
 
 impl Experiment {
     /// Plans the experiment as its parties would, and starts none of them.
-    pub fn forecast(&self, options: Options, conditions: Conditions) -> Result<Forecast> {
-        self.check_size(&options.check(&self.access)?)?;
-        let plan = Plan::new(
+    pub fn forecast(&self, options: Options, conditions: &Conditions) -> Result<Forecast> {
+        let layout = options.layout(&self.access)?;
+        conditions.network.check(layout.parties())?;
+        if !layout.is_oversized() {
+            self.check_size(&layout)?;
+        }
+        let plan = Plan::for_prediction(
             &self.workload.graph,
             &self.access,
             options,
@@ -37,6 +47,9 @@ impl Experiment {
             conditions,
         )?;
         let prediction = plan.predict(self.batch, conditions);
+        if prediction.offline.bytes.max(prediction.online.bytes) == u64::MAX {
+            refuse!("the traffic would pass 2^64 bytes, which is the most that is counted");
+        }
         let summary = plan.summary();
         let figures = |cost: Cost| {
             (
@@ -45,14 +58,36 @@ impl Experiment {
                 Some(cost.bytes),
             )
         };
+        let span = |name: &String| {
+            let phases = prediction
+                .spans
+                .each_ref()
+                .map(|spans| spans.get(name).cloned().unwrap_or_default());
+            let span = Span {
+                phases: Phases::new(figures(phases[0].cost), figures(phases[1].cost)),
+                within: phases.into_iter().flat_map(|phase| phase.within).collect(),
+            };
+            (name.clone(), span)
+        };
         Ok(Forecast {
             subject: self.subject.clone(),
-            method: Method::new(options, conditions.network, summary),
+            method: Method::new(&self.workload.graph, options, &conditions.network, summary),
             cores: conditions.cores,
             total: Phases::new(figures(prediction.offline), figures(prediction.online)),
+            total_ms: milliseconds(prediction.time()),
             and_gates: summary.and_gates,
             and_depth: summary.and_depth,
-            memory_mb: mebibytes([Some(plan.memory() as u64)].into_iter()),
+            memory_mb: mebibytes(
+                [Some(plan.memory() as u64).filter(|&bytes| bytes < u64::MAX)].into_iter(),
+            ),
+            spans: prediction
+                .spans
+                .iter()
+                .flat_map(|spans| spans.keys())
+                .map(span)
+                .collect(),
+            links: Link::all(layout.parties(), |from, to| prediction.links[from][to]),
+            is_oversized: layout.is_oversized(),
         })
     }
 }
@@ -73,16 +108,24 @@ impl fmt::Display for Forecast {
             "{subject}, {method}\nbatch of {}, predicted for {cores} cores in all\n",
             subject.batch
         )?;
-        writeln!(f, "{}", table(PHASES.into_iter().zip(total.figures())))?;
+        writeln!(f, "{}", text::table(text::parts(total, &self.spans)))?;
+        text::links(f, &self.links)?;
         writeln!(
             f,
             "\n{and_gates} ANDs a request, at depth {and_depth} online"
         )?;
-        writeln!(
-            f,
-            "a party's shares and preprocessing take about {} MiB",
-            self.memory_mb.unwrap_or_default()
-        )?;
+        if let Some(memory) = self.memory_mb {
+            writeln!(
+                f,
+                "a party's shares and preprocessing take about {memory} MiB"
+            )?;
+        }
+        if self.is_oversized {
+            return writeln!(
+                f,
+                "`run` refuses so many components; the times, and the adders of the components, are estimates"
+            );
+        }
         writeln!(f, "rounds and bytes are exact, and times are estimates")
     }
 }

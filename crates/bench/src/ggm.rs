@@ -8,7 +8,9 @@ use quorate_ggm::{INPUT_BYTES, KEY_BYTES, Prf, Variant};
 use quorate_runtime::{Error, Result, refuse};
 use serde::Serialize;
 
-use crate::report::median;
+use crate::report::milliseconds;
+use crate::statistics::{Samples, median};
+use crate::text;
 
 /// The outputs in a run.
 const OUTPUTS: usize = 100;
@@ -22,6 +24,8 @@ pub struct Speed {
     runs: usize,
     checked: bool,
     online_ms: f64,
+    #[serde(flatten)]
+    samples: Samples,
     output_bytes: usize,
     cycles_per_byte: Option<f64>,
 }
@@ -54,7 +58,7 @@ pub fn measure(variant: Variant, runs: usize) -> Result<Speed> {
                 .zip(first)
                 .map(|(last, first)| last.saturating_sub(first)),
         );
-        times.push(start.elapsed());
+        times.push(milliseconds(start.elapsed()));
         if last.as_ref() != Some(&expected) {
             return Err(Error::failed_check(
                 "an output differs from the schoolbook's",
@@ -69,7 +73,11 @@ pub fn measure(variant: Variant, runs: usize) -> Result<Speed> {
         batch: OUTPUTS,
         runs,
         checked: true,
-        online_ms: median(times),
+        online_ms: median(times.clone()).unwrap_or_default(),
+        samples: Samples {
+            offline: Vec::new(),
+            online: times,
+        },
         output_bytes,
         cycles_per_byte: cycles
             .get(runs / 2)
@@ -96,6 +104,7 @@ impl fmt::Display for Speed {
             "{online_ms} ms, {:.0} MB a second",
             *output_bytes as f64 / online_ms / 1000.0
         )?;
+        text::statistics(f, &self.samples)?;
         self.cycles_per_byte
             .iter()
             .try_for_each(|cycles| writeln!(f, "{cycles} cycles a byte"))?;

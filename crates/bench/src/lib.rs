@@ -5,12 +5,15 @@ mod experiment;
 mod forecast;
 pub mod ggm;
 mod method;
+pub mod mp_spdz;
 mod native;
 mod phases;
 mod report;
 pub mod scale;
 pub mod silent;
+mod statistics;
 pub mod sweep;
+mod text;
 
 pub use experiment::{Experiment, Signed};
 pub use forecast::Forecast;

@@ -1,11 +1,15 @@
 //! What was run and how: the head of a report or a prediction.
 
 use std::fmt;
+use std::time::Duration;
 
+use itertools::Itertools;
 use quorate_algebra::Access;
-use quorate_dsl::{Arguments, Description, Form};
+use quorate_dsl::graph::Op;
+use quorate_dsl::{Arguments, Description, Form, Graph};
 use quorate_engine::{Options, Summary};
 use quorate_net::Network;
+use quorate_runtime::Host;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -26,11 +30,51 @@ pub struct Method {
     pub backend: &'static str,
     pub sharing: &'static str,
     pub conversion: &'static str,
-    pub optimize: &'static str,
+    /// `None` if the program has no circuit that can take several forms.
+    pub optimize: Option<&'static str>,
     pub check: &'static str,
     pub sec: u32,
-    pub rtt_ms: f64,
-    pub bandwidth_mbit: Option<f64>,
+    #[serde(flatten)]
+    network: Conditions,
+    emulated_links: Vec<EmulatedLink>,
+    hosts: Option<Vec<String>>,
+    /// Whether the program has any conversion, and any AND.
+    #[serde(skip)]
+    uses: [bool; 2],
+}
+
+#[derive(Serialize)]
+struct Conditions {
+    rtt_ms: f64,
+    bandwidth_mbit: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct EmulatedLink {
+    between: [usize; 2],
+    #[serde(flatten)]
+    conditions: Conditions,
+}
+
+impl Conditions {
+    fn new(rtt: Duration, bandwidth: Option<u64>) -> Self {
+        Self {
+            rtt_ms: rtt.as_nanos() as f64 / 1e6,
+            bandwidth_mbit: bandwidth.map(|bits| bits as f64 / 1e6),
+        }
+    }
+
+    /// In words, where the bandwidth has this `scope`.
+    fn describe(&self, scope: &str) -> String {
+        let limit = self
+            .bandwidth_mbit
+            .map(|mbit| format!(", {mbit} Mbit/s {scope}"));
+        format!(
+            "a round trip of {} ms{}",
+            self.rtt_ms,
+            limit.unwrap_or_default()
+        )
+    }
 }
 
 impl Subject {
@@ -59,18 +103,36 @@ impl Subject {
 }
 
 impl Method {
-    pub fn new(options: Options, network: Network, summary: Summary) -> Self {
+    pub fn new(graph: &Graph, options: Options, network: &Network, summary: Summary) -> Self {
+        let has_forms = graph.uses(&|op| {
+            op.converts() || matches!(op, Op::Circuit(function, _) if !function.is_fixed())
+        });
+        let links = network.links.iter().map(|link| EmulatedLink {
+            between: link.between.map(|party| party + 1),
+            conditions: Conditions::new(link.rtt.unwrap_or(network.rtt), link.bandwidth),
+        });
         Self {
             engine: summary.engine.name(),
             route: summary.route.map(Into::into),
             backend: "native",
             sharing: options.sharing.into(),
             conversion: summary.conversion.into(),
-            optimize: summary.goal.into(),
+            optimize: has_forms.then(|| summary.goal.into()),
             check: summary.verification.into(),
             sec: options.sec,
-            rtt_ms: network.rtt.as_nanos() as f64 / 1e6,
-            bandwidth_mbit: network.bandwidth.map(|bits| bits as f64 / 1e6),
+            network: Conditions::new(network.rtt, network.bandwidth),
+            emulated_links: links.collect(),
+            hosts: None,
+            uses: [graph.uses(&Op::converts), summary.and_gates > 0],
+        }
+    }
+
+    /// The same, with a party on each of `hosts`, if there are any.
+    pub fn on(self, hosts: &[Host]) -> Self {
+        let names = hosts.iter().map(Host::to_string).collect_vec();
+        Self {
+            hosts: Some(names).filter(|names| !names.is_empty()),
+            ..self
         }
     }
 }
@@ -102,7 +164,8 @@ impl fmt::Display for Method {
             optimize,
             check,
             sec,
-            rtt_ms,
+            network,
+            uses: [converts, has_ands],
             ..
         } = self;
         let route = self
@@ -113,20 +176,33 @@ impl fmt::Display for Method {
             f,
             "{backend} {engine} engine{route}, active security, sec {sec}"
         )?;
-        write!(
-            f,
-            "\n{sharing} sharing, {conversion} conversion, circuits optimized for {optimize} and checked by {check}"
-        )?;
-        if *rtt_ms > 0.0 || self.bandwidth_mbit.is_some() {
-            let limit = self
-                .bandwidth_mbit
-                .map(|mbit| format!(", {mbit} Mbit/s from each party"));
+        let choices = [
+            Some(format!("{sharing} sharing")),
+            converts.then(|| format!("{conversion} conversion")),
+            optimize.map(|goal| format!("circuits optimized for {goal}")),
+            has_ands.then(|| format!("ANDs checked by {check}")),
+        ];
+        write!(f, "\n{}", choices.iter().flatten().format(", "))?;
+        if network.rtt_ms > 0.0 || network.bandwidth_mbit.is_some() {
             write!(
                 f,
-                "\nemulated network: a round trip of {rtt_ms} ms{}",
-                limit.unwrap_or_default()
+                "\nemulated network: {}",
+                network.describe("from each party")
             )?;
         }
-        Ok(())
+        for EmulatedLink {
+            between: [one, other],
+            conditions,
+        } in &self.emulated_links
+        {
+            write!(
+                f,
+                "\nemulated between parties {one} and {other}: {}",
+                conditions.describe("each way")
+            )?;
+        }
+        self.hosts
+            .iter()
+            .try_for_each(|hosts| write!(f, "\none party on each of {}", hosts.join(", ")))
     }
 }

@@ -5,26 +5,29 @@ use std::time::SystemTime;
 
 use itertools::Itertools;
 use quorate_algebra::Replicated;
-use quorate_dsl::graph::Kind;
+use quorate_dsl::graph::{Kind, Node};
 use quorate_engine::{Engine, Options, Output, Plan, Request, Share};
 use quorate_net::Network;
-use quorate_runtime::{Error, Measured, Measurement, Measurer, Result, deal, open};
+use quorate_runtime::{Error, Host, Measured, Measurement, Measurer, Result, deal, open};
 
-use crate::experiment::{Outputs, WholeKey};
+use crate::experiment::{Outputs, WholeKey, check_complete};
+use crate::method::Method;
 use crate::phases::{Clocks, figures};
 use crate::{Experiment, Report, Signed};
 
 impl Experiment {
-    /// Runs among the parties that `start` gives. It calls `starting` with the number of each run.
+    /// Runs among the parties that `start` gives, which are on the `hosts` if there are any. It calls `starting` with the number of each run.
     pub fn run<M: Measurer>(
         &self,
         start: impl FnOnce(&Replicated) -> Result<M>,
         options: Options,
-        network: Network,
+        network: &Network,
+        hosts: &[Host],
         starting: impl Fn(usize),
     ) -> Result<(Report, Option<Signed>)> {
         let layout = options.check(&self.access)?;
-        self.check_complete()?;
+        network.check(layout.parties())?;
+        check_complete(&self.workload)?;
         self.check_size(&layout)?;
         let launch = SystemTime::now();
         Plan::check(|| self.workload.graph.clone(), &self.access, options)?;
@@ -42,7 +45,7 @@ impl Experiment {
 
         let mut meters = Vec::new();
         let mut results = Vec::new();
-        for run in 0..self.runs {
+        for run in 0..self.runs.saturating_add(self.warm_up) {
             starting(run);
             let mut measured = parties.measure(options, network, &|party| {
                 self.measurement(None, &secrets[party], &requests)
@@ -55,9 +58,10 @@ impl Experiment {
             measured
                 .iter_mut()
                 .for_each(|party| party.outputs = Vec::new());
-            meters.push(measured);
+            meters.extend((run >= self.warm_up).then_some(measured));
         }
-        self.conclude(&key, &results, figures(options, network, clocks, &meters))
+        let method = Method::new(&self.workload.graph, options, network, meters[0][0].summary);
+        self.conclude(&key, &results, figures(method.on(hosts), clocks, &meters))
     }
 
     fn measurement(
@@ -89,7 +93,7 @@ impl Experiment {
         let mut shares = vec![Vec::new(); layout.parties()];
         for (step, (graph, batch)) in self.workload.keygen.iter().enumerate() {
             let requests = vec![Vec::new(); *batch];
-            let measured = parties.measure(options, Network::default(), &|_| {
+            let measured = parties.measure(options, &Network::default(), &|_| {
                 self.measurement(Some(step), &[], &requests)
             })?;
             let outputs = open_all(layout, graph, &measured)?;
@@ -110,7 +114,7 @@ impl Experiment {
                         .iter()
                         .filter_map(|request| match &request[place] {
                             Output::Secret(share) => Some(share.clone()),
-                            Output::Public(_) => None,
+                            Output::Public(_) | Output::Private(_) => None,
                         });
                     shares.push(Share::concat(&parts.collect_vec()));
                 }
@@ -119,7 +123,8 @@ impl Experiment {
         Ok((key, shares))
     }
 
-    /// Each party's secrets in the graph's order: its shares of the `key`, and of the inputs, which are split here.
+    /// Each party's secrets in the graph's order: its shares of the `key`, and of the inputs, which are split here unless
+    /// they are one party's.
     fn add_inputs(&self, layout: &Replicated, key: Vec<Vec<Share>>) -> Result<Vec<Vec<Share>>> {
         let graph = &self.workload.graph;
         let distinct = if self.workload.same_inputs {
@@ -130,28 +135,21 @@ impl Experiment {
         let values = (0..distinct)
             .map(|number| self.workload.private_inputs(number))
             .collect_vec();
-        let input = |(place, kind): (usize, Kind)| {
+        let input = |(place, (node, _)): (usize, (&Node, bool))| {
             let kind = if distinct == 1 {
-                Some(kind)
+                node.kind
             } else {
-                kind.repeated(distinct)
+                node.kind.repeated(distinct)?
             };
-            kind.map(|kind| {
-                (
-                    kind,
-                    values
-                        .iter()
-                        .flat_map(|request| &request[place])
-                        .copied()
-                        .collect(),
-                )
-            })
+            let secret = values
+                .iter()
+                .flat_map(|request| &request[place])
+                .copied()
+                .collect();
+            Some((node.op.party(), kind, secret))
         };
-        let kinds = graph
-            .secret_inputs()
-            .filter(|&(_, of_key)| !of_key)
-            .map(|(node, _)| node.kind);
-        let inputs = deal(layout, graph.curve, kinds.enumerate().filter_map(input))?;
+        let nodes = graph.secret_inputs().filter(|&(_, of_key)| !of_key);
+        let inputs = deal(layout, graph.curve, nodes.enumerate().filter_map(input))?;
         let merge = |(key, inputs): (Vec<Share>, Vec<Share>)| {
             let mut sources = [inputs, key].map(Vec::into_iter);
             graph

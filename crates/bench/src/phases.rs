@@ -2,12 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use quorate_engine::{Cost, Options, PhaseCosts};
-use quorate_net::Network;
+use itertools::Itertools;
+use quorate_engine::{Cost, PhaseCosts};
 use quorate_runtime::Measured;
 
 use crate::method::Method;
-use crate::report::{Figures, Phases, Spent, Spread, mebibytes, median};
+use crate::report::{Figures, Link, Phases, Span, Spent, mebibytes, milliseconds};
+use crate::statistics::{Samples, median};
 
 #[derive(Clone, Copy)]
 pub enum Clocks {
@@ -17,18 +18,23 @@ pub enum Clocks {
     Apart(Duration),
 }
 
-pub fn figures(
-    options: Options,
-    network: Network,
-    clocks: Clocks,
-    runs: &[Vec<Measured>],
-) -> Figures {
+pub fn figures(method: Method, clocks: Clocks, runs: &[Vec<Measured>]) -> Figures {
     let offline = Phase::new(runs, clocks, |measure| &measure.costs.offline);
     let online = Phase::new(runs, clocks, |measure| &measure.costs.online);
-    let names = offline.0[0]
-        .iter()
-        .chain(&online.0[0])
-        .flat_map(|party| party.spans.keys());
+    let spans = || {
+        offline.0[0]
+            .iter()
+            .chain(&online.0[0])
+            .flat_map(|party| &party.spans)
+    };
+    let span = |(name, _): (&String, _)| {
+        let own = spans().filter(|(other, _)| *other == name);
+        let span = Span {
+            phases: Phases::new(offline.span(name), online.span(name)),
+            within: own.flat_map(|(_, span)| span.within.clone()).collect(),
+        };
+        (name.clone(), span)
+    };
     let starts = offline.0[0]
         .iter()
         .filter_map(|party| party.stretches.first());
@@ -41,21 +47,20 @@ pub fn figures(
     };
     let summary = runs[0][0].summary;
     Figures {
-        method: Method::new(options, network, summary),
-        setup_ms: median([setup]),
+        method,
+        setup_ms: milliseconds(setup),
         total: Phases::new(offline.total(), online.total()),
-        spread: Spread::new(&offline.times(), &online.times()),
+        samples: Samples {
+            offline: offline.times(),
+            online: online.times(),
+        },
         and_gates: summary.and_gates,
         and_depth: summary.and_depth,
         peak_rss_mb: mebibytes(runs.iter().flatten().map(|measure| measure.peak_rss_bytes)),
-        spans: names
-            .map(|name| {
-                (
-                    name.clone(),
-                    Phases::new(offline.span(name), online.span(name)),
-                )
-            })
-            .collect(),
+        spans: spans().unique_by(|&(name, _)| name).map(span).collect(),
+        links: Some(Link::all(runs[0].len(), |from, to| {
+            offline.0[0][from].sent[to] + online.0[0][from].sent[to]
+        })),
     }
 }
 
@@ -78,7 +83,7 @@ impl<'a> Phase<'a> {
 
     /// Each stretch of the phase lasts from the first party's start to the last party's end, or on several
     /// clocks as long as at the slowest party.
-    fn times(&self) -> Vec<Duration> {
+    fn times(&self) -> Vec<f64> {
         let time = |parties: &Vec<&PhaseCosts>| {
             let stretch = |index: usize| {
                 let stretches = || {
@@ -99,20 +104,12 @@ impl<'a> Phase<'a> {
             };
             (0..parties[0].stretches.len()).filter_map(stretch).sum()
         };
-        self.0.iter().map(time).collect()
+        self.0.iter().map(time).map(milliseconds).collect()
     }
 
     fn total(&self) -> Spent {
-        let bytes = self.0[0]
-            .iter()
-            .flat_map(|party| party.spans.values())
-            .map(|cost| cost.bytes)
-            .sum();
-        (
-            Some(median(self.times())),
-            Some(self.0[0][0].rounds),
-            Some(bytes),
-        )
+        let bytes = self.0[0].iter().flat_map(|party| &party.sent).sum();
+        (median(self.times()), Some(self.0[0][0].rounds), Some(bytes))
     }
 
     /// A part's time is the mean over the parties.
@@ -120,7 +117,13 @@ impl<'a> Phase<'a> {
         let costs = |parties: &[&PhaseCosts]| {
             parties
                 .iter()
-                .map(|party| party.spans.get(name).copied().unwrap_or_default())
+                .map(|party| {
+                    party
+                        .spans
+                        .get(name)
+                        .map(|span| span.cost)
+                        .unwrap_or_default()
+                })
                 .collect::<Vec<Cost>>()
         };
         let mean = |parties: &Vec<_>| {
@@ -132,7 +135,7 @@ impl<'a> Phase<'a> {
         };
         let first = costs(&self.0[0]);
         (
-            Some(median(self.0.iter().map(mean))),
+            median(self.0.iter().map(mean).map(milliseconds)),
             Some(first[0].rounds),
             Some(first.iter().map(|cost| cost.bytes).sum()),
         )

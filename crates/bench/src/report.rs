@@ -1,17 +1,14 @@
 //! What an experiment cost, as JSON and as text. `docs/cli.md` defines each field.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
-use tabled::builder::Builder;
-use tabled::settings::object::Columns;
-use tabled::settings::{Alignment, Padding, Style};
 
 use crate::method::{Method, Subject};
-
-pub const PHASES: [&str; 2] = ["preprocessing", "online"];
+use crate::statistics::Samples;
+use crate::text;
 
 /// The report of `quorate run`. Times are medians over the runs, and all figures are for the whole batch.
 #[derive(Serialize)]
@@ -34,11 +31,45 @@ pub struct Figures {
     #[serde(flatten)]
     pub total: Phases,
     #[serde(flatten)]
-    pub spread: Spread,
+    pub samples: Samples,
     pub and_gates: usize,
     pub and_depth: usize,
     pub peak_rss_mb: Option<f64>,
-    pub spans: BTreeMap<String, Phases>,
+    pub spans: Spans,
+    pub links: Option<Vec<Link>>,
+}
+
+pub type Spans = BTreeMap<String, Span>;
+
+#[derive(Serialize)]
+pub struct Span {
+    #[serde(flatten)]
+    pub phases: Phases,
+    /// The parts whose figures include these.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub within: BTreeSet<String>,
+}
+
+/// The traffic from one party to another, which are numbered from 1.
+#[derive(Serialize)]
+pub struct Link {
+    pub from: usize,
+    pub to: usize,
+    pub bytes: u64,
+}
+
+impl Link {
+    /// Every link among so many `parties`, with the `bytes` from each to each.
+    pub fn all(parties: usize, bytes: impl Fn(usize, usize) -> u64) -> Vec<Self> {
+        let pairs = itertools::iproduct!(0..parties, 0..parties).filter(|(from, to)| from != to);
+        pairs
+            .map(|(from, to)| Self {
+                from: from + 1,
+                to: to + 1,
+                bytes: bytes(from, to),
+            })
+            .collect()
+    }
 }
 
 /// Milliseconds, rounds and bytes, where the back end can give them.
@@ -77,37 +108,9 @@ impl Phases {
     }
 }
 
-/// The quickest and the slowest run of each phase.
-#[derive(Serialize)]
-pub struct Spread {
-    offline_ms_min: Option<f64>,
-    offline_ms_max: Option<f64>,
-    online_ms_min: Option<f64>,
-    online_ms_max: Option<f64>,
-}
-
-impl Spread {
-    pub fn new(offline: &[Duration], online: &[Duration]) -> Self {
-        let ms = |time: Option<&Duration>| time.copied().map(milliseconds);
-        Self {
-            offline_ms_min: ms(offline.iter().min()),
-            offline_ms_max: ms(offline.iter().max()),
-            online_ms_min: ms(online.iter().min()),
-            online_ms_max: ms(online.iter().max()),
-        }
-    }
-}
-
 /// To the microsecond.
 pub fn milliseconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1000.0
-}
-
-/// In milliseconds.
-pub fn median(times: impl IntoIterator<Item = Duration>) -> f64 {
-    let mut times = Vec::from_iter(times);
-    times.sort();
-    milliseconds((times[times.len() / 2] + times[(times.len() - 1) / 2]) / 2)
 }
 
 /// The largest of some numbers of bytes, to a tenth of a mebibyte.
@@ -116,28 +119,6 @@ pub fn mebibytes(sizes: impl Iterator<Item = Option<u64>>) -> Option<f64> {
         .flatten()
         .max()
         .map(|bytes| (bytes as f64 * 10.0 / f64::from(1 << 20)).round() / 10.0)
-}
-
-/// A line for each part of a run, under the headings.
-pub fn table<'a>(parts: impl IntoIterator<Item = (&'a str, Spent)>) -> tabled::Table {
-    let mut table = Builder::from_iter([["", "ms", "rounds", "bytes"]]);
-    for (name, (ms, rounds, bytes)) in parts {
-        let [rounds, bytes] = [rounds, bytes].map(|count| count.map(|count| count.to_string()));
-        let cells = [
-            Some(name.into()),
-            ms.map(|ms| format!("{ms:.2}")),
-            rounds,
-            bytes,
-        ];
-        table.push_record(cells.map(|cell| cell.unwrap_or("-".into())));
-    }
-    let mut table = table.build();
-    table.with(Style::empty()).with(Padding::zero());
-    table.modify(
-        Columns::new(1..),
-        (Alignment::right(), Padding::new(4, 0, 0, 0)),
-    );
-    table
 }
 
 impl fmt::Display for Report {
@@ -158,19 +139,18 @@ impl fmt::Display for Report {
         writeln!(f, "{subject}, {method}")?;
         writeln!(f, "batch of {batch}, median of {runs}\n")?;
 
-        let names = Vec::from_iter(figures.spans.keys().map(|name| format!("  {name}")));
-        let mut parts = vec![("setup", (Some(figures.setup_ms), None, None))];
-        for (phase, (name, whole)) in PHASES.into_iter().zip(total.figures()).enumerate() {
-            let spans = names
-                .iter()
-                .map(String::as_str)
-                .zip(figures.spans.values().map(|span| span.figures()[phase]));
-            parts.push((name, whole));
-            parts.extend(spans.filter(|&(_, (ms, rounds, _))| {
-                rounds > Some(0) || ms.map(|ms| 100.0 * ms) > whole.0
-            }));
-        }
-        writeln!(f, "{}", table(parts))?;
+        let setup = ("setup".into(), (Some(figures.setup_ms), None, None));
+        writeln!(
+            f,
+            "{}",
+            text::table(
+                [setup]
+                    .into_iter()
+                    .chain(text::parts(total, &figures.spans))
+            )
+        )?;
+        text::statistics(f, &figures.samples)?;
+        text::links(f, figures.links.as_deref().unwrap_or_default())?;
 
         writeln!(
             f,

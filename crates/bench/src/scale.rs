@@ -1,19 +1,23 @@
-//! Runs an experiment on SCALE-MAMBA, or writes out what it would run.
+//! Runs an experiment on SCALE-MAMBA, writes out what it would run, or runs what was written.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use itertools::Itertools;
+use quorate_algebra::Access;
 use quorate_circuits::Goal;
+use quorate_dsl::graph::{Kind, Node, Span};
 use quorate_dsl::{Arguments, Description};
-use quorate_engine::{Conversion, Options, Route, Sharing, Summary, Verification};
+use quorate_engine::{Conversion, Engine, Options, Route, Sharing, Summary, Verification};
 use quorate_net::Network;
-use quorate_runtime::{About, Error, Result, refuse};
+use quorate_runtime::{Error, Host, Result, refuse, unanimous};
 pub use quorate_scale::accompany;
-use quorate_scale::{Installation, SEC, ScaleEngine, Timed};
+use quorate_scale::{Installation, Job, Outcome, SEC, ScaleEngine, Timed};
 
-use crate::experiment::{WholeKey, workload};
+use crate::experiment::{WholeKey, check_complete, workload};
 use crate::method::Method;
-use crate::report::{Figures, Phases, Spread, mebibytes, median};
+use crate::report::{self, Figures, Phases, mebibytes, milliseconds};
+use crate::statistics::{Samples, median};
 use crate::{Experiment, Report, Signed};
 
 /// SCALE-MAMBA takes the requests one after another, at about two a second.
@@ -30,17 +34,72 @@ pub const OPTIONS: Options = Options {
     goal: None,
 };
 
-/// Its engine and the form of the circuits.
-fn choose(options: Options) -> Result<(ScaleEngine, Goal)> {
-    let engine = options.engine.unwrap_or_default();
-    let engine = engine
+/// Where the players run.
+pub struct Players<'a> {
+    /// The host of each. With none, all run on this machine.
+    pub hosts: &'a [Host],
+    /// The `quorate` binary.
+    pub program: PathBuf,
+    /// How long a player or a tool may be silent.
+    pub timeout: Duration,
+}
+
+/// Refuses what SCALE-MAMBA cannot be given.
+pub fn check(options: Options, network: &Network) -> Result<()> {
+    let fixed = Options {
+        engine: None,
+        sharing: OPTIONS.sharing,
+        goal: None,
+        ..options
+    };
+    if fixed != OPTIONS || *network != Network::default() {
+        refuse!(
+            "SCALE-MAMBA has only --sec {SEC}, --conversion dabit, --check triples and --route ot, and no emulated network"
+        );
+    }
+    Ok(())
+}
+
+fn counterpart(engine: Engine) -> Result<ScaleEngine> {
+    engine
         .on_scale_mamba()
-        .ok_or_else(|| Error::input(format!("SCALE-MAMBA has no {engine} engine")))?;
-    let goal = match engine {
+        .ok_or_else(|| Error::input(format!("SCALE-MAMBA has no {engine} engine")))
+}
+
+/// One request on a key that is never opened, with the form of the circuits filled in.
+fn job(arguments: Arguments, options: Options) -> Result<Job> {
+    let engine = options.engine.unwrap_or_default();
+    let goal = match counterpart(engine)? {
         ScaleEngine::Layered => Goal::Depth,
         ScaleEngine::Garbled => Goal::Size,
     };
-    Ok((engine, options.goal.unwrap_or(goal)))
+    Ok(Job {
+        arguments,
+        engine,
+        goal: options.goal.unwrap_or(goal),
+        batch: 1,
+        throwaway: false,
+    })
+}
+
+impl<'a> Players<'a> {
+    fn options(
+        self,
+        job: &Job,
+        access: &Access,
+        sharing: Sharing,
+    ) -> Result<quorate_scale::Options<'a>> {
+        Ok(quorate_scale::Options {
+            access: Options { sharing, ..OPTIONS }.check(access)?,
+            engine: counterpart(job.engine)?,
+            shamir: sharing == Sharing::Shamir,
+            requests: 1,
+            emitted: None,
+            hosts: self.hosts,
+            timeout: self.timeout,
+            program: self.program,
+        })
+    }
 }
 
 /// Writes the assembly, circuits and cues that make a key and serve one request. Nothing secret is opened.
@@ -50,129 +109,186 @@ pub fn emit(
     options: Options,
     folder: &Path,
 ) -> Result<()> {
-    let (engine, goal) = choose(options)?;
-    let compiled =
-        quorate_scale::compile(&(&workload(programs, &mut arguments)?).into(), goal, false)?;
-    compiled.write(folder, engine, 1).map(drop).about(folder)
+    let workload = workload(programs, &mut arguments)?;
+    let job = job(arguments, options)?;
+    job.emit(&workload, counterpart(job.engine)?, folder)
+}
+
+/// Runs an emitted `folder` on the `private` arguments, and gives a line for each public output of key generation and for
+/// each output of the request that is opened.
+pub fn play(
+    programs: &[Description],
+    folder: &Path,
+    private: Vec<String>,
+    (access, sharing): (&Access, Sharing),
+    players: Players,
+) -> Result<String> {
+    let (job, workload) = Job::open(folder, programs, private)?;
+    check_complete(&workload)?;
+    let options = quorate_scale::Options {
+        emitted: Some(folder),
+        ..players.options(&job, access, sharing)?
+    };
+    let (_, outcomes) = quorate_scale::run(&Installation::find()?, &job, &workload, &options)?;
+
+    let key = workload.public_key(&outcomes[0].setup).0.into_iter();
+    let key = key.map(|(name, bytes)| (name, hex::encode(bytes)));
+    let is_opened = |node: &Node| matches!(node.kind, Kind::Bytes(_)) || node.op.party().is_some();
+    let opened = workload
+        .graph
+        .output_nodes()
+        .enumerate()
+        .filter(|(_, node)| is_opened(node));
+    let values = outputs(opened.clone().map(|(_, node)| node), &outcomes, 0)?;
+    let shown = opened
+        .zip(values)
+        .map(|((place, _), value)| ("output", (workload.show)(place, &value)));
+    Ok(key
+        .chain(shown)
+        .map(|(name, value)| format!("{name} {value}\n"))
+        .collect())
+}
+
+/// The values of the output `nodes` in one `request`. Every player has the same, unless an output is one player's.
+fn outputs<'a>(
+    nodes: impl Iterator<Item = &'a Node>,
+    outcomes: &[Outcome],
+    request: usize,
+) -> Result<Vec<Vec<u8>>> {
+    let output = |(place, node): (usize, &Node)| {
+        let holders = node
+            .op
+            .party()
+            .map_or(outcomes, |party| &outcomes[party..=party]);
+        unanimous(
+            holders
+                .iter()
+                .map(|outcome| &outcome.requests[request].outputs[place]),
+        )
+        .cloned()
+    };
+    nodes.enumerate().map(output).collect()
 }
 
 impl Experiment {
-    /// Runs on the installation that `SCALE_HOME` names. `program` is the `quorate` binary, and a player or a tool may
-    /// be silent for `timeout`.
+    /// Runs on the installation that `SCALE_HOME` names.
     pub fn run_on_scale(
         &self,
         options: Options,
-        network: Network,
-        program: PathBuf,
-        timeout: Duration,
+        players: Players,
     ) -> Result<(Report, Option<Signed>)> {
-        let fixed = Options {
-            engine: None,
-            sharing: OPTIONS.sharing,
-            goal: None,
-            ..options
-        };
-        if fixed != OPTIONS || network != Network::default() {
-            refuse!(
-                "SCALE-MAMBA has only --sec {SEC}, --conversion dabit, --check triples and --route ot, and no emulated network"
-            );
-        }
         let installation = Installation::find()?;
-        let access = options.check(&self.access)?;
-        self.check_complete()?;
-        self.check_size(&access)?;
-        let requests = self.runs.saturating_mul(self.batch);
+        let job = Job {
+            batch: self.batch,
+            throwaway: true,
+            ..job(Arguments::clone(&self.arguments), options)?
+        };
+        let hosts = players.hosts;
+        let mut settings = players.options(&job, &self.access, options.sharing)?;
+        check_complete(&self.workload)?;
+        self.check_size(&settings.access)?;
+        let requests = self
+            .runs
+            .saturating_add(self.warm_up)
+            .saturating_mul(self.batch);
         if requests > MAX_REQUESTS {
             refuse!("on SCALE-MAMBA, --runs times --batch is at most {MAX_REQUESTS}");
         }
-        let (engine, goal) = choose(options)?;
-        let shamir = options.sharing == Sharing::Shamir;
-        let settings = quorate_scale::Options {
-            access,
-            engine,
-            shamir,
-            goal,
-            requests: 1 + requests,
-            timeout,
-            program,
-        };
+        settings.requests += requests;
         let launch = SystemTime::now();
-        let (compiled, outcomes) = quorate_scale::run(
-            &installation,
-            &self.arguments,
-            &self.workload,
-            self.batch,
-            &settings,
-        )?;
+        let (compiled, outcomes) =
+            quorate_scale::run(&installation, &job, &self.workload, &settings)?;
 
         // A run takes as long as it does at its slowest player.
-        let runs = || {
-            outcomes
-                .iter()
-                .map(|outcome| outcome.requests[1..].chunks(self.batch))
-        };
+        let first = 1 + self.warm_up * self.batch;
         let times = |time: &dyn Fn(&Timed) -> Duration| {
-            let slowest = |run| {
-                runs()
-                    .filter_map(|mut runs| runs.nth(run))
-                    .map(|batch| batch.iter().map(time).sum())
-                    .max()
+            let slowest = |start: usize| {
+                let batches = outcomes
+                    .iter()
+                    .map(|outcome| &outcome.requests[start..][..self.batch]);
+                batches.map(|batch| batch.iter().map(time).sum()).max()
             };
-            (0..self.runs)
+            (first..=requests)
+                .step_by(self.batch)
                 .filter_map(slowest)
-                .collect::<Vec<Duration>>()
+                .map(milliseconds)
+                .collect_vec()
         };
         let phases = |time: &dyn Fn(&Timed) -> Duration| {
-            Phases::new((None, None, None), (Some(median(times(time))), None, None))
+            Phases::new((None, None, None), (median(times(time)), None, None))
         };
-        let first = &outcomes[0];
+        let span = |name: &'static str| {
+            let timers = compiled
+                .spans
+                .iter()
+                .positions(|span| span.names().contains(&name))
+                .collect_vec();
+            let outer = compiled
+                .spans
+                .iter()
+                .filter(|span| span.inner == Some(name));
+            let span = report::Span {
+                phases: phases(&|request| timers.iter().map(|&timer| request.spans[timer]).sum()),
+                within: outer.map(|span| span.name.into()).collect(),
+            };
+            (name.to_owned(), span)
+        };
         let (and_gates, and_depth) = compiled.and_gates_and_depth();
-        let span = |name: &String| {
-            (
-                name.clone(),
-                phases(&|request| request.spans.get(name).copied().unwrap_or_default()),
-            )
-        };
         let summary = Summary {
-            engine: options.engine.unwrap_or_default(),
-            route: (engine == ScaleEngine::Garbled).then_some(OPTIONS.route),
+            engine: job.engine,
+            route: job.engine.has_routes().then_some(OPTIONS.route),
             verification: Verification::Triples,
             conversion: Conversion::DaBits,
-            goal,
+            goal: job.goal,
             and_gates,
             and_depth,
         };
+        let graph = &self.workload.graph;
+        let mut method = Method::new(graph, options, &Network::default(), summary).on(hosts);
+        method.backend = "scale";
+        // The players' clocks may not be ours, so the time from the first measured request on is taken off the whole.
+        let requests_of_one = &outcomes[0].requests;
+        let last = &requests_of_one[requests];
+        let measured = last
+            .start
+            .duration_since(requests_of_one[first].start)
+            .unwrap_or_default()
+            + last.total;
         let figures = Figures {
-            method: Method {
-                backend: "scale",
-                ..Method::new(options, network, summary)
-            },
-            setup_ms: median([first.requests[1]
-                .start
-                .duration_since(launch)
-                .unwrap_or_default()]),
+            method,
+            setup_ms: milliseconds(
+                launch
+                    .elapsed()
+                    .unwrap_or_default()
+                    .saturating_sub(measured),
+            ),
             total: phases(&|request| request.total),
-            spread: Spread::new(&[], &times(&|request| request.total)),
+            samples: Samples {
+                offline: Vec::new(),
+                online: times(&|request| request.total),
+            },
             and_gates,
             and_depth,
             peak_rss_mb: mebibytes(outcomes.iter().map(|outcome| outcome.peak_rss_bytes)),
-            spans: first.requests[1].spans.keys().map(span).collect(),
+            spans: compiled
+                .spans
+                .iter()
+                .copied()
+                .flat_map(Span::names)
+                .map(span)
+                .collect(),
+            links: None,
         };
-        let results: Vec<_> = runs()
-            .flatten()
-            .map(|batch| {
-                batch
-                    .iter()
-                    .map(|request| request.outputs.clone())
-                    .collect()
-            })
-            .collect();
+        let results: Vec<_> = (1..=requests)
+            .map(|request| outputs(graph.output_nodes(), &outcomes, request))
+            .try_collect()?;
+        let key = WholeKey {
+            public: outcomes[0].setup.clone(),
+            secrets: outcomes[0].secrets.clone(),
+        };
         self.conclude(
-            &WholeKey {
-                public: first.setup.clone(),
-                secrets: first.secrets.clone(),
-            },
-            &results,
+            &key,
+            &results.chunks(self.batch).map(Vec::from).collect_vec(),
             figures,
         )
     }

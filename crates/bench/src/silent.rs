@@ -1,7 +1,7 @@
 //! Silent ECDSA on throwaway seeds: the dealer, each party's expansion in turn, and then the signatures.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use quorate_algebra::Curve;
 use quorate_files::keys::ecdsa_from_der;
@@ -11,7 +11,9 @@ use quorate_runtime::{Error, Result, Settings, refuse};
 use quorate_silent::{Launcher, MAX_BATCH, Parameters, party_folders};
 use serde::Serialize;
 
-use crate::report::{Phases, Spread, mebibytes, median, milliseconds, table};
+use crate::report::{Phases, mebibytes, milliseconds};
+use crate::statistics::{Samples, median};
+use crate::text::{self, table};
 use crate::{MAX_BATCH_BYTES, Signed};
 
 /// The report of `quorate run silent-ecdsa`. What only the other programs have is null.
@@ -32,7 +34,7 @@ pub struct Report {
     #[serde(flatten)]
     total: Phases,
     #[serde(flatten)]
-    spread: Spread,
+    samples: Samples,
     seed_bytes: usize,
     expansion_ms: f64,
     expansion_us_per_tuple: f64,
@@ -64,6 +66,7 @@ pub fn run(
         ))
         .advise("raise --tuples"));
     }
+    settings.network.check(parties)?;
     let folder = tempfile::tempdir()?;
     let start = Instant::now();
     let (public_key, seed_bytes) = quorate_silent::deal(folder.path(), parameters)?;
@@ -104,10 +107,16 @@ pub fn run(
         let moments = || parties.iter().flat_map(|party| party.span);
         moments().max()?.duration_since(moments().min()?).ok()
     };
-    let times: Vec<Duration> = results.iter().filter_map(time).collect();
+    let times = Vec::from_iter(results.iter().filter_map(time).map(milliseconds));
     let first = &results[0];
-    let expansion_ms = median(expansions.iter().map(|expansion| expansion.time));
+    let expansion_ms = median(
+        expansions
+            .iter()
+            .map(|expansion| milliseconds(expansion.time)),
+    )
+    .unwrap_or_default();
     let expansion_us_per_tuple = (1e5 * expansion_ms / tuples as f64).round() / 100.0;
+    let offline_ms = (expansion_us_per_tuple * batch as f64).round() / 1000.0;
     let report = Report {
         program: "silent-ecdsa",
         access: format!("{parties},{}", parties - 1),
@@ -122,18 +131,18 @@ pub fn run(
         checked: true,
         setup_ms: milliseconds(setup),
         total: Phases::new(
+            (Some(offline_ms), Some(0), Some(0)),
             (
-                Some((expansion_us_per_tuple * batch as f64).round() / 1000.0),
-                Some(0),
-                Some(0),
-            ),
-            (
-                Some(median(times.clone())),
+                median(times.clone()),
                 Some(first[0].rounds),
                 Some(first.iter().map(|party| party.bytes).sum()),
             ),
         ),
-        spread: Spread::new(&[], &times),
+        // Every run spends tuples of the one expansion.
+        samples: Samples {
+            offline: vec![offline_ms; times.len()],
+            online: times,
+        },
         seed_bytes,
         expansion_ms,
         expansion_us_per_tuple,
@@ -182,6 +191,7 @@ impl fmt::Display for Report {
                     .chain(phases)
             )
         )?;
+        text::statistics(f, &self.samples)?;
         writeln!(
             f,
             "\na seed of {seed_bytes} bytes gives {tuples} tuples in {expansion_ms:.0} ms, or {expansion_us_per_tuple} µs each"

@@ -27,7 +27,7 @@ pub enum Command {
         json: bool,
     },
     /// Evaluate a circuit in the clear, and print one output a line
-    #[command(args = programs::flags(CIRCUIT.parameters))]
+    #[command(args = programs::flags(&CIRCUIT.parameters[..2]))]
     Eval,
 }
 
@@ -35,8 +35,10 @@ pub enum Command {
 pub enum Name {
     /// The compression function: the block, then the chaining value
     Sha512,
-    /// The permutation of SHAKE256
+    /// The permutation of SHAKE256, with its bytes in the order of FIPS 202
     KeccakF,
+    /// The same with its bytes reversed, as in the public Keccak_f.txt
+    KeccakFReversed,
     /// The cipher: the key, then the block
     Aes128,
     /// The cipher with 128 bits of key and 256 of block, in that order
@@ -52,6 +54,7 @@ impl Command {
                 let function = match name {
                     Name::Sha512 => sha512::compression(),
                     Name::KeccakF => keccak::permutation(),
+                    Name::KeccakFReversed => keccak::reversed_permutation(),
                     Name::Aes128 => aes::cipher(),
                     Name::Lowmc => LowMc::measured().cipher(Method::FourRussians),
                 };

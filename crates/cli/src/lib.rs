@@ -28,7 +28,7 @@ use rustix::process::{DumpableBehavior, Resource, Rlimit, set_dumpable_behavior,
 use tracing::info;
 
 use self::committee::{agent, backup, hosts, keys, renewal, sign, status};
-use self::measure::{cost, emit, run, sweep};
+use self::measure::{cost, emit, play, run, sweep};
 use self::output::print;
 
 /// The engine allocates a few small vectors in every round, and many large ones in every chunk.
@@ -53,6 +53,8 @@ enum Command {
     Cost(cost::Cost),
     /// Write a program as assembly and circuits for SCALE-MAMBA
     Emit(emit::Emit),
+    /// Run what `emit` has written, on the SCALE-MAMBA that $SCALE_HOME names
+    Play(play::Play),
     /// Make a committee on this machine
     Init(keys::Init),
     /// Make a shared key, or split an existing one
@@ -100,7 +102,11 @@ enum Command {
     Party(Party),
     /// The process beside one SCALE-MAMBA player, which `run` starts
     #[command(hide = true)]
-    Companion,
+    Companion {
+        /// Where the others reach it, if it has a host of its own
+        #[arg(long)]
+        address: Option<String>,
+    },
 }
 
 /// Without a folder, a party only takes measurements.
@@ -114,6 +120,12 @@ struct Party {
     /// Be a party of silent ECDSA, whose second count is kept in this folder
     #[arg(long)]
     silent: Option<PathBuf>,
+    /// Where the others reach it, if it has a host of its own
+    #[arg(long, conflicts_with = "folder")]
+    address: Option<String>,
+    /// Where it deviates
+    #[arg(long, conflicts_with = "folder")]
+    cheat: Option<String>,
 }
 
 /// The whole command line, with the programs of `registry`. Parties are started from the same binary, so they have
@@ -166,12 +178,35 @@ fn ignore_case(command: clap::Command) -> clap::Command {
 }
 
 impl Command {
+    /// Whether it neither reads nor writes a stored key. A party that has a folder refuses for itself.
+    fn is_keyless(&self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Run(_)
+                | Cost(_)
+                | Emit(_)
+                | Play(_)
+                | Sweep(_)
+                | Verify(_)
+                | Circuit(_)
+                | Party(_)
+                | Companion { .. }
+                | Completions { .. }
+                | Man { .. }
+        )
+    }
+
     /// `given` is this command's part of the command line.
     fn run(self, registry: Registry, given: &ArgMatches) -> Result<ExitCode> {
+        if !self.is_keyless() {
+            quorate_runtime::require_honest_build()?;
+        }
         match self {
             Self::Run(command) => command.run(&registry, given),
             Self::Cost(command) => command.run(&registry, given),
             Self::Emit(command) => command.run(&registry, given),
+            Self::Play(command) => command.run(&registry),
             Self::Sweep(command) => command.run(&registry),
             Self::Init(command) => command.run(),
             Self::Keygen(command) => command.run(),
@@ -206,15 +241,23 @@ impl Command {
                 purpose,
                 seal_file,
                 silent,
+                address,
+                cheat,
             }) => match (folder, silent) {
-                (None, _) => quorate_runtime::serve_measurements(&registry),
+                (None, _) => quorate_runtime::serve_measurements(
+                    &registry,
+                    address.as_deref(),
+                    cheat.as_deref(),
+                ),
                 (Some(folder), None) => {
                     quorate_custody::serve_pipes(&folder, purpose, seal_file.as_deref())
                 }
                 (Some(folder), Some(witnesses)) => quorate_silent::serve_pipes(&folder, &witnesses),
             }
             .map_err(Error::input),
-            Self::Companion => quorate_bench::scale::accompany(&registry).map_err(Error::input),
+            Self::Companion { address } => {
+                quorate_bench::scale::accompany(&registry, address.as_deref())
+            }
         }
         .map(|()| ExitCode::SUCCESS)
     }

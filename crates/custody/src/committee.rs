@@ -269,6 +269,7 @@ impl Committee {
 
     /// Opens the committee in `folder`.
     pub fn open(folder: &Path) -> Result<Self> {
+        quorate_runtime::require_honest_build()?;
         let path = folder.join(COMMITTEE_FILE);
         if !path.exists() {
             return Err(Error::file(folder, Self::why_missing(folder)));

@@ -132,6 +132,9 @@ impl KeyProgram {
                 match output {
                     Output::Public(bytes) => outputs.public.0.push((name, bytes)),
                     Output::Secret(share) => outputs.shares.push(share),
+                    Output::Private(_) => {
+                        unreachable!("no program on stored keys has one party's output")
+                    }
                 }
             }
             outputs

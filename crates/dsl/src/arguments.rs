@@ -31,7 +31,7 @@ pub enum Form {
     Number,
     /// The path of a file, which is given without a flag and is not reported. A program has at most one.
     File,
-    /// Text, any number of times, that stands for secret inputs. It reaches no party and no report.
+    /// Text, any number of times, that stands for secret inputs. As an argument it reaches no party and no report.
     Private,
 }
 

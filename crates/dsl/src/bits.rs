@@ -193,7 +193,7 @@ impl<'p> Value<'p> for Bits<'p> {
     fn named(self, name: &'static str) -> Self {
         if let Bit::Of(id, _) = self.bits[0] {
             let node = &mut self.program.graph.borrow_mut().nodes[id];
-            if matches!(node.op, Op::Secret { .. }) && node.name.is_empty() {
+            if matches!(node.op, Op::Secret { .. } | Op::Input { .. }) && node.name.is_empty() {
                 node.name = name;
             }
         }

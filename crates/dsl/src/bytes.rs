@@ -38,6 +38,7 @@ impl Program {
     ) -> Bytes<'p> {
         let host = Host {
             name,
+            explanation: None,
             function: Arc::new(move |args| function(args.try_into().ok()?).map(T::into)),
         };
         Bytes(self.push(Op::Host(host), &args.map(|arg| arg.0), Kind::Bytes(T::LEN)))
@@ -48,6 +49,11 @@ impl Program {
         self.bind(bytes);
         let owned = bytes.to_vec();
         self.host("literal", [], move |[]| Some(owned.clone()))
+            .explained(format!(
+                "the {} bytes [{}]",
+                bytes.len(),
+                hex::encode(bytes)
+            ))
             .sized(bytes.len())
     }
 }
@@ -66,14 +72,24 @@ impl<'p> Bytes<'p> {
         self.0.program
     }
 
+    /// Says in words what the [`Program::host`] call that gave these bytes computes. `emit` writes that beside the call.
+    pub fn explained(self, explanation: impl Into<Arc<str>>) -> Self {
+        if let Op::Host(host) = &mut self.program().graph.borrow_mut().nodes[self.0.id].op {
+            host.explanation = Some(explanation.into());
+        }
+        self
+    }
+
     /// The bytes in `range`.
     pub fn slice(self, range: Range<usize>) -> Self {
         let len = range.len();
+        let explanation = format!("the {len} bytes from byte {} on", range.start);
         self.program().bind(&range);
         self.program()
             .host("slice", [self], move |[bytes]| {
                 bytes.get(range.clone()).map(Vec::from)
             })
+            .explained(explanation)
             .sized(len)
     }
 
@@ -83,7 +99,9 @@ impl<'p> Bytes<'p> {
         let is_host = matches!(program.graph.borrow().nodes[self.0.id].op, Op::Host(_));
         let checked = match self.0.kind() {
             Kind::Bytes(None) if is_host => self,
-            _ => program.host("sized", [self], |[bytes]| Some(bytes.to_vec())),
+            _ => program
+                .host("sized", [self], |[bytes]| Some(bytes.to_vec()))
+                .explained("the same bytes"),
         };
         program.graph.borrow_mut().nodes[checked.0.id].kind = Kind::Bytes(Some(len));
         checked

@@ -39,7 +39,7 @@ pub fn run(
         let args = node.args.iter().map(|&arg| &values[arg][..]).collect_vec();
         let value = match node.op {
             Op::Field(index) => fields[index].as_ref().into(),
-            Op::Secret { index, .. } => secrets[index].as_ref().into(),
+            Op::Secret { index, .. } | Op::Input { index, .. } => secrets[index].as_ref().into(),
             _ => with_field!(graph.curve, F => evaluate::<F>(graph, node, &args))?,
         };
         values.push(value);
@@ -65,7 +65,9 @@ fn evaluate<F: Field>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<
     };
     let count = node.kind.count();
     Ok(match &node.op {
-        Op::Field(_) | Op::Secret { .. } => unreachable!("inputs are not computed"),
+        Op::Field(_) | Op::Secret { .. } | Op::Input { .. } => {
+            unreachable!("inputs are not computed")
+        }
         Op::Random => match node.kind {
             Kind::Scalars(_) => F::reduce(&random(2 * F::BYTES)).to_integer(),
             Kind::Bits(len) => low_bits(&random(len.div_ceil(8)), len),
@@ -74,7 +76,7 @@ fn evaluate<F: Field>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<
         Op::Host(host) => host.call(args, node.kind)?,
         Op::Constant(value) => F::reduce(&value.to_bytes_le()).to_integer(),
         Op::Reduce | Op::ToScalar => scalar(0).to_integer(),
-        Op::Encode | Op::Share | Op::Reveal { .. } => args[0].to_vec(),
+        Op::Encode | Op::Share | Op::Reveal { .. } | Op::OutputTo(_) => args[0].to_vec(),
         Op::Pow(exponent) => scalar(0).pow(exponent).to_integer(),
         Op::Add => (scalar(0) + scalar(1)).to_integer(),
         Op::Sub => (scalar(0) - scalar(1)).to_integer(),

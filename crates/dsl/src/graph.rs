@@ -28,7 +28,7 @@ pub struct Graph {
     pub secrets: Vec<Kind>,
     /// The number of public fields in a request.
     pub fields: usize,
-    /// The results. One of kind [`Kind::Bytes`] is public, and any other stays shared.
+    /// The results. One of kind [`Kind::Bytes`] is public. Any other stays shared, unless it is an [`Op::OutputTo`].
     pub outputs: Vec<NodeId>,
     /// What the host functions depend on besides their arguments.
     pub(crate) parameters: Vec<crate::Digest>,
@@ -36,7 +36,7 @@ pub struct Graph {
 
 impl Graph {
     /// The nodes of the outputs, in order.
-    pub fn output_nodes(&self) -> impl Iterator<Item = &Node> {
+    pub fn output_nodes(&self) -> impl Iterator<Item = &Node> + Clone {
         self.outputs.iter().map(|&output| &self.nodes[output])
     }
 
@@ -53,6 +53,7 @@ impl Graph {
     pub fn secret_inputs(&self) -> impl Iterator<Item = (&Node, bool)> {
         self.nodes.iter().filter_map(|node| match node.op {
             Op::Secret { early, .. } => Some((node, early)),
+            Op::Input { .. } => Some((node, false)),
             _ => None,
         })
     }
@@ -63,6 +64,27 @@ impl Graph {
             .filter(|&(_, early)| early == of_key)
             .map(|(node, _)| node.name)
             .collect()
+    }
+
+    /// Whether an output depends on an operation that is `wanted`, here or in the body of a loop.
+    pub fn uses(&self, wanted: &impl Fn(&Op) -> bool) -> bool {
+        let mut live = self
+            .nodes
+            .iter()
+            .zip(self.readers())
+            .filter(|&(_, readers)| readers > 0);
+        live.any(|(node, _)| match &node.op {
+            Op::Repeat { body, .. } => body.uses(wanted),
+            op => wanted(op),
+        })
+    }
+
+    /// Refuses an input or output of a party that is not among so many `parties`.
+    pub fn check_parties(&self, parties: usize) -> Result<(), NoSuchParty> {
+        let mut named = self.nodes.iter().filter_map(|node| node.op.party());
+        named
+            .find(|&party| party >= parties)
+            .map_or(Ok(()), |party| Err(NoSuchParty { party, parties }))
     }
 
     /// How often each node is read, as an output or by a node that an output depends on. A back end
@@ -83,6 +105,49 @@ impl Graph {
     }
 }
 
+/// A program has an input or output of this `party`, and there are fewer `parties`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the program has an input or output of party {}, but there are only {parties} parties", party + 1)]
+pub struct NoSuchParty {
+    party: usize,
+    parties: usize,
+}
+
+/// A named part of a program, which reports count separately.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    /// Its name.
+    pub name: &'static str,
+    /// A part within it. The work counts towards both.
+    pub inner: Option<&'static str>,
+}
+
+impl Span {
+    /// The part within this one that is called `inner`.
+    pub fn with(self, inner: &'static str) -> Self {
+        Self {
+            inner: Some(inner).filter(|&inner| inner != self.name),
+            ..self
+        }
+    }
+
+    /// The same part as a conversion, which is counted separately wherever it is.
+    pub fn converting(self) -> Self {
+        self.with("conversion")
+    }
+
+    /// The names that the work counts towards.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        [self.name].into_iter().chain(self.inner)
+    }
+}
+
+impl From<&'static str> for Span {
+    fn from(name: &'static str) -> Self {
+        Self { name, inner: None }
+    }
+}
+
 /// One operation and its result.
 #[derive(Clone, Serialize)]
 pub struct Node {
@@ -94,7 +159,7 @@ pub struct Node {
     pub kind: Kind,
     /// The named part of the program that it belongs to.
     #[serde(skip)]
-    pub span: &'static str,
+    pub span: Span,
     /// The name of an input or output, if it has one.
     #[serde(skip)]
     pub name: &'static str,
@@ -239,6 +304,30 @@ pub enum Op {
         /// The number of blocks. Where it differs between requests, a [`block`] past the end leaves the state as it is.
         count: BlockCount,
     },
+    /// A secret input that one party alone is given, with the request.
+    Input {
+        /// Its place among the secret inputs.
+        index: usize,
+        /// The party, numbered from 0.
+        party: usize,
+    },
+    /// The same secret, as an output that is opened to this party alone.
+    OutputTo(usize),
+}
+
+impl Op {
+    /// The party that gives this input, or gets this output.
+    pub fn party(&self) -> Option<usize> {
+        match *self {
+            Self::Input { party, .. } | Self::OutputTo(party) => Some(party),
+            _ => None,
+        }
+    }
+
+    /// Whether it passes between bits and scalars or words.
+    pub fn converts(&self) -> bool {
+        matches!(self, Self::ToScalar | Self::ToBits { .. } | Self::WordBits)
+    }
 }
 
 /// A named function of public bytes, which each party computes for itself.
@@ -246,6 +335,9 @@ pub enum Op {
 pub struct Host {
     /// Its name.
     pub name: &'static str,
+    /// What it computes, in words, for someone who computes it elsewhere.
+    #[serde(skip)]
+    pub explanation: Option<Arc<str>>,
     #[serde(skip)]
     pub(crate) function: Arc<HostFunction>,
 }

@@ -12,7 +12,7 @@
 //! | [`Bits`] | nobody | a string of bits |
 //! | [`Words`] | nobody | a vector of integers modulo 2^32 |
 //!
-//! A secret cannot be compared, branched on or printed, and a program names no party, share or check.
+//! A secret cannot be compared, branched on or printed, and a program names no share or check.
 //! A function that misuses these types, such as by giving a circuit too few wires, panics as it records.
 
 mod arguments;

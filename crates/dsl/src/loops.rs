@@ -120,9 +120,11 @@ impl<'p> Blocks<'p> {
         let program = self.bytes.program();
         let start = first * self.block_len;
         program.bind(start);
-        let rest = program.host("rest", [self.bytes], move |[bytes]| {
-            bytes.get(start..).map(Vec::from)
-        });
+        let rest = program
+            .host("rest", [self.bytes], move |[bytes]| {
+                bytes.get(start..).map(Vec::from)
+            })
+            .explained(format!("all the bytes from byte {start} on"));
         let count = BlockCount {
             most: self.count.most - first,
             mean: self.count.mean.map(|mean| mean.saturating_sub(first)),
@@ -218,6 +220,10 @@ impl Program {
                 self.host("block", [data], move |[data]| {
                     Some(block(data, index, block_len))
                 })
+                .explained(format!(
+                    "the {block_len} bytes from byte {} on, or zeros past the end",
+                    index * block_len
+                ))
                 .sized(block_len)
             };
             return (0..count.most).map(nth).fold(state, step);
@@ -234,6 +240,12 @@ impl Program {
                 kinds(&after),
                 kinds(&first),
                 "a step keeps the shape of the state"
+            );
+            let recorded = body.graph.borrow().secrets.len() + body.graph.borrow().outputs.len();
+            assert_eq!(
+                recorded,
+                first.len(),
+                "a step has no input or output of its own"
             );
             for handle in &after {
                 body.output(handle);

@@ -119,7 +119,7 @@ pub(crate) fn assert_none_is_revealed_early(graph: &Graph, masks: &[[NodeId; 2]]
     for (reveal, node) in graph.nodes.iter().enumerate() {
         let reveals = matches!(
             node.op,
-            Op::Reveal { masked: false } | Op::RevealPoint | Op::Repeat { .. }
+            Op::Reveal { masked: false } | Op::RevealPoint | Op::Repeat { .. } | Op::OutputTo(_)
         );
         if masks.is_empty() || !reveals {
             continue;

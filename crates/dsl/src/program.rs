@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use num_bigint::BigUint;
 use quorate_algebra::Curve;
 
-use crate::graph::{Graph, Kind, Node, NodeId, Op};
+use crate::graph::{Graph, Kind, Node, NodeId, Op, Span};
 use crate::{Bits, Bytes, Point, Public, Scalar, Scalars, Words};
 
 /// A program being recorded.
 pub struct Program {
     pub(crate) graph: RefCell<Graph>,
-    pub(crate) span: Cell<&'static str>,
+    pub(crate) span: Cell<Span>,
     constants: RefCell<HashMap<BigUint, NodeId>>,
     /// Each mask that has been consumed, and the opening that it hides.
     pub(crate) masks: RefCell<Vec<[NodeId; 2]>>,
@@ -89,7 +89,7 @@ impl Program {
         };
         let program = Self {
             graph: graph.into(),
-            span: Cell::new("program"),
+            span: Cell::new("program".into()),
             constants: RefCell::default(),
             masks: RefCell::default(),
         };
@@ -106,7 +106,16 @@ impl Program {
 
     /// Names what `body` records, for reports and for the cheating harness.
     pub fn span<T>(&self, name: &'static str, body: impl FnOnce() -> T) -> T {
-        let outer = self.span.replace(name);
+        self.within(name.into(), body)
+    }
+
+    /// Names a part of the current span. A report shows it separately, and still counts it in that span.
+    pub fn subspan<T>(&self, name: &'static str, body: impl FnOnce() -> T) -> T {
+        self.within(self.span.get().with(name), body)
+    }
+
+    fn within<T>(&self, span: Span, body: impl FnOnce() -> T) -> T {
+        let outer = self.span.replace(span);
         let result = body();
         self.span.set(outer);
         result
@@ -134,6 +143,16 @@ impl Program {
     /// The next secret input: a scalar that comes with the request.
     pub fn input_scalar(&self) -> Scalar<'_> {
         Scalar(self.secret(Kind::Scalars(1), false))
+    }
+
+    /// The next secret input: bits that only `party` is given, with the request. Parties are numbered from 1.
+    pub fn input_bits_from(&self, party: usize, len: usize) -> Bits<'_> {
+        Bits::of(self.input(party, Kind::Bits(len)))
+    }
+
+    /// The next secret input: a scalar that only `party` is given.
+    pub fn input_scalar_from(&self, party: usize) -> Scalar<'_> {
+        Scalar(self.input(party, Kind::Scalars(1)))
     }
 
     /// The next secret input: bits of a key, which preprocessing may use.
@@ -193,6 +212,18 @@ impl Program {
         self.graph.borrow_mut().outputs.push(handle.id);
     }
 
+    /// Makes secret bits or a secret scalar the next output, and opens it to `party` alone once everything has been checked.
+    pub fn output_to<'p>(&'p self, party: usize, value: &impl Value<'p>) {
+        let secret = value.handle();
+        let kind = secret.kind();
+        assert!(
+            matches!(kind, Kind::Bits(_) | Kind::Scalars(1)),
+            "one party's output is secret bits or a secret scalar"
+        );
+        let name = secret.program.graph.borrow().nodes[secret.id].name;
+        self.output(&secret.then(Op::OutputTo(from_one(party)), kind).named(name));
+    }
+
     pub(crate) fn random(&self, kind: Kind) -> Handle<'_> {
         self.push(Op::Random, &[], kind)
     }
@@ -202,12 +233,17 @@ impl Program {
             args.iter().all(|arg| std::ptr::eq(arg.program, self)),
             "values belong to one program"
         );
+        let span = self.span.get();
         let nodes = &mut self.graph.borrow_mut().nodes;
         nodes.push(Node {
+            span: if op.converts() {
+                span.converting()
+            } else {
+                span
+            },
             op,
             args: args.iter().map(|arg| arg.id).collect(),
             kind,
-            span: self.span.get(),
             name: "",
         });
         Handle {
@@ -223,9 +259,23 @@ impl Program {
     }
 
     pub(crate) fn secret(&self, kind: Kind, early: bool) -> Handle<'_> {
+        self.next_secret(kind, |index| Op::Secret { index, early })
+    }
+
+    fn input(&self, party: usize, kind: Kind) -> Handle<'_> {
+        let party = from_one(party);
+        self.next_secret(kind, |index| Op::Input { index, party })
+    }
+
+    fn next_secret(&self, kind: Kind, op: impl FnOnce(usize) -> Op) -> Handle<'_> {
         assert!(kind.count() > 0, "a secret is not empty");
         let index = self.graph.borrow().secrets.len();
         self.graph.borrow_mut().secrets.push(kind);
-        self.push(Op::Secret { index, early }, &[], kind)
+        self.push(op(index), &[], kind)
     }
+}
+
+/// A program numbers the parties from 1, as papers do, and a graph numbers them from 0.
+fn from_one(party: usize) -> usize {
+    party.checked_sub(1).expect("parties are numbered from 1")
 }

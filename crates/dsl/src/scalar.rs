@@ -109,9 +109,11 @@ impl<'p> Scalar<'p> {
     pub fn reveal_is_zero(self) -> Bytes<'p> {
         let program = self.program();
         let blinded = (self * program.random_scalar()).reveal().to_bytes();
-        program.host("is zero", [blinded], |[blinded]| {
-            Some([blinded.iter().all(|&byte| byte == 0).into()])
-        })
+        program
+            .host("is zero", [blinded], |[blinded]| {
+                Some([blinded.iter().all(|&byte| byte == 0).into()])
+            })
+            .explained("the byte 1 if every byte is 0, and otherwise the byte 0")
     }
 
     /// Opens `self · G`, once all that lies under it has been checked.

@@ -47,6 +47,10 @@ pub enum Unusable {
     OnThisEngine(Box<Self>, &'static str),
     #[error("an emulated network has a round trip of at most 10s, and at least 10kbit")]
     Network,
+    #[error(transparent)]
+    Link(#[from] quorate_net::NoSuchParty),
+    #[error(transparent)]
+    Party(#[from] quorate_dsl::graph::NoSuchParty),
     #[error("the plan is for another access structure")]
     OtherStructure,
     #[error("the shares do not fit the program's secret inputs")]
@@ -88,8 +92,8 @@ pub enum Check {
     /// The holders of a component of an input compare it.
     #[error("the parties' copies of a share differ")]
     Copies,
-    /// The holders of a component of a product compare it.
-    #[error("a party sent different shares of a product to different parties")]
+    /// The holders of a component of a product compare it, and everyone compares a masked input.
+    #[error("a party sent different shares of a product or input to different parties")]
     Consistency,
     /// Each opened component is compared with the other holders' hashes.
     #[error("an opened share is not the one that its other holders have")]

@@ -29,15 +29,20 @@ mod session;
 mod sharing;
 mod tally;
 
+#[cfg(any(test, feature = "cheat"))]
+pub use channel::probe::Cheat;
 pub use choices::{Conversion, Route, Sharing, Verification};
 pub use engines::{Engine, Options, ScaleEngine, Summary};
 pub use error::{Check, Error, Unusable};
-pub use meter::{Cost, Costs, PhaseCosts};
+pub use meter::{Cost, Costs, PhaseCosts, SpanCost, SpanCosts};
 pub use plan::Plan;
 pub use run::{Output, Request};
 pub use session::{Job, Session};
 pub use sharing::{Handover, Resharing, Share, Wiped};
 pub use tally::{Conditions, Prediction};
+
+/// Whether this build has the feature `cheat`. If so, it must not be given a stored key.
+pub const CAN_CHEAT: bool = cfg!(feature = "cheat");
 
 /// Fills `bytes` from the operating system.
 fn system_random(bytes: &mut [u8]) {

@@ -1,21 +1,42 @@
 //! Counts time, rounds and bytes, by phase and by the named parts of a program.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::time::{Duration, Instant, SystemTime};
 
+use quorate_dsl::graph::Span;
 use serde::{Deserialize, Serialize};
 
-/// What some work cost one party.
+/// What some work cost.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Cost {
     /// The time on the wall, waiting included.
     pub time: Duration,
     /// The one-way flights of messages.
     pub rounds: u64,
-    /// The payload sent.
+    /// The payload sent. It stops at the largest number, which a prediction for a huge structure can reach.
     pub bytes: u64,
 }
+
+impl std::ops::AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.time = self.time.saturating_add(other.time);
+        self.rounds += other.rounds;
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
+}
+
+/// What a named part cost.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SpanCost {
+    /// Its cost, with that of any parts within it.
+    pub cost: Cost,
+    /// The parts whose costs include this one's.
+    pub within: BTreeSet<String>,
+}
+
+/// The parts, by their names.
+pub type SpanCosts = BTreeMap<String, SpanCost>;
 
 /// What one phase cost one party.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,7 +47,9 @@ pub struct PhaseCosts {
     /// The rounds of the phase. Parts that run side by side share theirs.
     pub rounds: u64,
     /// The cost of each named part.
-    pub spans: BTreeMap<String, Cost>,
+    pub spans: SpanCosts,
+    /// The payload sent to each party.
+    pub sent: Vec<u64>,
 }
 
 /// What a party has spent.
@@ -44,35 +67,109 @@ pub(crate) enum Phase {
     Online,
 }
 
-/// The running stretch is kept apart from the totals, so that a round costs no lookup by name.
-pub(crate) struct Meter {
-    costs: Costs,
-    stretch: Option<(Phase, SystemTime)>,
-    rounds: u64,
-    spans: Vec<Span>,
-    current: usize,
-    since: Instant,
+/// The costs of the parts since they were last moved out. They are kept in a list, so that a round costs no lookup by name.
+#[derive(Default)]
+pub(crate) struct Accounts {
+    accounts: Vec<Account>,
+    span: Span,
+    /// The places of the current part's accounts.
+    current: Vec<usize>,
 }
 
 #[derive(Default)]
-struct Span {
+struct Account {
     name: &'static str,
-    cost: Cost,
+    within: BTreeSet<&'static str>,
+    /// `None` if nothing has been charged to it.
+    cost: Option<Cost>,
     waiting: bool,
 }
 
+impl Accounts {
+    /// Charges what follows to `span`.
+    pub fn enter(&mut self, span: Span) {
+        if span == self.span {
+            return;
+        }
+        self.span = span;
+        self.current.clear();
+        for name in span.names() {
+            let known = self
+                .accounts
+                .iter()
+                .position(|account| account.name == name);
+            let place = known.unwrap_or_else(|| {
+                self.accounts.push(Account {
+                    name,
+                    ..Account::default()
+                });
+                self.accounts.len() - 1
+            });
+            self.accounts[place]
+                .within
+                .extend((name != span.name).then_some(span.name));
+            self.current.push(place);
+        }
+        self.charge(Cost::default());
+    }
+
+    pub fn charge(&mut self, cost: Cost) {
+        for &place in &self.current {
+            *self.accounts[place].cost.get_or_insert_default() += cost;
+        }
+    }
+
+    /// Notes that the current part takes part in the coming round.
+    pub fn wait(&mut self) {
+        for &place in &self.current {
+            self.accounts[place].waiting = true;
+        }
+    }
+
+    /// Counts that round so many `times`, for each part that waits for it.
+    pub fn round(&mut self, times: u64) {
+        for account in &mut self.accounts {
+            if mem::take(&mut account.waiting) {
+                account.cost.get_or_insert_default().rounds += times;
+            }
+        }
+    }
+
+    pub fn move_into(&mut self, totals: &mut SpanCosts) {
+        for account in &mut self.accounts {
+            if let Some(cost) = account.cost.take() {
+                let total = totals.entry(account.name.into()).or_default();
+                total.cost += cost;
+                total
+                    .within
+                    .extend(mem::take(&mut account.within).into_iter().map(String::from));
+            }
+        }
+        if let [_, inner] = self.current[..] {
+            self.accounts[inner].within.insert(self.span.name);
+        }
+    }
+}
+
+/// One party's costs.
+pub(crate) struct Meter {
+    costs: Costs,
+    stretch: Option<(Phase, SystemTime)>,
+    /// The rounds of the running stretch, and its payload to each party.
+    rounds: u64,
+    sent: Vec<u64>,
+    accounts: Accounts,
+    since: Instant,
+}
+
 impl Meter {
-    pub fn new() -> Self {
-        let spans = vec![Span {
-            name: "agreement",
-            ..Span::default()
-        }];
+    pub fn new(parties: usize) -> Self {
         Self {
             costs: Costs::default(),
             stretch: None,
             rounds: 0,
-            spans,
-            current: 0,
+            sent: vec![0; parties],
+            accounts: Accounts::default(),
             since: Instant::now(),
         }
     }
@@ -84,68 +181,51 @@ impl Meter {
         }
         self.lap();
         let now = SystemTime::now();
-        let rounds = mem::take(&mut self.rounds);
-        let spans = self
-            .spans
-            .iter_mut()
-            .map(|span| (span.name, mem::take(&mut span.cost)))
-            .filter(|(_, cost)| !cost.time.is_zero())
-            .collect::<Vec<_>>();
-        let Some((ended, start)) = mem::replace(&mut self.stretch, phase.map(|phase| (phase, now)))
-        else {
-            return;
+        let ended = mem::replace(&mut self.stretch, phase.map(|phase| (phase, now)));
+        let costs = match ended {
+            Some((Phase::Offline, _)) => &mut self.costs.offline,
+            Some((Phase::Online, _)) => &mut self.costs.online,
+            None => &mut PhaseCosts::default(),
         };
-        let costs = if ended == Phase::Offline {
-            &mut self.costs.offline
-        } else {
-            &mut self.costs.online
-        };
-        costs.stretches.push([start, now]);
-        costs.rounds += rounds;
-        for (name, cost) in spans {
-            let sum = costs.spans.entry(name.into()).or_default();
-            sum.time += cost.time;
-            sum.rounds += cost.rounds;
-            sum.bytes += cost.bytes;
+        costs.stretches.extend(ended.map(|(_, start)| [start, now]));
+        costs.rounds += mem::take(&mut self.rounds);
+        costs.sent.resize(self.sent.len(), 0);
+        for (total, sent) in costs.sent.iter_mut().zip(&mut self.sent) {
+            *total += mem::take(sent);
         }
+        self.accounts.move_into(&mut costs.spans);
     }
 
-    /// Charges what follows to the part `name`.
-    pub fn enter(&mut self, name: &'static str) {
-        if name != self.span() {
+    /// Charges what follows to the part `span`.
+    pub fn enter(&mut self, span: impl Into<Span>) {
+        let span = span.into();
+        if span != self.span() {
             self.lap();
-            self.current = self
-                .spans
-                .iter()
-                .position(|span| span.name == name)
-                .unwrap_or_else(|| {
-                    self.spans.push(Span {
-                        name,
-                        ..Span::default()
-                    });
-                    self.spans.len() - 1
-                });
+            self.accounts.enter(span);
         }
     }
 
-    pub fn span(&self) -> &'static str {
-        self.spans[self.current].name
+    pub fn span(&self) -> Span {
+        self.accounts.span
     }
 
-    pub fn sent(&mut self, bytes: usize) {
-        self.spans[self.current].cost.bytes += bytes as u64;
+    pub fn sent(&mut self, to: usize, bytes: usize) {
+        let bytes = bytes as u64;
+        self.sent[to] += bytes;
+        self.accounts.charge(Cost {
+            bytes,
+            ..Cost::default()
+        });
     }
 
     /// Notes that the current part takes part in the coming round.
     pub fn wait(&mut self) {
-        self.spans[self.current].waiting = true;
+        self.accounts.wait();
     }
 
     pub fn round(&mut self) {
         self.rounds += 1;
-        for span in &mut self.spans {
-            span.cost.rounds += u64::from(mem::take(&mut span.waiting));
-        }
+        self.accounts.round(1);
     }
 
     pub fn take(&mut self) -> Costs {
@@ -154,6 +234,10 @@ impl Meter {
 
     fn lap(&mut self) {
         let now = Instant::now();
-        self.spans[self.current].cost.time += now - mem::replace(&mut self.since, now);
+        let time = now - mem::replace(&mut self.since, now);
+        self.accounts.charge(Cost {
+            time,
+            ..Cost::default()
+        });
     }
 }

@@ -26,7 +26,7 @@ pub struct Job<'a> {
     /// What else the parties must agree on, such as the name and epoch of the key.
     pub label: &'a [u8],
     /// This party's shares of the secret inputs, which all the requests use. An input that is no key may
-    /// instead be [repeated](Kind::repeated), with a value for each request.
+    /// instead be [repeated](Kind::repeated), with a value for each request. One party's input is [given](Share::give) whole.
     pub secrets: &'a [Share],
     /// The requests.
     pub requests: &'a [Request],
@@ -84,7 +84,7 @@ impl Session {
             };
             channel.run("agreement", async {
                 Ok(everyone_finds(admit(party, plan, job).is_ok()).await?
-                    && everyone_finds(party.copies_match(job.secrets.iter().collect()).await)
+                    && everyone_finds(party.copies_match(shared(plan, job, |_| true)).await)
                         .await?)
             })
         })
@@ -164,7 +164,7 @@ impl Session {
         }
         self.agree(quorate_dsl::digest("network", &network))?;
         self.attempt(|party| {
-            party.channel.emulate(network)?;
+            party.channel.emulate(&network)?;
             let (network, cores) = party
                 .channel
                 .run("agreement", party.channel.survey(network))?;
@@ -175,6 +175,20 @@ impl Session {
     /// Tells the peers that this party will not take part in the next job, and ends the session.
     pub fn refuse(&mut self) {
         self.close(Notice::Refused);
+    }
+
+    /// Has this party deviate once in the coming jobs.
+    #[cfg(any(test, feature = "cheat"))]
+    pub fn cheat(&self, cheat: crate::Cheat) {
+        if let Some(party) = &self.party {
+            party.channel.probe.aim(cheat);
+        }
+    }
+
+    /// If those jobs had no place for that deviation, the places that they had.
+    #[cfg(any(test, feature = "cheat"))]
+    pub fn missed_cheat(&self) -> Option<Vec<String>> {
+        self.party.as_ref()?.channel.probe.missed()
     }
 
     /// What this party has spent on jobs since the last call.
@@ -228,8 +242,10 @@ fn admit(party: &Party, plan: &Plan, job: Job) -> Result<(), Unusable> {
             .kind
             .repeated(job.requests.len())
             .filter(|_| !secret.early);
-        itertools::chain([secret.kind], each)
-            .any(|kind| share.fits(&plan.access, party.me, plan.curve, kind))
+        let held = secret
+            .owner
+            .map_or(party.parts(), |owner| usize::from(owner == party.me));
+        itertools::chain([secret.kind], each).any(|kind| share.has(held, plan.curve, kind))
     };
     if plan.access != party.access {
         Err(Unusable::OtherStructure)
@@ -315,15 +331,15 @@ fn agree(party: &Party, statement: Digest) -> Result<()> {
 }
 
 fn compare_copies(party: &Party, plan: &Plan, job: Job, early: bool) -> Result<()> {
-    let secrets = job
-        .secrets
-        .iter()
-        .zip(&plan.secrets)
-        .filter(|(_, secret)| secret.early == early);
-    party.channel.run(
-        "agreement",
-        party.compare_copies(secrets.map(|(share, _)| share).collect()),
-    )
+    let shares = shared(plan, job, |secret| secret.early == early);
+    party.channel.run("agreement", party.compare_copies(shares))
+}
+
+/// The shares of those `wanted` inputs that the parties are given copies of.
+fn shared<'a>(plan: &Plan, job: Job<'a>, wanted: impl Fn(&SecretInput) -> bool) -> Vec<&'a Share> {
+    let inputs = job.secrets.iter().zip(&plan.secrets);
+    let inputs = inputs.filter(|(_, secret)| secret.owner.is_none() && wanted(secret));
+    inputs.map(|(share, _)| share).collect()
 }
 
 fn prepare<F: Exponent>(

@@ -368,3 +368,63 @@ fn messages_of_mixed_lengths_take_the_rounds_of_the_longest_and_only_their_own_t
     assert_eq!(mixed_rounds, rounds);
     assert!(mixed_traffic < traffic / 3, "{mixed_traffic} of {traffic}");
 }
+
+#[test]
+fn inputs_from_one_party_and_outputs_to_one_party_on_every_engine_and_structure() {
+    for access in sample(structures(), 2) {
+        for (options, engine) in itertools::iproduct!(all_options(&access), Engine::all()) {
+            let engine = Some(engine);
+            cases::private(3)
+                .on(&access, Options { engine, ..options })
+                .assert_right();
+        }
+    }
+    let access = threshold(3, 1);
+    let case = cases::private(5);
+    let ot = Options {
+        engine: "hss".parse().ok(),
+        route: Route::Ot,
+        ..QUICK
+    };
+    let mut bench = case.on(&access, ot);
+    bench.assert_right();
+    bench.plan = common::plan(&case.graph, &access, common::PROVED, 2).unwrap();
+    bench.assert_right();
+
+    let graph = Program::record(Curve::Ed25519, |program| {
+        program.output_to(4, &program.random_scalar())
+    });
+    let refusal = common::plan(&graph, &access, QUICK, 1).err().unwrap();
+    assert!(
+        refusal
+            .to_string()
+            .contains("party 4, but there are only 3")
+    );
+}
+
+#[test]
+fn a_threshold_of_any_size_is_predicted_and_cannot_be_run() {
+    let cases = [
+        cases::signature("ed448ph"),
+        cases::derivation(Instance::REG12, 1),
+    ];
+    for (case, engine) in itertools::iproduct!(&cases, Engine::all()) {
+        let options = Options {
+            engine: Some(engine),
+            conversion: Some(Conversion::EdaBits),
+            ..common::PROVED
+        };
+        let bytes = [(7, 3), (11, 5), (21, 10), (32, 15)].map(|(parties, corrupt)| {
+            let access = Access::threshold(parties, corrupt).unwrap();
+            let plan =
+                Plan::for_prediction(&case.graph, &access, options, 1, &common::LOOPBACK).unwrap();
+            assert!(parties == 7 || common::plan(&case.graph, &access, options, 1).is_err());
+            let prediction = plan.predict(1, &common::LOOPBACK);
+            prediction
+                .offline
+                .bytes
+                .saturating_add(prediction.online.bytes)
+        });
+        assert!(bytes.is_sorted_by(|less, more| less < more), "{bytes:?}");
+    }
+}

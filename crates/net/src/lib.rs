@@ -14,7 +14,7 @@ mod usage;
 
 pub use cancel::Cancel;
 pub use connect::{Peer, on_loopback};
-pub use emulation::Network;
+pub use emulation::{LinkConditions, Network, NoSuchParty, transfer_time};
 pub use identity::Identity;
 pub use mesh::{Mesh, Notice};
 pub use stream::Stream;

@@ -84,8 +84,9 @@ impl Mesh {
     }
 
     /// Delays the coming rounds as `network` would. All the parties must do so at once, and on one machine.
-    pub fn emulate(&mut self, network: Network) -> Result<(), Error> {
-        self.uplink = (network != Network::default()).then(|| Uplink::new(network));
+    pub fn emulate(&mut self, network: &Network) -> Result<(), Error> {
+        self.uplink =
+            (*network != Network::default()).then(|| Uplink::new(network, self.me, self.parties()));
         let patience = self.patience();
         self.links
             .iter()
@@ -130,10 +131,7 @@ impl Mesh {
         let Some(uplink) = &mut self.uplink else {
             return self.transfer();
         };
-        let stamp = uplink.stamp(self.links.iter().map(Link::queued).sum());
-        for link in &mut self.links {
-            link.add_trailers(&stamp);
-        }
+        uplink.stamp(&mut self.links);
         self.transfer()?;
         if let Some(uplink) = &self.uplink {
             uplink.wait(self.links.iter_mut().filter_map(Link::take_trailer));
@@ -146,7 +144,7 @@ impl Mesh {
             + self
                 .uplink
                 .as_ref()
-                .map_or(Duration::ZERO, |uplink| uplink.network.allowance())
+                .map_or(Duration::ZERO, |uplink| uplink.allowance)
     }
 
     fn transfer(&mut self) -> Result<(), Error> {
@@ -187,7 +185,7 @@ impl Mesh {
             + self
                 .uplink
                 .take()
-                .map_or(Duration::ZERO, |uplink| uplink.network.rtt);
+                .map_or(Duration::ZERO, |uplink| uplink.longest_rtt);
         let mut witness = None;
         loop {
             for link in &mut self.links {

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::sync::Barrier;
 use std::time::Duration;
 
-use quorate_net::{Error, Identity, Mesh, Network, Notice, Peer, on_loopback};
+use quorate_net::{Error, Identity, LinkConditions, Mesh, Network, Notice, Peer, on_loopback};
 use quorate_testkit::bytes;
 
 const PATIENT: Duration = Duration::from_secs(30);
@@ -129,16 +129,39 @@ fn an_emulated_network_delivers_the_same_bytes_and_none_early() {
     let network = Network {
         rtt: Duration::from_millis(40),
         bandwidth: Some(8_000_000),
+        links: Vec::new(),
     };
     let start = std::time::Instant::now();
     on_loopback(3, PATIENT, |mut mesh| {
-        mesh.emulate(network).unwrap();
+        mesh.emulate(&network).unwrap();
         [1, 0, 25_000, 1]
             .into_iter()
             .try_for_each(|len| round(&mut mesh, len))
             .unwrap();
         assert!(start.elapsed() >= Duration::from_millis(3 * 20 + 50));
-        mesh.emulate(Network::default()).unwrap();
+        mesh.emulate(&Network::default()).unwrap();
         round(&mut mesh, 5).unwrap();
+    });
+}
+
+#[test]
+fn a_link_has_its_own_delay_and_bandwidth_in_both_directions() {
+    let link = LinkConditions {
+        between: [2, 0],
+        rtt: Some(Duration::from_millis(100)),
+        bandwidth: Some(800_000),
+    };
+    let network = Network {
+        links: vec![link],
+        ..Network::default()
+    };
+    assert_eq!(network.link(0, 1), (Duration::ZERO, None));
+    assert_eq!(network.among(&[0, 2]).link(0, 1), network.link(0, 2));
+    assert!(network.among(&[0, 1]) == Network::default() && network.check(2).is_err());
+    let start = std::time::Instant::now();
+    on_loopback(3, PATIENT, |mut mesh| {
+        mesh.emulate(&network).unwrap();
+        round(&mut mesh, 5_000).unwrap();
+        assert!(mesh.me() == 1 || start.elapsed() >= Duration::from_millis(50 + 50));
     });
 }

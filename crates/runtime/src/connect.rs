@@ -1,14 +1,14 @@
-//! How parties that a client has started find one another: each opens a port on loopback, and the client tells each
-//! where the others are.
+//! How parties that a client has started find one another: each opens a port, and the client tells each where
+//! the others are.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::time::Duration;
 
 use quorate_algebra::Replicated;
 use quorate_net::{Identity, Mesh, Peer};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Parties, Result, Runner, quorum, refuse, replies};
+use crate::{About, Error, Parties, Result, Runner, quorum, refuse, replies};
 
 /// Open a port.
 #[derive(Serialize, Deserialize)]
@@ -50,25 +50,50 @@ impl<C: Serialize + From<Listen> + From<Connect>> Parties<C> {
     }
 }
 
-/// A party's port, once it has been told to open one.
+/// A party's port, once it has been told to open one. By default it is on loopback.
 #[derive(Default)]
-pub struct Listener(Option<(TcpListener, Identity)>);
+pub struct Listener {
+    address: Option<IpAddr>,
+    open: Option<(TcpListener, Identity)>,
+}
 
 impl Listener {
+    /// For a party that the others reach at `address`, if it has a host of its own.
+    pub fn at(address: Option<&str>) -> Result<Self> {
+        let resolve = |name: &str| (name, 0).to_socket_addrs().within(name);
+        let found = address
+            .map(resolve)
+            .transpose()?
+            .and_then(|mut found| found.next());
+        Ok(Self {
+            address: found.map(|found| found.ip()),
+            open: None,
+        })
+    }
+
     /// Opens a port, at which the party shows `identity`.
     pub fn open(&mut self, identity: Identity) -> Result<Peer> {
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(Error::unavailable)?;
+        let ip = self.address.unwrap_or(Ipv4Addr::LOCALHOST.into());
+        // Behind a router that translates addresses, a host does not have the one at which it is reached.
+        let any = if ip.is_ipv4() {
+            Ipv4Addr::UNSPECIFIED.into()
+        } else {
+            Ipv6Addr::UNSPECIFIED.into()
+        };
+        let choices = [Some(ip), self.address.map(|_| any)].into_iter().flatten();
+        let choices = Vec::from_iter(choices.map(|ip| SocketAddr::new(ip, 0)));
+        let socket = TcpListener::bind(&choices[..]).map_err(Error::unavailable)?;
         let peer = Peer {
-            address: socket.local_addr().map_err(Error::unavailable)?,
+            address: SocketAddr::new(ip, socket.local_addr().map_err(Error::unavailable)?.port()),
             certificate: identity.certificate.clone(),
         };
-        self.0 = Some((socket, identity));
+        self.open = Some((socket, identity));
         Ok(peer)
     }
 
     /// Connects to `peers`, among which this party has that `place`.
     pub fn connect(&self, place: usize, peers: &[Peer], timeout: Duration) -> Result<Mesh> {
-        let Some((socket, identity)) = &self.0 else {
+        let Some((socket, identity)) = &self.open else {
             refuse!("the party does not listen");
         };
         Ok(Mesh::connect(place, identity, socket, peers, timeout)?)

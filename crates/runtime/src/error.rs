@@ -216,6 +216,8 @@ bad_input!(
     quorate_algebra::AccessError,
     quorate_algebra::ReplicationError,
     quorate_dsl::ArgumentError,
+    quorate_dsl::graph::NoSuchParty,
     quorate_engine::Unusable,
+    quorate_net::NoSuchParty,
     quorate_files::keys::Error
 );

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `error`, [`wire`] | the error that crosses processes, and typed requests with their replies |
 //! | `parties`, `pipes` | a client's lines to its parties, and the other end in a party that it has started |
+//! | `hosts`, [`processes`] | starting a program on another host, and other people's programs on this one |
 //! | [`quorum`], `connect` | which parties are enough, and how they find one another |
 //! | `runner` | one party's session, with its plans and its stock of preprocessing |
 //! | `measurement` | runs any program of a registry on shares that the client gives |
@@ -11,10 +12,12 @@
 
 mod connect;
 mod error;
+mod hosts;
 mod local;
 mod measurement;
 mod parties;
 mod pipes;
+pub mod processes;
 pub mod quorum;
 mod runner;
 pub mod wire;
@@ -23,8 +26,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use connect::{Connect, Listen, Listener};
 pub use error::{About, Error, ErrorKind, Fault, Result};
+pub use hosts::{Host, Program, Remote};
 pub use local::{deal, open, run_locally};
-pub use measurement::{LocalParties, Measured, Measurement, Measurer, serve_measurements};
+pub use measurement::{
+    Measured, Measurement, Measurer, Placement, StartedParties, serve_measurements,
+};
 pub use parties::{Parties, Settings, unanimous};
 pub use pipes::{HEARTBEAT, Progress, serve_pipes};
 pub use runner::{Context, Planned, Recipe, Runner};
@@ -32,6 +38,16 @@ pub use runner::{Context, Planned, Recipe, Runner};
 /// Locks `mutex`, even if it is poisoned. It is for state in which no invariant spans a panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Refuses to go on in a build whose parties can cheat. Whatever opens a stored key calls it first.
+pub fn require_honest_build() -> Result<()> {
+    if quorate_engine::CAN_CHEAT {
+        refuse!(
+            "this build has the feature `cheat`, so it refuses stored keys; use a build without it"
+        );
+    }
+    Ok(())
 }
 
 /// Bytes from the operating system.

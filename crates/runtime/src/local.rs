@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use quorate_algebra::{Access, Curve, Replicated};
-use quorate_dsl::graph::Kind;
+use quorate_dsl::graph::{Kind, Node};
 use quorate_dsl::{Graph, Named};
 use quorate_engine::{Conditions, Job, Options, Output, Plan, Session, Share, Unusable};
 
@@ -17,7 +17,7 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 /// Runs `graph` among the parties of `access`, each a thread with TLS connections on loopback, with every check.
 ///
 /// It splits the `secrets` among the parties, runs the `requests` as one batch, and gives the outputs of each request
-/// with the secret ones put together.
+/// with the secret ones put together. One party's input goes to that party alone, and its output comes from it.
 pub fn run_locally(
     graph: &Graph,
     access: &Access,
@@ -28,10 +28,12 @@ pub fn run_locally(
     let layout = options.check(access)?;
     let names = Vec::from_iter(graph.secret_inputs().map(|(node, _)| node.name));
     let secrets = secrets.arrange(&names).ok_or(Unusable::Shares)?;
+    graph.check_parties(access.parties())?;
+    let inputs = zip(graph.secret_inputs(), secrets);
     let shares = deal(
         &layout,
         graph.curve,
-        graph.secrets.iter().copied().zip(secrets),
+        inputs.map(|((node, _), secret)| (node.op.party(), node.kind, secret)),
     )?;
     let names = graph.field_names();
     let requests: Vec<_> = requests
@@ -45,7 +47,7 @@ pub fn run_locally(
         access,
         options,
         requests.len(),
-        Conditions::default(),
+        &Conditions::default(),
     )?;
     let results = quorate_net::on_loopback(access.parties(), TIMEOUT, |mesh| {
         let job = Job {
@@ -65,15 +67,19 @@ pub fn run_locally(
         .collect())
 }
 
-/// Splits each secret, and gives each party's shares.
+/// Gives each party's shares of the `secrets`. One that has an owner goes to that party whole.
 pub fn deal(
     access: &Replicated,
     curve: Curve,
-    secrets: impl IntoIterator<Item = (Kind, Vec<u8>)>,
+    secrets: impl IntoIterator<Item = (Option<usize>, Kind, Vec<u8>)>,
 ) -> Result<Vec<Vec<Share>>> {
     let mut parties = vec![Vec::new(); access.parties()];
-    for (kind, secret) in secrets {
-        for (shares, share) in zip(&mut parties, Share::deal(access, curve, kind, &secret)?) {
+    for (owner, kind, secret) in secrets {
+        let dealt = match owner {
+            Some(owner) => Share::give(access.parties(), owner, &secret),
+            None => Share::deal(access, curve, kind, &secret)?,
+        };
+        for (shares, share) in zip(&mut parties, dealt) {
             shares.push(share);
         }
     }
@@ -86,12 +92,18 @@ pub fn open(
     graph: &Graph,
     parties: &[&[Vec<Output>]],
 ) -> Result<Vec<Vec<Vec<u8>>>> {
-    let output = |request: usize, place: usize, kind| {
+    let output = |request: usize, place: usize, node: &Node| {
+        let kind = node.kind;
         let mut copies = Vec::new();
         let mut shares = Vec::new();
         for (party, outputs) in parties.iter().enumerate() {
             match (outputs[request].get(place), kind) {
-                (Some(Output::Public(bytes)), Kind::Bytes(_)) => copies.push(bytes),
+                (Some(Output::Public(bytes)), Kind::Bytes(_)) => copies.push(&bytes[..]),
+                (Some(Output::Private(whole)), _)
+                    if whole.components.len() == usize::from(node.op.party() == Some(party)) =>
+                {
+                    copies.extend(whole.components.iter().map(|bytes| &bytes[..]));
+                }
                 (
                     Some(Output::Secret(share)),
                     Kind::Bits(_) | Kind::Scalars(_) | Kind::Words(_),
@@ -104,7 +116,7 @@ pub fn open(
             }
         }
         if shares.is_empty() {
-            unanimous(copies).cloned()
+            unanimous(copies).map(Vec::from)
         } else {
             Ok(Share::combine(access, graph.curve, kind, shares)?.to_vec())
         }
@@ -113,7 +125,7 @@ pub fn open(
         graph
             .output_nodes()
             .enumerate()
-            .map(|(place, node)| output(request, place, node.kind))
+            .map(|(place, node)| output(request, place, node))
             .collect()
     };
     (0..unanimous(parties.iter().map(|outputs| outputs.len()))?)

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::wire::Answer;
 use crate::{
-    Connect, Context, Error, Listen, Listener, Parties, Recipe, Result, Runner, Settings, refuse,
-    replies, serve_pipes,
+    Connect, Context, Error, Host, Listen, Listener, Parties, Program, Recipe, Remote, Result,
+    Runner, Settings, refuse, replies, serve_pipes,
 };
 
 /// One batch of requests, as one party is given it.
@@ -52,7 +52,7 @@ pub trait Measurer {
     fn measure(
         &mut self,
         options: Options,
-        network: Network,
+        network: &Network,
         measurement: &dyn Fn(usize) -> Measurement,
     ) -> Result<Vec<Measured>>;
 
@@ -108,44 +108,114 @@ impl Measurement {
 enum Command {
     Listen(Listen),
     Connect(Connect),
-    Measure(Options, Network, Measurement),
+    Measure(Options, Network, Box<Measurement>),
 }
 
 replies! {
     Measurement => Measured,
 }
 
-/// Processes on this machine that have no folders, and only take measurements.
-pub struct LocalParties(Parties<Command>);
+/// Where parties are started, and how they behave.
+#[derive(Clone, Default)]
+pub struct Placement {
+    /// A host for each party in turn. With none, all run on this machine.
+    pub hosts: Vec<Host>,
+    /// The party that deviates, and where. Only a build with the feature `cheat` takes one.
+    pub cheater: Option<(usize, String)>,
+}
 
-impl LocalParties {
-    /// Starts and connects them.
-    pub fn start(access: &Replicated, settings: &Settings) -> Result<Self> {
-        let mut parties =
-            Parties::start(Parties::<Command>::names(access), settings, |_| Vec::new())?;
-        parties.connect(access, &parties.all())?;
-        Ok(Self(parties))
+impl Placement {
+    /// The hosts of so many `parties`, unless they cannot be placed so on this `network`.
+    pub fn hosts(&self, parties: usize, network: &Network) -> Result<&[Host]> {
+        let hosts = self.hosts.len();
+        if (1..parties).contains(&hosts) {
+            refuse!("--hosts: {parties} parties need as many hosts, and it names {hosts}");
+        } else if hosts > 0 && *network != Network::default() {
+            refuse!("--hosts: a network can be emulated only among parties on one machine");
+        } else if self
+            .cheater
+            .as_ref()
+            .is_some_and(|(party, _)| *party >= parties)
+        {
+            refuse!("--cheat: there are only {parties} parties");
+        }
+        Ok(&self.hosts[..hosts.min(parties)])
     }
 }
 
-impl Measurer for LocalParties {
+/// Processes that have no folders, and only take measurements.
+pub struct StartedParties {
+    parties: Parties<Command>,
+    spans_hosts: bool,
+}
+
+impl StartedParties {
+    /// Starts and connects them.
+    pub fn start(access: &Replicated, settings: &Settings, placement: &Placement) -> Result<Self> {
+        let hosts = placement.hosts(access.parties(), &settings.network)?;
+        let names = Parties::<Command>::names(access);
+        let flags = |party| {
+            let own = placement
+                .cheater
+                .iter()
+                .filter(move |(cheater, _)| *cheater == party);
+            own.map(|(_, place)| format!("--cheat={place}"))
+        };
+        let mut parties = if hosts.is_empty() {
+            Parties::start(names, settings, |party| {
+                flags(party).map(Into::into).collect()
+            })?
+        } else {
+            let programs = &[Program::read(settings.program()?)?];
+            let remote = Remote {
+                programs,
+                timeout: settings.timeout,
+            };
+            let arguments = |party| ["party".into()].into_iter().chain(flags(party)).collect();
+            let mut started = remote.start(hosts, arguments)?.into_iter();
+            let names = names
+                .iter()
+                .zip(hosts)
+                .map(|(name, host)| format!("{name} on {host}"));
+            Parties::adopt(names.collect(), settings, |_| {
+                Ok(started.next().expect("each has a host"))
+            })?
+        };
+        parties.connect(access, &parties.all())?;
+        Ok(Self {
+            parties,
+            spans_hosts: !hosts.is_empty(),
+        })
+    }
+}
+
+impl Measurer for StartedParties {
     fn measure(
         &mut self,
         options: Options,
-        network: Network,
+        network: &Network,
         measurement: &dyn Fn(usize) -> Measurement,
     ) -> Result<Vec<Measured>> {
-        let all = self.0.all();
-        self.0.send(&all, |party| {
-            Command::Measure(options, network, measurement(party))
+        let all = self.parties.all();
+        self.parties.send(&all, |party| {
+            Command::Measure(options, network.clone(), measurement(party).into())
         });
-        self.0.collect::<Measurement>(&all)
+        self.parties.collect::<Measurement>(&all)
+    }
+
+    fn spans_hosts(&self) -> bool {
+        self.spans_hosts
     }
 }
 
-/// Makes this process one of [`LocalParties`].
-pub fn serve_measurements(programs: &[Description]) -> io::Result<()> {
-    let open = || Ok((Listener::default(), None));
+/// Makes this process one of [`StartedParties`]. It has an `address` if it has a host of its own, and deviates at the
+/// place that `cheat` names.
+pub fn serve_measurements(
+    programs: &[Description],
+    address: Option<&str>,
+    cheat: Option<&str>,
+) -> io::Result<()> {
+    let open = || Ok((Listener::at(address)?, None));
     serve_pipes(
         open,
         |(listener, runner), command, progress| match command {
@@ -153,19 +223,51 @@ pub fn serve_measurements(programs: &[Description]) -> io::Result<()> {
                 .open(Identity::generate()?)
                 .map(Answer::to::<Listen>),
             Command::Connect(connect) => {
-                *runner = Some(listener.start(&connect)?);
+                runner.insert(listener.start(&connect)?).has_own_host = address.is_some();
                 Ok(Answer::to::<Connect>(()))
             }
             Command::Measure(options, network, measurement) => {
                 let Some(runner) = runner else {
                     refuse!("the party is not connected");
                 };
-                runner.emulate(network)?;
+                runner.emulate(&network)?;
+                let run = |runner: &mut Runner| {
+                    measurement.run(programs, runner, Context::new(options, progress))
+                };
+                let answer = match cheat.filter(|_| measurement.keygen.is_none()) {
+                    Some(place) => deviating(runner, place, run),
+                    None => run(runner),
+                };
                 // Any error ends the session, and the peers hear of it.
-                measurement
-                    .run(programs, runner, Context::new(options, progress))
-                    .inspect_err(|_| runner.session.refuse())
+                answer.inspect_err(|_| runner.session.refuse())
             }
         },
     )
+}
+
+/// Does `run` with a deviation at `place`.
+#[cfg(feature = "cheat")]
+fn deviating(
+    runner: &mut Runner,
+    place: &str,
+    run: impl Fn(&mut Runner) -> Result<Answer>,
+) -> Result<Answer> {
+    runner.session.cheat(place.into());
+    // The client is to report an honest party's check, and not the cheater's own.
+    let answer = run(runner).map_err(|error| match error.kind {
+        crate::ErrorKind::CheckFailed => Error::new(crate::ErrorKind::PeerCheckFailed, error),
+        _ => error,
+    })?;
+    if let Some(places) = runner.session.missed_cheat() {
+        refuse!(
+            "--cheat: it takes no step at {place:?}; it can deviate at {}",
+            places.join(", ")
+        );
+    }
+    Ok(answer)
+}
+
+#[cfg(not(feature = "cheat"))]
+fn deviating(_: &mut Runner, _: &str, _: impl Fn(&mut Runner) -> Result<Answer>) -> Result<Answer> {
+    refuse!("--cheat: this build has no feature `cheat`");
 }

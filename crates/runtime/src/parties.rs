@@ -28,6 +28,9 @@ use crate::{About, Error, ErrorKind, Result, refuse};
 /// How long the others get to finish, once a party is known to be gone.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// A variable of a party's environment. Freed pages that went back to the system would be faulted in again for every chunk.
+pub(crate) const KEEP_PAGES: [&str; 2] = ["MIMALLOC_PURGE_DELAY", "-1"];
+
 type Frame = Zeroizing<Vec<u8>>;
 /// A party's message, or what became of it.
 type News = (usize, Result<Message>);
@@ -50,6 +53,13 @@ pub struct Settings {
 impl Settings {
     /// The default timeout, in seconds.
     pub const TIMEOUT: u64 = 15;
+
+    pub(crate) fn program(&self) -> Result<&PathBuf> {
+        let Some(program) = &self.program else {
+            refuse!(Unavailable: "no party is being served; start each with `quorate serve`");
+        };
+        Ok(program)
+    }
 }
 
 impl Default for Settings {
@@ -137,21 +147,29 @@ impl<C: Serialize> Parties<C> {
         settings: &Settings,
         arguments: impl Fn(usize) -> Vec<OsString>,
     ) -> Result<Self> {
-        let Some(program) = &settings.program else {
-            refuse!(Unavailable: "no party is being served; start each with `quorate serve`");
-        };
-        Self::new(names, settings, |party, queue, news| {
-            let mut child = Command::new(program)
+        let program = settings.program()?;
+        Self::adopt(names, settings, |party| {
+            Command::new(program)
                 .arg("party")
                 .args(arguments(party))
                 .stdin(Stdio::piped())
                 .stdout(Stdio::piped())
-                // Freed pages that went back to the system would be faulted in again for every chunk.
-                .env("MIMALLOC_PURGE_DELAY", "-1")
+                .env(KEEP_PAGES[0], KEEP_PAGES[1])
                 // It opens a whole key, which no party may see.
                 .env_remove("QUORATE_PASSPHRASE")
                 .spawn()
-                .map_err(Error::unavailable)?;
+                .map_err(Error::unavailable)
+        })
+    }
+
+    /// Talks to each of `names` over the pipes of its `process`.
+    pub(crate) fn adopt(
+        names: Vec<String>,
+        settings: &Settings,
+        mut process: impl FnMut(usize) -> Result<Child>,
+    ) -> Result<Self> {
+        Self::new(names, settings, |party, queue, news| {
+            let mut child = process(party)?;
             let mut input = child.stdin.take().expect("it is piped");
             let mut output = child.stdout.take().expect("it is piped");
 

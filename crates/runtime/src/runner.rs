@@ -76,6 +76,8 @@ pub struct Runner {
     pub me: usize,
     /// Those who are in the session.
     pub quorum: Quorum,
+    /// Whether each party has a machine to itself.
+    pub(crate) has_own_host: bool,
     /// The network that is emulated, and what the parties found of it.
     surveyed: Option<(Network, Conditions)>,
     /// By recipe, options and batch, with the one that was used last at the end.
@@ -96,6 +98,7 @@ impl Runner {
             access: access.clone(),
             me,
             quorum,
+            has_own_host: false,
             surveyed: None,
             plans: Vec::new(),
             wanted: Vec::new(),
@@ -148,7 +151,7 @@ impl Runner {
                 &self.quorum.access,
                 options,
                 batch,
-                self.conditions(),
+                &self.conditions(),
             )?,
             fields: graph.field_names(),
             outputs: graph.output_nodes().map(|node| node.name).collect(),
@@ -158,13 +161,14 @@ impl Runner {
     /// What the jobs are planned for.
     pub fn conditions(&self) -> Conditions {
         self.surveyed
-            .map(|(_, conditions)| conditions)
+            .as_ref()
+            .map(|(_, conditions)| conditions.clone())
             .unwrap_or_default()
     }
 
     /// Plans the coming jobs for the `conditions` that the same parties have found in another session.
     pub fn assume(&mut self, conditions: Conditions) -> Result<()> {
-        self.agree("conditions", &(conditions.network, conditions.cores))?;
+        self.agree("conditions", &(&conditions.network, conditions.cores))?;
         self.surveyed = Some((Network::default(), conditions));
         self.plans.clear();
         Ok(())
@@ -232,12 +236,18 @@ impl Runner {
     }
 
     /// Delays the coming jobs as `network` would, and plans them for what the parties then find.
-    pub fn emulate(&mut self, network: Network) -> Result<()> {
+    pub fn emulate(&mut self, network: &Network) -> Result<()> {
+        network.check(self.access.parties())?;
         if self
             .surveyed
+            .as_ref()
             .is_none_or(|(emulated, _)| emulated != network)
         {
-            self.surveyed = Some((network, self.session.survey(network)?));
+            let mut conditions = self.session.survey(network.among(&self.quorum.members))?;
+            if self.has_own_host {
+                conditions.cores = self.members().len();
+            }
+            self.surveyed = Some((network.clone(), conditions));
             self.plans.clear();
         }
         Ok(())

@@ -1,98 +1,76 @@
-//! The process beside each player. It alone sees that player's shares, and only those of a point.
+//! The process beside each player. It alone sees that player's inputs and outputs, and its shares of a point.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use num_bigint::{BigInt, BigUint};
 use quorate_algebra::{Curve, with_curve};
-use quorate_circuits::Goal;
-use quorate_dsl::{Arguments, Description, digest};
+use quorate_dsl::{Description, digest};
 use quorate_net::{Identity, Mesh, Peer};
-use quorate_runtime::wire;
+use quorate_runtime::processes::WorkingFolder;
+use quorate_runtime::{Listener, wire};
 use serde::{Deserialize, Serialize};
 
 use crate::cues::{Cue, Stage, follow};
-use crate::processes::{last_words, wait};
+use crate::player::{Player, Process};
 use crate::span_program::{PointSharing, SpanProgram};
-use crate::{About, Compiled, Error, Result, compile};
+use crate::{Compiled, Error, Job, Result};
 
-/// What a companion is told.
+/// What a companion says first.
+#[derive(Serialize, Deserialize)]
+pub struct Ports {
+    /// Where it waits for the other companions.
+    pub own: Peer,
+    /// A port that is free for its player.
+    pub player: u16,
+}
+
+impl Ports {
+    pub fn open(listener: &mut Listener) -> Result<Self> {
+        Ok(Self {
+            own: listener.open(Identity::generate()?)?,
+            player: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
+                .local_addr()?
+                .port(),
+        })
+    }
+}
+
+/// What it is then told.
 #[derive(Serialize, Deserialize)]
 pub struct Assignment {
-    pub folder: OsString,
+    pub place: Place,
     pub requests: usize,
-    /// The secret inputs of one request after another, which begin again with request 1 and when they run out.
+    /// The secret inputs of one request after another, which begin again with request 1 and when they run out. Those of
+    /// other players are empty.
     pub private: Vec<Vec<u8>>,
     pub me: usize,
-    pub key: String,
     pub peers: Vec<Peer>,
-    /// The command that starts the player.
-    pub player: Vec<OsString>,
+    /// The arguments of the player.
+    pub flags: Vec<String>,
     pub timeout: Duration,
+}
+
+/// Where a player runs.
+#[derive(Serialize, Deserialize)]
+pub enum Place {
+    /// In the driver's folder, by this command.
+    Here {
+        folder: OsString,
+        player: Vec<OsString>,
+    },
+    /// On a host of its own, which has the program of this name, in a new folder with these files.
+    Away {
+        files: Vec<(OsString, Vec<u8>)>,
+        player: String,
+    },
 }
 
 /// The fields of a request, from the public outputs of the set-up and the request's number.
 pub type Fields<'a> = &'a (dyn Fn(&[Vec<u8>], usize) -> Vec<Vec<u8>> + Sync);
-
-impl Assignment {
-    /// Starts the player, and accompanies it through the whole schedule.
-    pub fn run(&self, compiled: &Compiled, fields: Fields) -> Result<Outcome> {
-        let curve = compiled.curve;
-        let mut companion = Companion::start(self, curve)?;
-        let setup = follow(&compiled.setup.cues, curve, &mut companion, &[], &[])?;
-        let mut requests = Vec::new();
-        let mut peak_rss_bytes = None;
-        let inputs = compiled
-            .request
-            .cues
-            .iter()
-            .filter(|cue| matches!(cue, Cue::Private { .. }))
-            .count();
-        for number in 0..self.requests {
-            let start = SystemTime::now();
-            let fields = fields(&setup, number);
-            companion.agree(digest("fields", &fields).into())?;
-            let private =
-                &self.private[number.saturating_sub(1) * inputs % self.private.len().max(1)..];
-            let outputs = follow(
-                &compiled.request.cues,
-                curve,
-                &mut companion,
-                &fields,
-                private,
-            )?;
-            let mut timers = std::mem::take(&mut companion.timers);
-            let total = timers.remove(&0).unwrap_or_default();
-            let spans = (1..)
-                .zip(&compiled.spans)
-                .filter_map(|(timer, &span)| Some((span.into(), timers.remove(&timer)?)))
-                .collect();
-            requests.push(Timed {
-                outputs,
-                start,
-                total,
-                spans,
-            });
-            peak_rss_bytes = peak_rss_bytes.max(quorate_net::peak_rss_bytes(companion.player.id()));
-        }
-        let secrets = follow(&compiled.disclosure.cues, curve, &mut companion, &[], &[])?;
-        // Nobody's player is ended while another's still needs it.
-        companion.agree(blake3::hash(b"done"))?;
-        Ok(Outcome {
-            setup,
-            requests,
-            secrets,
-            peak_rss_bytes,
-        })
-    }
-}
 
 /// What one companion saw.
 #[derive(Serialize, Deserialize)]
@@ -116,105 +94,126 @@ pub struct Timed {
     pub start: SystemTime,
     /// What it took, by the player's timer.
     pub total: Duration,
-    /// What each named part took.
-    pub spans: BTreeMap<String, Duration>,
+    /// What each of [`Compiled::spans`] took.
+    pub spans: Vec<Duration>,
 }
 
-/// Runs one companion and its player, and writes the outcome to standard output. If standard input ends
-/// first, the driver is gone, and so the whole process group is ended.
-pub fn accompany(programs: &[Description]) -> io::Result<()> {
-    let (mut arguments, batch, goal, assignment): (Arguments, usize, Goal, Assignment) =
-        wire::read(&mut io::stdin())?;
+/// Runs one companion and its player, and talks to the driver over standard input and output. It has an `address` if it
+/// has a host of its own. If standard input ends, the driver is gone, and so the whole process group is ended.
+pub fn accompany(programs: &[Description], address: Option<&str>) -> Result<()> {
+    let say = |message: &[u8]| {
+        io::stdout()
+            .write_all(message)
+            .and_then(|()| io::stdout().flush())
+    };
+    let mut listener = Listener::at(address)?;
+    say(&wire::frame(&Ports::open(&mut listener)))?;
+    // A driver that has given up has said why.
+    let Ok((mut job, assignment)) = wire::read::<(Job, Assignment)>(&mut io::stdin()) else {
+        return Ok(());
+    };
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         rustix::process::kill_current_process_group(rustix::process::Signal::KILL)
     });
-    let workload = arguments.workload(programs).map_err(io::Error::other)?;
+    let workload = job.arguments.workload(programs)?;
     let fields = |setup: &[Vec<u8>], number: usize| {
-        workload.request(setup, number.saturating_sub(1) % batch)
+        workload.request(setup, number.saturating_sub(1) % job.batch)
     };
-    let outcome = compile(&(&workload).into(), goal, true)
-        .and_then(|compiled| assignment.run(&compiled, &fields));
-    io::stdout().write_all(&wire::frame(&outcome))?;
-    io::stdout().flush()
+    let outcome = job
+        .compile(&workload)
+        .and_then(|compiled| assignment.run(&listener, &compiled, &fields));
+    Ok(say(&wire::frame(&outcome))?)
 }
 
-struct Companion {
-    player: Child,
-    log: PathBuf,
-    typed: Sender<String>,
-    printed: Receiver<String>,
-    /// The time on each timer since it was last read, and the timer whose reading is printed next.
-    timers: BTreeMap<usize, Duration>,
-    reading: usize,
+impl Assignment {
+    /// Starts the player, and accompanies it through the whole schedule.
+    pub fn run(&self, listener: &Listener, compiled: &Compiled, fields: Fields) -> Result<Outcome> {
+        let own;
+        let (folder, mut command) = match &self.place {
+            Place::Here { folder, player } => (Path::new(folder), player.clone()),
+            Place::Away { files, player } => {
+                own = WorkingFolder::new()?;
+                files
+                    .iter()
+                    .try_for_each(|(name, contents)| own.write(name, contents))?;
+                (own.path(), vec![std::path::absolute(player)?.into()])
+            }
+        };
+        command.extend(self.flags.iter().map(OsString::from));
+        let sharing = std::fs::read_to_string(folder.join("Data/SharingData.txt"))?;
+        let mesh = listener.connect(self.me, &self.peers, self.timeout)?;
+        let player = Process::start(&command, folder, self.me, self.timeout)?;
+        let mut companion = Companion::new(player, mesh, compiled.curve, &sharing)?;
+        let outcome = companion.follow(compiled, self.requests, fields, &self.private)?;
+        // Nobody's player is ended while another's still needs it.
+        companion.agree(blake3::hash(b"done"))?;
+        Ok(outcome)
+    }
+}
+
+pub struct Companion<P> {
+    player: P,
     mesh: Mesh,
     /// A field without a curve has no points.
     points: Option<Box<dyn PointSharing>>,
-    timeout: Duration,
 }
 
-impl Companion {
-    fn start(assignment: &Assignment, curve: Curve) -> Result<Self> {
-        let folder = Path::new(&assignment.folder);
-        let text = fs::read_to_string(folder.join("Data/SharingData.txt"))?;
+impl<P: Player> Companion<P> {
+    /// `sharing` is the text of the players' `SharingData.txt`.
+    pub fn new(player: P, mesh: Mesh, curve: Curve, sharing: &str) -> Result<Self> {
         let unknown =
             || Error::input("SharingData.txt is not as the supported SCALE-MAMBA writes it");
-        let points = with_curve!(curve, P => {
-            let sharing = SpanProgram::<P>::read(&text)
-                .filter(|sharing| sharing.bytes().len() == assignment.peers.len());
+        let points = with_curve!(curve, Point => {
+            let sharing = SpanProgram::<Point>::read(sharing).filter(|sharing| sharing.bytes().len() == mesh.parties());
             Box::new(sharing.ok_or_else(unknown)?) as Box<dyn PointSharing>
-        });
-        let us = &assignment.peers[assignment.me];
-        let identity = Identity {
-            certificate: us.certificate.clone(),
-            key: assignment.key.clone().into(),
-        };
-        let mesh = Mesh::connect(
-            assignment.me,
-            &identity,
-            &TcpListener::bind(us.address)?,
-            &assignment.peers,
-            assignment.timeout,
-        )
-        .map_err(Error::unavailable)?;
-
-        let log = folder.join(format!("player-{}.log", assignment.me));
-        let mut player = Command::new(&assignment.player[0])
-            .args(&assignment.player[1..])
-            .current_dir(folder)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(File::create(&log)?)
-            .spawn()
-            .about("PlayerBinary.x")?;
-        let (mut input, output) = player
-            .stdin
-            .take()
-            .zip(player.stdout.take())
-            .expect("both are piped");
-        let (typed, to_type) = mpsc::channel::<String>();
-        let (to_read, printed) = mpsc::channel();
-        std::thread::spawn(move || {
-            to_type
-                .iter()
-                .try_for_each(|text| input.write_all(text.as_bytes()))
-        });
-        std::thread::spawn(move || {
-            BufReader::new(output)
-                .lines()
-                .map_while(io::Result::ok)
-                .try_for_each(|line| to_read.send(line))
         });
         Ok(Self {
             player,
-            log,
-            typed,
-            printed,
-            timers: BTreeMap::new(),
-            reading: 0,
             mesh,
             points,
-            timeout: assignment.timeout,
+        })
+    }
+
+    /// Follows all the cues, for so many `requests`.
+    pub fn follow(
+        &mut self,
+        compiled: &Compiled,
+        requests: usize,
+        fields: Fields,
+        private: &[Vec<u8>],
+    ) -> Result<Outcome> {
+        let curve = compiled.curve;
+        let cues = &compiled.request.cues;
+        let inputs = cues
+            .iter()
+            .filter(|cue| matches!(cue, Cue::Private { .. }))
+            .count();
+        let setup = follow(&compiled.setup.cues, curve, self, &[], &[])?;
+        let mut peak_rss_bytes = None;
+        let request = |number: usize| {
+            let start = SystemTime::now();
+            let fields = fields(&setup, number);
+            self.agree(digest("fields", &fields).into())?;
+            let private = &private[number.saturating_sub(1) * inputs % private.len().max(1)..];
+            let outputs = follow(cues, curve, self, &fields, private)?;
+            peak_rss_bytes = peak_rss_bytes.max(self.player.peak_rss_bytes());
+            let timers = self.player.timers();
+            let time = |timer| timers.get(&timer).copied().unwrap_or_default();
+            Ok(Timed {
+                outputs,
+                start,
+                total: time(0),
+                spans: (1..=compiled.spans.len()).map(time).collect(),
+            })
+        };
+        let requests = (0..requests).map(request).collect::<Result<_>>()?;
+        let secrets = follow(&compiled.disclosure.cues, curve, self, &[], &[])?;
+        Ok(Outcome {
+            setup,
+            requests,
+            secrets,
+            peak_rss_bytes,
         })
     }
 
@@ -240,43 +239,18 @@ impl Companion {
     }
 }
 
-impl Stage for Companion {
+impl<P: Player> Stage for Companion<P> {
+    fn plays(&self, number: usize) -> bool {
+        number == self.mesh.me()
+    }
+
     fn give(&mut self, numbers: &[i128]) -> Result<()> {
-        // A player that is gone is noticed at its next output.
-        let _ = self
-            .typed
-            .send(numbers.iter().map(|number| format!("{number}\n")).collect());
+        self.player.give(numbers);
         Ok(())
     }
 
     fn take(&mut self) -> Result<Vec<BigInt>> {
-        loop {
-            let line = self.printed.recv_timeout(self.timeout).map_err(|error| {
-                let silent = format!("the player was silent for {} s", self.timeout.as_secs());
-                let ended = (error == RecvTimeoutError::Disconnected)
-                    .then(|| wait(&mut self.player, Duration::from_secs(2)))
-                    .flatten();
-                Error::unavailable(ended.map_or(silent, |status| {
-                    format!("the player died ({status}): {}", last_words(&self.log))
-                }))
-            })?;
-            let after =
-                |mark: &str| Some(line.rsplit_once(mark)?.1.split([',', '}']).next()?.trim());
-            if let Some(output) = after("Output channel 0 :") {
-                return Ok(output
-                    .split_whitespace()
-                    .map_while(|number| number.parse().ok())
-                    .collect());
-            }
-            if let Some(Ok(timer)) = after("\"timer\":").map(str::parse) {
-                self.reading = timer;
-            }
-            if let Some(time) = after("\"seconds\":")
-                .and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok())
-            {
-                *self.timers.entry(self.reading).or_default() += time;
-            }
-        }
+        self.player.take()
     }
 
     fn agree(&mut self, digest: blake3::Hash) -> Result<()> {
@@ -304,11 +278,5 @@ impl Stage for Companion {
         let all = self.exchange(&ours, |peer| lengths[peer])?.concat();
         let point = self.points.as_ref().and_then(|points| points.open(&all));
         point.ok_or_else(|| Error::failed_check("the shares of a point fit no sharing"))
-    }
-}
-
-impl Drop for Companion {
-    fn drop(&mut self) {
-        wait(&mut self.player, Duration::ZERO);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use derive_more::Display;
 use itertools::Itertools;
 use num_bigint::{BigInt, BigUint};
-use quorate_algebra::Curve;
+use quorate_algebra::{Curve, MAX_PARTIES};
 use quorate_dsl::graph::{Host, Kind, weights};
 
 use crate::{Error, Result};
@@ -17,7 +17,7 @@ pub type Slot = usize;
 pub enum Cue {
     #[display("#{slot} = field {index} of the request")]
     Field { slot: Slot, index: usize },
-    #[display("#{slot} = {}({})", host.name, args.iter().map(|arg| format!("#{arg}")).join(", "))]
+    #[display("#{slot} = {}", in_words(host, args, *kind))]
     Host {
         slot: Slot,
         host: Host,
@@ -39,8 +39,19 @@ pub enum Cue {
     Reduced(Slot),
     #[display("type each weight of {bits} bits in #{slot}")]
     Weights { slot: Slot, bits: usize },
-    #[display("player 0 alone: type the {words} 64-bit words of secret input {index}")]
-    Private { index: usize, words: usize },
+    #[display("player {player} alone: type the {words} 64-bit words of secret input {index}")]
+    Private {
+        player: usize,
+        index: usize,
+        words: usize,
+    },
+    #[display("player {player} alone: #{slot} = {len} bytes, read as scalars of {each} bytes each")]
+    Received {
+        slot: Slot,
+        player: usize,
+        len: usize,
+        each: usize,
+    },
     #[display("#{slot} = {len} bytes, read as 64-bit words")]
     Words { slot: Slot, len: usize },
     #[display("#{slot} = the low {len} bytes of each of {count} scalars read")]
@@ -55,8 +66,24 @@ pub enum Cue {
     Checkpoint,
 }
 
+fn in_words(host: &Host, args: &[Slot], kind: Kind) -> String {
+    let args = args.iter().map(|arg| format!("#{arg}")).join(", ");
+    let of = if args.is_empty() { "" } else { " of " };
+    let explanation = host
+        .explanation
+        .as_deref()
+        .unwrap_or("as the program's source has it");
+    let len = match kind {
+        Kind::Bytes(Some(len)) => format!(" ({len} bytes)"),
+        _ => String::new(),
+    };
+    format!("{}{of}{args}{len}: {explanation}", host.name)
+}
+
 /// A player, and the other companions.
 pub trait Stage {
+    /// Whether the player has this `number`.
+    fn plays(&self, number: usize) -> bool;
     /// Types numbers into the player.
     fn give(&mut self, numbers: &[i128]) -> Result<()>;
     /// The numbers in the player's next output.
@@ -67,7 +94,8 @@ pub trait Stage {
     fn open_point(&mut self, shares: &[BigUint]) -> Result<Vec<u8>>;
 }
 
-/// Follows the cues of one section, and gives its outputs. Only player 0's companion has `private` inputs.
+/// Follows the cues of one section, and gives its outputs. Of the `private` inputs, it reads only its own player's.
+/// Another player's output is empty.
 pub fn follow(
     cues: &[Cue],
     curve: Curve,
@@ -80,6 +108,8 @@ pub fn follow(
     let mut slots = HashMap::<Slot, Vec<u8>>::new();
     let mut outputs = Vec::new();
     let mut transcript = blake3::Hasher::new();
+    let ours: [bool; MAX_PARTIES] = std::array::from_fn(|player| stage.plays(player));
+    let is_ours = |player: usize| ours[player];
     for cue in cues {
         let mut take = || {
             stage
@@ -151,13 +181,32 @@ pub fn follow(
                 stage.give(&digits(&slots[slot], *bits))?;
                 continue;
             }
-            Cue::Private { index, words } => {
-                let input = private.get(*index).into_iter();
-                stage.give(
-                    &input
-                        .flat_map(|bytes| (0..*words).map(|at| word(bytes, at).into()))
-                        .collect_vec(),
-                )?;
+            &Cue::Received {
+                slot,
+                player,
+                len,
+                each,
+            } => {
+                let mut bytes = Vec::new();
+                while is_ours(player) && bytes.len() < len {
+                    bytes.extend(low_bytes(&residue(&take()?), each));
+                }
+                bytes.truncate(len);
+                slots.insert(slot, bytes);
+                continue;
+            }
+            &Cue::Private {
+                player,
+                index,
+                words,
+            } => {
+                if is_ours(player) {
+                    stage.give(
+                        &(0..words)
+                            .map(|at| word(&private[index], at).into())
+                            .collect_vec(),
+                    )?;
+                }
                 continue;
             }
         };

@@ -1,201 +1,231 @@
-//! Runs a script on this machine: a working folder, a network namespace, and a companion for each player.
+//! Runs a job: it prepares a working folder, and starts a companion for each player. On this machine the players share
+//! that folder and a network namespace. On hosts of their own, each is sent a copy.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::Permissions;
+use std::fs;
 use std::io::Write;
-use std::net::{Ipv4Addr, TcpListener};
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use itertools::Itertools;
 use quorate_algebra::Replicated;
-use quorate_circuits::Goal;
-use quorate_dsl::{Arguments, Workload};
-use quorate_net::{Identity, Peer};
-use quorate_runtime::wire;
+use quorate_dsl::Workload;
+use quorate_runtime::processes::{Group, WorkingFolder};
+use quorate_runtime::{Host, Program, Remote, wire};
 
-use crate::companion::Assignment;
-use crate::emit::PROGRAM;
-use crate::processes::{Group, ToolRunner};
-use crate::{Compiled, Error, Installation, Outcome, Result, ScaleEngine, compile};
+use crate::companion::{Assignment, Place, Ports};
+use crate::cues::Cue;
+use crate::emit::{FOLDERS, PROGRAM};
+use crate::{
+    About, Compiled, Error, Installation, Job, Outcome, Result, ScaleEngine, refuse, supply,
+};
 
 /// How long the others get to tell their side, once a companion has failed.
 const GRACE: Duration = Duration::from_secs(3);
-/// The player makes daBits in lots of this many, and spends bits and triples on them.
-const DABIT_LOT: usize = 8192;
 
-/// How to run a script.
-pub struct Options {
+/// How to run a job.
+pub struct Options<'a> {
     /// The committee.
     pub access: Replicated,
     /// The engine for circuits.
     pub engine: ScaleEngine,
     /// Whether scalars have Shamir's sharing, not a replicated one.
     pub shamir: bool,
-    /// The form of the circuits.
-    pub goal: Goal,
     /// The requests.
     pub requests: usize,
+    /// A folder from `emit`, whose tapes and circuits are run as they now are.
+    pub emitted: Option<&'a Path>,
+    /// The host of each player. With none, all run on this machine.
+    pub hosts: &'a [Host],
     /// How long a player or a tool may be silent.
     pub timeout: Duration,
     /// The `quorate` binary, whose hidden command `companion` calls [`accompany`](crate::accompany).
     pub program: PathBuf,
 }
 
-/// Runs `workload` on a throwaway key, and gives what each companion saw. Each companion makes it again from `arguments`.
+/// Runs the `workload` of `job`, and gives what each companion saw. Each companion makes that workload again.
 ///
-/// Request 0 only warms up, since a player reads a circuit's file when it is first called. The others are batches of
-/// the size `batch`.
+/// Request 0 only warms up a measurement, since a player reads a circuit's file when it is first called. The others are batches.
 pub fn run(
     installation: &Installation,
-    arguments: &Arguments,
+    job: &Job,
     workload: &Workload,
-    batch: usize,
     options: &Options,
 ) -> Result<(Compiled, Vec<Outcome>)> {
-    let compiled = compile(&workload.into(), options.goal, true)?;
-    let distinct = if workload.same_inputs { 1 } else { batch };
+    workload.graph.check_parties(options.access.parties())?;
+    let compiled = job.compile(workload)?;
+    let distinct = if workload.same_inputs { 1 } else { job.batch };
     let private = (0..distinct)
         .flat_map(|number| workload.private_inputs(number))
         .collect_vec();
-    let working = WorkingFolder::prepare(installation, &compiled, &private, options)?;
+
+    let mut companions = start_companions(installation, options)?;
+    let died = || Error::unavailable("the companion died");
+    let mut outputs = companions
+        .iter_mut()
+        .filter_map(|companion| companion.0.stdout.take())
+        .collect_vec();
+    let greet = |(output, name)| {
+        wire::read::<Result<Ports>>(output)
+            .unwrap_or_else(|_| Err(died()))
+            .within(name)
+    };
+    let ports: Vec<_> = outputs
+        .iter_mut()
+        .zip(options.access.names())
+        .map(greet)
+        .try_collect()?;
+    let setup = Setup::new(installation, &compiled, &private, &ports, options)?;
+
     let (sender, results) = mpsc::channel();
-    let mut companions = Vec::new();
-    for (party, assignment) in working.assignments.iter().enumerate() {
-        let mut companion = Group::spawn(Command::new(&options.program).arg("companion"))?;
+    for (party, mut output) in outputs.into_iter().enumerate() {
         let sender = sender.clone();
-        let mut output = companion.0.stdout.take().expect("it is piped");
         std::thread::spawn(move || {
-            let result = wire::read(&mut output)
-                .unwrap_or_else(|_| Err(Error::unavailable("the companion died")));
+            let result = wire::read(&mut output).unwrap_or_else(|_| Err(died()));
             sender.send((party, result)).is_ok()
         });
-        let message = wire::frame(&(arguments, batch, options.goal, assignment));
-        if let Some(input) = &mut companion.0.stdin {
-            input.write_all(&message)?;
-        }
-        companions.push(companion);
+        // A companion that has died is named by its thread.
+        let input = companions[party].0.stdin.as_mut().expect("it is piped");
+        _ = input.write_all(&wire::frame(&(job, &setup.assignments[party])));
     }
     drop(sender);
-    Ok((compiled, collect(&results, &options.access)?))
+    let outcomes = collect(&results, &options.access);
+    drop(companions);
+    Ok((compiled, outcomes?))
+}
+
+fn start_companions(installation: &Installation, options: &Options) -> Result<Vec<Group>> {
+    if options.hosts.is_empty() {
+        let start = |_| Group::spawn(Command::new(&options.program).arg("companion"));
+        return Ok((0..options.access.parties()).map(start).try_collect()?);
+    }
+    let remote = Remote {
+        programs: &[
+            Program::read(&options.program)?,
+            Program::read(&installation.player())?,
+        ],
+        timeout: options.timeout,
+    };
+    let started = remote.start(options.hosts, |_| vec!["companion".into()])?;
+    Ok(started.into_iter().map(Group).collect())
 }
 
 /// A working folder that is ready for the players, and each companion's assignment.
-pub struct WorkingFolder {
+pub struct Setup {
     pub assignments: Vec<Assignment>,
-    _namespace: Group,
-    _folder: tempfile::TempDir,
-    _janitor: Group,
+    _namespace: Option<Group>,
+    _folder: WorkingFolder,
 }
 
-impl WorkingFolder {
-    pub fn prepare(
+impl Setup {
+    /// For the companions that have opened these `ports`.
+    pub fn new(
         installation: &Installation,
         compiled: &Compiled,
         private: &[Vec<u8>],
+        ports: &[Ports],
         options: &Options,
     ) -> Result<Self> {
-        let folder = tempfile::Builder::new()
-            .prefix("quorate-scale-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()?;
-        let janitor = Group::janitor(folder.path())?;
-        let tapes = compiled.write(folder.path(), options.engine, options.requests)?;
-        installation.prepare(
-            &ToolRunner {
-                folder: folder.path(),
-                group: janitor.0.id(),
-                timeout: options.timeout,
-            },
-            compiled.curve,
-            options,
-            &tapes,
-        )?;
-
-        let parties = options.access.parties();
-        let namespace = Group::namespace().ok_or_else(|| {
-            Error::input(
-                "SCALE-MAMBA's players listen on every interface, and no network namespace could be made for them; \
-                 install unshare, nsenter and ip, and allow user namespaces",
-            )
-        })?;
-        let listeners: Vec<_> = (0..2 * parties)
-            .map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
-            .try_collect()?;
-        let addresses: Vec<_> = listeners
-            .into_iter()
-            .map(|listener| listener.local_addr())
-            .try_collect()?;
-        let identities: Vec<_> = (0..parties)
-            .map(|_| Identity::generate())
-            .try_collect()
-            .map_err(Error::input)?;
-        let peers = identities
+        let supply = supply::flags(compiled, options.requests, ports.len())?;
+        let addresses = ports
             .iter()
-            .zip(&addresses)
-            .map(|(identity, &address)| Peer {
-                address,
-                certificate: identity.certificate.clone(),
-            })
+            .map(|ports| ports.own.address.ip())
             .collect_vec();
-        let ports = addresses[parties..]
-            .iter()
-            .map(|address| address.port())
-            .join(",");
-        let supply = supply(compiled, options.requests);
-        let assignments = identities.iter().enumerate().map(|(me, identity)| {
-            let mut player = namespace.entrance();
-            player.push(installation.player().into());
-            player.extend(
-                [
-                    "-pns",
-                    &ports,
-                    "-min",
-                    &supply,
-                    "-max",
-                    &supply,
-                    &me.to_string(),
-                    PROGRAM,
-                ]
-                .map(OsString::from),
+        if let Some(address) = addresses.iter().find(|address| address.is_ipv6()) {
+            refuse!(
+                "--hosts: SCALE-MAMBA takes only IPv4, and one host is at {address}; give it as HOST=ADDRESS"
             );
-            Assignment {
-                folder: folder.path().into(),
-                requests: options.requests,
-                private: if me == 0 { private.into() } else { Vec::new() },
-                me,
-                key: identity.key.to_string(),
-                peers: peers.clone(),
-                player,
-                timeout: options.timeout,
-            }
+        }
+        let folder = WorkingFolder::new()?;
+        match options.emitted {
+            Some(emitted) => files(emitted)?
+                .iter()
+                .try_for_each(|(name, contents)| folder.write(name, contents))?,
+            None => compiled.write(folder.path(), options.engine, options.requests)?,
+        }
+        installation.prepare(&folder, compiled, &addresses, options)?;
+        let namespace = options
+            .hosts
+            .is_empty()
+            .then(|| Group::namespace("SCALE-MAMBA's players"))
+            .transpose()?;
+
+        let typists = compiled.request.cues.iter().filter_map(|cue| match *cue {
+            Cue::Private { player, .. } => Some(player),
+            _ => None,
         });
+        let assignment = |me: usize| {
+            let place = match &namespace {
+                Some(namespace) => Place::Here {
+                    folder: folder.path().into(),
+                    player: [namespace.entrance(), vec![installation.player().into()]].concat(),
+                },
+                None => Place::Away {
+                    files: files_of(me, folder.path())?,
+                    player: Program::read(&installation.player())?.name,
+                },
+            };
+            let inputs = private.iter().zip(typists.clone().cycle());
+            let own = |(input, typist): (&Vec<u8>, _)| {
+                if typist == me {
+                    input.clone()
+                } else {
+                    Vec::new()
+                }
+            };
+            let player_ports = ports.iter().map(|ports| ports.player).join(",");
+            Ok(Assignment {
+                place,
+                requests: options.requests,
+                private: inputs.map(own).collect(),
+                me,
+                peers: ports.iter().map(|ports| ports.own.clone()).collect(),
+                flags: [
+                    &supply[..],
+                    &["-pns".into(), player_ports, me.to_string(), PROGRAM.into()],
+                ]
+                .concat(),
+                timeout: options.timeout,
+            })
+        };
         Ok(Self {
-            assignments: assignments.collect(),
+            assignments: (0..ports.len()).map(assignment).collect::<Result<_>>()?,
             _namespace: namespace,
             _folder: folder,
-            _janitor: janitor,
         })
     }
 }
 
-/// The triples, squares and bits to make before the program starts, after which the players make no
-/// more. Otherwise their preprocessing would take the cores from the timed part.
-fn supply(compiled: &Compiled, requests: usize) -> String {
-    let total = |count: fn(&compile::Needs) -> usize| {
-        count(&compiled.setup.needs) + requests * count(&compiled.request.needs)
-    };
-    let lots = total(|needs| needs.dabits).div_ceil(DABIT_LOT);
-    let spent = 2 * DABIT_LOT * lots + 1000;
-    format!(
-        "{},1000,{}",
-        total(|needs| needs.triples) + spent,
-        total(|needs| needs.bits) + spent
-    )
+/// The relative path and the contents of each file in the subfolders that a player reads.
+fn files(folder: &Path) -> Result<Vec<(OsString, Vec<u8>)>> {
+    let mut files = Vec::new();
+    for subfolder in FOLDERS {
+        let path = folder.join(subfolder);
+        // An empty folder, as those of an emitted program may be, is lost in many a copy.
+        if !path.exists() {
+            continue;
+        }
+        for entry in fs::read_dir(&path).about(&path)? {
+            let entry = entry?;
+            let name = Path::new(subfolder).join(entry.file_name());
+            files.push((name.into(), fs::read(entry.path()).about(entry.path())?));
+        }
+    }
+    Ok(files)
+}
+
+/// Those that `player` needs. They hold no other player's key.
+fn files_of(player: usize, folder: &Path) -> Result<Vec<(OsString, Vec<u8>)>> {
+    let mut files = files(folder)?;
+    files.retain(|(name, _)| {
+        let ending = Path::new(name).extension().unwrap_or_default();
+        ending != "asm"
+            && (ending != "key" || name.to_string_lossy().ends_with(&format!("-{player}.key")))
+    });
+    Ok(files)
 }
 
 /// Every outcome; or a failed check; or else the first failure, which explains those that follow from it.

@@ -1,15 +1,16 @@
 //! The user's build of SCALE-MAMBA, and a private working folder for it. Nothing is written into the build.
 
 use std::fs;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use itertools::Itertools;
 use quorate_algebra::Curve;
+use quorate_runtime::processes::WorkingFolder;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-use crate::processes::ToolRunner;
-use crate::{Error, Options, Result, ScaleEngine, refuse};
+use crate::{Compiled, Error, Options, Result, ScaleEngine, refuse};
 
 /// What every player loads as it starts.
 const BUILT_IN: [&str; 7] = [
@@ -69,31 +70,32 @@ impl Installation {
         self.home.join("PlayerBinary.x")
     }
 
-    /// Adds certificates, sharing data and the built-in circuits to the folder, and assembles `tapes`.
+    /// Adds certificates, the players' `addresses`, sharing data and the built-in circuits to the folder, and assembles the tapes.
     pub(crate) fn prepare(
         &self,
-        tools: &ToolRunner,
-        curve: Curve,
+        working: &WorkingFolder,
+        compiled: &Compiled,
+        addresses: &[IpAddr],
         options: &Options,
-        tapes: &[PathBuf],
     ) -> Result<()> {
-        let folder = tools.folder;
+        let folder = working.path();
+        let curve = compiled.curve;
         for file in BUILT_IN.map(circuit_path) {
-            std::os::unix::fs::symlink(self.home.join(&file), folder.join(&file))?;
+            working.write(&file, fs::read(self.home.join(&file))?)?;
         }
-        let parties = options.access.parties();
+        let parties = addresses.len();
         certificates(&folder.join("Cert-Store"), parties).map_err(Error::input)?;
-        let network = format!(
-            "root\n{parties}\n{}",
-            (0..parties)
-                .map(|party| format!("127.0.0.1\nplayer-{party}.crt\n"))
-                .join("")
-        );
+        let players = addresses
+            .iter()
+            .enumerate()
+            .map(|(party, address)| format!("{address}\nplayer-{party}.crt\n"));
+        let network = format!("root\n{parties}\n{}", players.format(""));
         for (step, answers) in [("1", network), ("2", sharing_answers(curve, options)?)] {
-            tools
+            working
                 .run(
                     Command::new(self.home.join("SetupBinary.x")).arg(step),
                     &answers,
+                    options.timeout,
                 )
                 .map_err(|error| {
                     let text = error.to_string();
@@ -105,15 +107,16 @@ impl Installation {
                 })?;
         }
         // The compiler has merged the openings already, and scasm must not move an opening across a checkpoint.
-        tapes.iter().try_for_each(|tape| {
-            tools.run(
-                Command::new(&self.scasm)
-                    .arg(tape)
-                    .arg(tape.with_extension("bc"))
-                    .args(["--hide-warnings", "--optimizations", "nop_removal"]),
-                "",
-            )
-        })
+        for tape in compiled.tape_paths() {
+            let mut scasm = Command::new(&self.scasm);
+            scasm.arg(&tape).arg(tape.with_extension("bc")).args([
+                "--hide-warnings",
+                "--optimizations",
+                "nop_removal",
+            ]);
+            working.run(&mut scasm, "", options.timeout)?;
+        }
+        Ok(())
     }
 }
 
@@ -138,7 +141,7 @@ fn certificates(
         parameters.distinguished_name.push(DnType::CommonName, name);
         parameters
     };
-    fs::create_dir(folder)?;
+    fs::create_dir_all(folder)?;
     let mut root = named("root");
     root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let root = CertifiedIssuer::self_signed(root, KeyPair::generate()?)?;

@@ -62,7 +62,7 @@ impl Launcher {
         let request = Request {
             messages,
             timeout: self.settings.timeout,
-            network: self.settings.network,
+            network: self.settings.network.clone(),
         };
         let signings = parties.ask(&all, |_| Sign(request.clone(), addresses.clone()))?;
         unanimous(signings.iter().map(|signing| &signing.signatures))?;

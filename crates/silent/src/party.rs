@@ -99,8 +99,9 @@ fn connect_and_sign(
             certificate: certificate.clone(),
         })
         .collect();
+    request.network.check(parties)?;
     let mut mesh = connect(store.seed.me(), &peers)?;
-    mesh.emulate(request.network)?;
+    mesh.emulate(&request.network)?;
     sign(mesh, store, &request.messages)
 }
 

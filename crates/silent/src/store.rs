@@ -94,6 +94,7 @@ pub fn tag(header: &Header, place: usize, bytes: &[u8]) -> [u8; TAG_BYTES] {
 
 impl Store {
     pub fn open(folder: &Path, witnesses: &Path) -> Result<Self> {
+        quorate_runtime::require_honest_build()?;
         if NewFolder::is_unfinished(&folder.join("..")) {
             return Err(Error::file(folder, "its deal was cut short")
                 .advise("run `quorate silent deal` again"));

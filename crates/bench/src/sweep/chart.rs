@@ -1,11 +1,15 @@
 //! Bar and line charts as SVG. Each has its own white ground, so it reads the same on a dark page.
 
+use std::f64::consts::TAU;
+
 use itertools::Itertools;
 use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::rounded;
+use crate::statistics::Estimate;
 
 /// Okabe and Ito's colours, which readers with any colour vision can tell apart.
 const COLOURS: [RGBColor; 7] = [
@@ -17,60 +21,162 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(86, 180, 233),
     BLACK,
 ];
+/// Regular polygons that tell series apart in grey too: the corners of each, and how far it is turned.
+const MARKERS: [(usize, f64); 6] = [
+    (16, 0.0),
+    (4, 0.125),
+    (3, 0.0),
+    (4, 0.0),
+    (3, 0.5),
+    (5, 0.0),
+];
 const FONT: (&str, u32) = ("sans-serif", 15);
-/// The least size of the plot in pixels, without its legend.
-const SIZE: (u32, u32) = (740, 460);
+/// About the width of a letter, and the height of a line, in pixels.
+const LETTER: u32 = 7;
+const LINE: i32 = 17;
+/// The least size of the plot in pixels, without its legend and its notes.
+const SIZE: (u32, u32) = (740, 480);
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+type Pixel = (i32, i32);
 
-pub struct Labels {
+pub struct Chart {
     pub title: String,
     pub subtitle: String,
+    /// The labels of the axes.
     pub x: String,
     pub y: String,
-}
-
-pub struct Series<T> {
-    pub name: String,
-    pub points: Vec<T>,
-}
-
-/// Lines on a logarithmic y axis.
-pub struct Lines {
-    pub labels: Labels,
-    pub series: Vec<Series<[f64; 2]>>,
-    /// Whether the x axis is logarithmic too. A zero then stands one step to the left of the rest.
-    pub logarithmic: bool,
+    pub axis: Axis,
+    pub series: Vec<Series>,
     /// Places on the x axis to point out.
     pub marks: Vec<(f64, String)>,
+    /// Lines under the plot.
+    pub notes: Vec<String>,
 }
 
-/// Groups of bars. A bar has the place of its group, and the heights of its solid part and of the whole.
-pub struct Bars {
-    pub labels: Labels,
-    pub groups: Vec<String>,
-    pub series: Vec<Series<(usize, [f64; 2])>>,
+/// The x axis.
+pub enum Axis {
+    /// Bars in these groups. A point's x is the place of its group.
+    Groups(Vec<String>),
+    /// Lines, on a logarithmic y axis.
+    Linear,
+    /// The same, with a logarithmic x axis too. A zero stands one step to the left of the rest.
+    Logarithmic,
 }
 
-impl Lines {
+pub struct Series {
+    pub name: String,
+    pub points: Vec<Point>,
+}
+
+pub struct Point {
+    pub x: f64,
+    /// `None` for a cell that failed, which is a cross on the x axis.
+    pub height: Option<Estimate>,
+    /// The height up to which a bar has its full colour, if that is not all of it.
+    pub solid: Option<f64>,
+    /// The letter of its note.
+    pub note: Option<char>,
+}
+
+impl Chart {
     pub fn draw(&self) -> String {
-        let values = |axis: usize| {
-            let all = self
-                .series
-                .iter()
-                .flat_map(|series| &series.points)
-                .map(|point| point[axis]);
-            all.sorted_by(f64::total_cmp).dedup().collect_vec()
+        let names = self
+            .series
+            .iter()
+            .map(|series| shortened(&series.name, 60))
+            .collect_vec();
+        let longest = names
+            .iter()
+            .map(|name| name.chars().count() as u32)
+            .max()
+            .unwrap_or(0);
+        let width = match &self.axis {
+            Axis::Groups(groups) => SIZE
+                .0
+                .max(120 + groups.len() as u32 * (40 * (names.len() as u32 + 1)).max(110)),
+            _ => SIZE.0,
         };
-        let [xs, ys] = [0, 1].map(values);
+        let height = SIZE.1.max(90 + 20 * names.len() as u32);
+        let size = (
+            width + 50 + LETTER * longest,
+            height + 8 + (LINE as usize * self.notes.len()) as u32,
+        );
+        let mut svg = String::new();
+        let draw = || {
+            let page = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+            page.fill(&WHITE)?;
+            page.draw(&Text::new(
+                shortened(&self.title, 80),
+                (80, 14),
+                (FONT.0, 21),
+            ))?;
+            let notes = (0..)
+                .map(|line| height as i32 + LINE * line)
+                .zip(&self.notes);
+            for (y, text) in [(40, &self.subtitle)].into_iter().chain(notes) {
+                page.draw(&Text::new(
+                    shortened(text, (size.0 / LETTER) as usize),
+                    (80, y),
+                    FONT,
+                ))?;
+            }
+            for (index, name) in names
+                .into_iter()
+                .enumerate()
+                .filter(|(_, name)| !name.is_empty())
+            {
+                let (x, y) = (width as i32, 70 + 20 * index as i32);
+                page.draw(&PathElement::new(
+                    [(x, y + 6), (x + 24, y + 6)],
+                    colour(index).stroke_width(2),
+                ))?;
+                marker(&page, index, (x + 12, y + 6))?;
+                page.draw(&Text::new(name, (x + 30, y), FONT))?;
+            }
+            let area = page.clone().shrink((0, 0), (width, height));
+            match &self.axis {
+                Axis::Groups(groups) => self.bars(&area, groups)?,
+                _ => self.lines(&area)?,
+            }
+            page.present()
+        };
+        draw().expect("a string takes any drawing");
+        svg
+    }
+
+    fn points(&self) -> impl Iterator<Item = &Point> {
+        self.series.iter().flat_map(|series| &series.points)
+    }
+
+    /// The top of the plot, before its margin. A wide interval is cut off at twice its mean.
+    fn highest(&self) -> f64 {
+        let top = |height: Estimate| {
+            height
+                .interval
+                .map_or(height.mean, |[_, high]| high.min(2.0 * height.mean))
+        };
+        self.points()
+            .filter_map(|point| point.height)
+            .map(top)
+            .fold(1e-6, f64::max)
+    }
+
+    fn lines(&self, area: &Area) -> Drawn {
+        let xs = self
+            .points()
+            .map(|point| point.x)
+            .sorted_by(f64::total_cmp)
+            .dedup()
+            .collect_vec();
         let positive = xs
             .iter()
             .chain(self.marks.iter().map(|mark| &mark.0))
             .filter(|&&x| x > 0.0);
         let zero = positive.copied().reduce(f64::min).unwrap_or(1.0) / 4.0;
         let scaled = |x: f64| {
-            if self.logarithmic {
+            if let Axis::Logarithmic = self.axis {
                 x.max(zero).log10()
             } else {
                 x
@@ -78,156 +184,163 @@ impl Lines {
         };
         let [first, last] = [xs.first(), xs.last()].map(|x| scaled(x.copied().unwrap_or(1.0)));
         let margin = (last - first).max(1.0) / 25.0;
-        let [least, most] = [ys.first(), ys.last()].map(|y| y.copied().unwrap_or(1.0).max(1e-6));
-
+        let means = self.points().filter_map(|point| Some(point.height?.mean));
+        let least = means
+            .filter(|&mean| mean > 0.0)
+            .reduce(f64::min)
+            .unwrap_or(1e-6);
         // The library labels a logarithmic axis only from a power of ten upwards.
-        let floor = 10f64.powf(least.log10().floor());
+        let floor = 10f64.powf((least / 1.1).log10().floor());
+        let ceiling = 1.5 * self.highest();
 
-        page(&self.labels, SIZE.0, &self.series, |area| {
-            let heights = (floor..most * 1.5).log_scale();
-            let mut chart =
-                frame(area).build_cartesian_2d(first - margin..last + margin, heights)?;
-            let mut mesh = chart.configure_mesh();
-            mesh.x_labels(0)
-                .y_labels(8)
-                .y_label_formatter(&|y| rounded(*y))
-                .light_line_style(BLACK.mix(0.05));
-            mesh.label_style(FONT)
-                .x_desc(&self.labels.x)
-                .y_desc(&self.labels.y)
-                .draw()?;
-            let ticks = xs.iter().coalesce(|a, b| {
-                if scaled(*b) - scaled(*a) < 1.3 * margin {
-                    Ok(a)
-                } else {
-                    Err((a, b))
-                }
-            });
-            for &x in ticks {
-                label(
-                    area,
-                    &x.to_string(),
-                    chart.backend_coord(&(scaled(x), floor)),
-                    22,
-                )?;
-            }
-            for (index, (x, name)) in (1..).zip(&self.marks) {
-                let ends = [floor, most * 1.5].map(|y| (scaled(*x), y));
-                chart.draw_series(DashedLineSeries::new(ends, 7, 4, BLACK.into()))?;
-                label(area, name, chart.backend_coord(&ends[0]), -16 * index)?;
-            }
-            for (index, series) in self.series.iter().enumerate() {
-                let points = series
-                    .points
-                    .iter()
-                    .map(|&[x, y]| (scaled(x), y.max(least)));
-                let style = colour(index).filled().stroke_width(2);
-                chart.draw_series(
-                    LineSeries::new(points.sorted_by(|a, b| a.0.total_cmp(&b.0)), style)
-                        .point_size(3),
-                )?;
-            }
-            Ok(())
-        })
-    }
-}
+        let mut chart = frame(area)
+            .build_cartesian_2d(first - margin..last + margin, (floor..ceiling).log_scale())?;
+        let mut mesh = chart.configure_mesh();
+        mesh.x_labels(0)
+            .y_labels(8)
+            .y_label_formatter(&|y| compact(*y))
+            .light_line_style(BLACK.mix(0.05));
+        mesh.label_style(FONT)
+            .x_desc(&self.x)
+            .y_desc(shortened(&self.y, 60))
+            .draw()?;
+        let pixel = |x: f64, y: f64| chart.backend_coord(&(scaled(x), y.clamp(floor, ceiling)));
 
-impl Bars {
-    pub fn draw(&self) -> String {
-        // Each bar is one unit wide, and one more unit parts the groups.
-        let places = self.series.len() + 1;
-        let units = places * self.groups.len();
-        let width = SIZE.0.max(120 + 34 * units as u32);
-        let most = self
-            .series
-            .iter()
-            .flat_map(|series| &series.points)
-            .fold(1e-6, |most, bar| bar.1[1].max(most));
-
-        page(&self.labels, width, &self.series, |area| {
-            let mut chart = frame(area).build_cartesian_2d(0.0..units as f64, 0.0..1.1 * most)?;
-            let mut mesh = chart.configure_mesh();
-            mesh.x_labels(0)
-                .y_label_formatter(&|y| rounded(*y))
-                .light_line_style(TRANSPARENT);
-            mesh.label_style(FONT)
-                .x_desc(&self.labels.x)
-                .y_desc(&self.labels.y)
-                .draw()?;
-            for (group, name) in self.groups.iter().enumerate() {
-                let name = shortened(name, width as usize / 8 / self.groups.len());
-                label(
-                    area,
-                    &name,
-                    chart.backend_coord(&((group as f64 + 0.5) * places as f64, 0.0)),
-                    22,
-                )?;
+        let ticks = xs.iter().coalesce(|a, b| {
+            if scaled(*b) - scaled(*a) < 1.3 * margin {
+                Ok(a)
+            } else {
+                Err((a, b))
             }
-            for (index, series) in self.series.iter().enumerate() {
-                for &(group, [solid, whole]) in &series.points {
-                    let x = (group * places + index + 1) as f64;
-                    let bar = |(height, opacity)| {
-                        Rectangle::new(
-                            [(x - 0.45, 0.0), (x + 0.45, height)],
-                            colour(index).mix(opacity).filled(),
-                        )
-                    };
-                    chart.draw_series([(whole, 0.35), (solid, 1.0)].map(bar))?;
-                    label(area, &rounded(whole), chart.backend_coord(&(x, whole)), -2)?;
-                }
-            }
-            Ok(())
-        })
-    }
-}
-
-/// The ground, the titles and the legend, around a `plot` of this `width`.
-fn page<T>(
-    labels: &Labels,
-    width: u32,
-    series: &[Series<T>],
-    plot: impl FnOnce(&Area) -> Drawn,
-) -> String {
-    let names = series
-        .iter()
-        .map(|series| shortened(&series.name, 60))
-        .collect_vec();
-    let longest = names
-        .iter()
-        .map(|name| name.chars().count() as u32)
-        .max()
-        .unwrap_or(0);
-    let size = (
-        width + 50 + 7 * longest,
-        SIZE.1.max(90 + 20 * names.len() as u32),
-    );
-    let mut svg = String::new();
-    let draw = || {
-        let page = SVGBackend::with_string(&mut svg, size).into_drawing_area();
-        page.fill(&WHITE)?;
-        page.draw(&Text::new(labels.title.as_str(), (80, 14), (FONT.0, 21)))?;
-        page.draw(&Text::new(
-            shortened(&labels.subtitle, size.0 as usize / 7),
-            (80, 40),
-            FONT,
-        ))?;
-        let (left, legend) = page.split_horizontally(width);
-        for (index, name) in names
-            .into_iter()
-            .enumerate()
-            .filter(|(_, name)| !name.is_empty())
-        {
-            let y = 70 + 20 * index as i32;
-            legend.draw(&Rectangle::new(
-                [(0, y + 4), (24, y + 8)],
-                colour(index).filled(),
-            ))?;
-            legend.draw(&Text::new(name, (30, y), FONT))?;
+        });
+        for &x in ticks {
+            label(area, &x.to_string(), pixel(x, floor), 22)?;
         }
-        plot(&left).and_then(|()| page.present())
+        for (index, (x, name)) in (1..).zip(&self.marks) {
+            let ends = [floor, ceiling].map(|y| pixel(*x, y));
+            area.draw(&DashedPathElement::new(ends, 7, 4, BLACK))?;
+            label(area, name, ends[0], -LINE * index)?;
+        }
+        for (index, series) in self.series.iter().enumerate() {
+            let points = series.points.iter().sorted_by(|a, b| a.x.total_cmp(&b.x));
+            let path = points.filter_map(|point| Some(pixel(point.x, point.height?.mean)));
+            area.draw(&PathElement::new(
+                path.collect_vec(),
+                colour(index).stroke_width(2),
+            ))?;
+            for point in &series.points {
+                annotate(area, index, point, colour(index), |y| pixel(point.x, y))?;
+                if let Some((note, height)) = point.note.zip(point.height) {
+                    let (x, y) = pixel(point.x, height.mean);
+                    label(area, &note.to_string(), (x + 15, y), 18)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn bars(&self, area: &Area, groups: &[String]) -> Drawn {
+        // Each bar is one unit wide, and one more unit parts the groups.
+        let places = (self.series.len() + 1) as f64;
+        let ceiling = 1.1 * self.highest();
+        let mut chart =
+            frame(area).build_cartesian_2d(0.0..places * groups.len() as f64, 0.0..ceiling)?;
+        let mut mesh = chart.configure_mesh();
+        mesh.x_labels(0)
+            .y_label_formatter(&|y| compact(*y))
+            .light_line_style(TRANSPARENT);
+        mesh.label_style(FONT)
+            .x_desc(&self.x)
+            .y_desc(shortened(&self.y, 60))
+            .draw()?;
+        let pixel = |x: f64, y: f64| chart.backend_coord(&(x, y.clamp(0.0, ceiling)));
+
+        let room = ((area.dim_in_pixel().0 - 100) / LETTER) as usize / groups.len();
+        for (group, name) in groups.iter().enumerate() {
+            for (line, part) in (0..).zip(name.splitn(2, ", ")) {
+                label(
+                    area,
+                    &shortened(part, room),
+                    pixel((group as f64 + 0.5) * places, 0.0),
+                    22 + LINE * line,
+                )?;
+            }
+        }
+        for (index, series) in self.series.iter().enumerate() {
+            for point in &series.points {
+                let x = point.x * places + index as f64 + 1.0;
+                if let Some(Estimate { mean, interval, .. }) = point.height {
+                    for (height, opacity) in [(mean, 0.35), (point.solid.unwrap_or(mean), 1.0)] {
+                        let corners = [pixel(x - 0.45, height), pixel(x + 0.45, 0.0)];
+                        area.draw(&Rectangle::new(
+                            corners,
+                            colour(index).mix(opacity).filled(),
+                        ))?;
+                    }
+                    let note = point.note.map(|note| format!(" {note}"));
+                    label(
+                        area,
+                        &(compact(mean) + &note.unwrap_or_default()),
+                        pixel(x, interval.map_or(mean, |[_, high]| high)),
+                        -11,
+                    )?;
+                }
+                annotate(area, index, point, BLACK.into(), |y| pixel(x, y))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Draws the marker of a `point` in the series with this `index`, its error bar in the colour `ink`, and a ring if it has
+/// a note. `at` gives the pixel at a height.
+fn annotate(
+    area: &Area,
+    index: usize,
+    point: &Point,
+    ink: RGBAColor,
+    at: impl Fn(f64) -> Pixel,
+) -> Drawn {
+    let Some(Estimate { mean, interval, .. }) = point.height else {
+        let (x, y) = at(0.0);
+        return area.draw(&Cross::new((x, y - 8), 6, colour(index).stroke_width(2)));
     };
-    draw().expect("a string takes any drawing");
-    svg
+    if let Some(ends) = interval.map(|ends| ends.map(&at)) {
+        area.draw(&PathElement::new(ends, ink))?;
+        for (x, y) in ends {
+            area.draw(&PathElement::new([(x - 5, y), (x + 5, y)], ink))?;
+        }
+    }
+    let (x, y) = at(mean);
+    marker(area, index, (x, y))?;
+    point
+        .note
+        .iter()
+        .try_for_each(|_| area.draw(&Circle::new((x, y), 10, ink)))
+}
+
+fn marker(area: &Area, series: usize, (x, y): Pixel) -> Drawn {
+    let (corners, turn) = MARKERS[series % MARKERS.len()];
+    let radius = 4.0 + 7.0 / corners as f64;
+    let corner = |place: usize| {
+        let (sine, cosine) = (TAU * (turn + place as f64 / corners as f64)).sin_cos();
+        (
+            x + (radius * sine).round() as i32,
+            y - (radius * cosine).round() as i32,
+        )
+    };
+    let outline = (0..=corners).map(corner).collect_vec();
+    area.draw(&Polygon::new(outline.clone(), colour(series)))?;
+    area.draw(&PathElement::new(outline, BLACK))
+}
+
+/// A figure in a few letters.
+fn compact(value: f64) -> String {
+    if value < 1e6 {
+        rounded(value)
+    } else {
+        format!("{value:.2e}")
+    }
 }
 
 fn frame<'a, 'b, 'c>(area: &'a Area<'c>) -> ChartBuilder<'a, 'b, SVGBackend<'c>> {
@@ -237,13 +350,13 @@ fn frame<'a, 'b, 'c>(area: &'a Area<'c>) -> ChartBuilder<'a, 'b, SVGBackend<'c>>
         .margin_left(12)
         .margin_right(20)
         .margin_bottom(10)
-        .x_label_area_size(50)
-        .y_label_area_size(68);
+        .x_label_area_size(64)
+        .y_label_area_size(76);
     builder
 }
 
 /// Draws text that is centred on a pixel, and stands `below` it by so many more.
-fn label(area: &Area, text: &str, (x, y): (i32, i32), below: i32) -> Drawn {
+fn label(area: &Area, text: &str, (x, y): Pixel, below: i32) -> Drawn {
     area.draw_text(
         text,
         &TextStyle::from(FONT).pos(Pos::new(HPos::Center, VPos::Bottom)),

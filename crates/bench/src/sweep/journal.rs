@@ -1,4 +1,4 @@
-//! `cells.jsonl`: a line for each cell that has run, in the folder of a sweep.
+//! `cells.jsonl`: a line for each turn that has been taken, in the folder of a sweep.
 
 use std::collections::HashMap;
 use std::fs::OpenOptions;
@@ -9,9 +9,11 @@ use quorate_files::decode_text;
 use quorate_runtime::{About, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Outcome, Row};
+use super::row::Row;
+use super::{Cell, Outcome};
 
-const VERSION: u32 = 1;
+/// Version 1 has no `run`: each of its lines has all the runs of a cell.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Line<T> {
@@ -20,14 +22,14 @@ struct Line<T> {
     outcome: T,
 }
 
-/// The last outcome of each cell.
+/// The last outcome of each turn.
 pub struct Journal {
     path: PathBuf,
-    outcomes: HashMap<String, Outcome>,
+    outcomes: HashMap<(String, Option<usize>), Outcome>,
 }
 
 impl Journal {
-    /// Reads the journal in `folder`. A line that was cut short is passed over, so its cell runs again.
+    /// Reads the journal in `folder`. A line that was cut short is passed over, so its turn is taken again.
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join("cells.jsonl");
         let bytes = match std::fs::read(&path) {
@@ -41,7 +43,7 @@ impl Journal {
             else {
                 continue;
             };
-            if version != VERSION {
+            if !(1..=VERSION).contains(&version) {
                 return Err(Error::file(
                     &path,
                     format!("it has version {version}, which a newer release wrote"),
@@ -49,7 +51,7 @@ impl Journal {
             }
             outcomes.extend(
                 serde_json::from_value(outcome)
-                    .map(|outcome: Outcome| (outcome.id.clone(), outcome)),
+                    .map(|outcome: Outcome| ((outcome.id.clone(), outcome.run), outcome)),
             );
         }
         Ok(Self { path, outcomes })
@@ -68,22 +70,34 @@ impl Journal {
             .open(&self.path);
         file.and_then(|mut file| file.write_all(format!("\n{line}").as_bytes()))
             .about(&self.path)?;
-        self.outcomes.insert(outcome.id.clone(), outcome);
+        self.outcomes
+            .insert((outcome.id.clone(), outcome.run), outcome);
         Ok(())
     }
 
-    /// Whether `cell` has a report.
-    pub fn is_done(&self, cell: &Cell) -> bool {
-        self.outcomes
-            .get(&cell.id())
-            .is_some_and(|outcome| outcome.result.is_ok())
+    /// The last outcome of each turn of `cell`, or else the one report that has all its runs.
+    fn outcomes(&self, cell: &Cell) -> Vec<(Option<usize>, Option<&Outcome>)> {
+        let id = cell.id();
+        let last = |run| (run, self.outcomes.get(&(id.clone(), run)));
+        match last(None) {
+            whole @ (_, Some(Outcome { result: Ok(_), .. })) => vec![whole],
+            _ => cell.runs().map(last).collect(),
+        }
     }
 
-    /// Each of `cells` with its outcome.
-    pub fn rows<'a>(&'a self, cells: &'a [Cell]) -> Vec<Row<'a>> {
-        cells
-            .iter()
-            .map(|cell| (cell, self.outcomes.get(&cell.id())))
-            .collect()
+    /// The turns of `cell` that have no report.
+    pub fn missing(&self, cell: &Cell) -> Vec<Option<usize>> {
+        let outcomes = self.outcomes(cell).into_iter();
+        let missing =
+            outcomes.filter(|(_, outcome)| outcome.is_none_or(|outcome| outcome.result.is_err()));
+        missing.map(|(run, _)| run).collect()
+    }
+
+    /// All that is known of `cell`.
+    pub fn row<'a>(&self, cell: &'a Cell) -> Row<'a> {
+        Row::new(
+            cell,
+            &Vec::from_iter(self.outcomes(cell).into_iter().map(|(_, outcome)| outcome)),
+        )
     }
 }

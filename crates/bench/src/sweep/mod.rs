@@ -1,36 +1,44 @@
-//! Many runs, each a *cell*, and what is made of their reports: a CSV, plots, and the papers' tables.
+//! Many measurements, each a *cell*, and what is made of their reports: tables, plots, and the papers' tables.
 //!
-//! `scripts/sweep` hands the cells to GNU parallel. Each result is added to a journal as it arrives, so
+//! `scripts/sweep` hands the cells' runs to GNU parallel. Each result is added to a journal as it arrives, so
 //! an interrupted sweep goes on where it stopped.
+//!
+//! | module | its job |
+//! |---|---|
+//! | `axes`, `cell` | from a command line to its cells, and one turn of a cell |
+//! | `journal`, `row`, `collect` | the stored outcomes, a cell's outcomes as one report, and the files that a sweep writes |
+//! | `names` | what the cells are called in tables and plots |
+//! | `csv`, `summary`, `papers`, `grid` | the tables, and their Markdown and LaTeX |
+//! | `plots`, `chart` | the plots, and their SVG |
 
 mod axes;
 mod cell;
 mod chart;
 mod collect;
+mod csv;
+mod grid;
 mod journal;
+mod names;
 mod papers;
 mod plots;
-mod table;
+mod row;
+mod summary;
 
-use serde_json::Value;
+pub use self::axes::{CommandLine, Sweep};
+pub use self::cell::{Cell, Outcome, Turn};
 
-pub use self::axes::Sweep;
-pub use self::cell::{Cell, Outcome};
-
-/// A cell, and what became of it if it has run.
-type Row<'a> = (&'a Cell, Option<&'a Outcome>);
-
-/// The time of a report with its preprocessing, where the back end gives that.
-fn total_ms(report: &Value) -> Option<f64> {
-    Some(report["online_ms"].as_f64()? + report["offline_ms"].as_f64().unwrap_or(0.0))
-}
+/// The name and the contents of a file that a sweep writes.
+type Page = (String, String);
 
 /// A figure to about three digits.
 fn rounded(value: f64) -> String {
-    let decimals = if value == 0.0 {
+    format!("{value:.*}", decimals(value))
+}
+
+fn decimals(value: f64) -> usize {
+    if value == 0.0 {
         0
     } else {
-        (2 - value.abs().log10().floor() as i32).clamp(0, 6)
-    };
-    format!("{value:.*}", decimals as usize)
+        (2 - value.abs().log10().floor() as i32).clamp(0, 6) as usize
+    }
 }

@@ -1,268 +1,377 @@
 //! Chooses the plots of a sweep: one along each flag that varies, with the other flags as its series.
 
 use itertools::Itertools;
+use quorate_dsl::Parameter;
 use quorate_engine::Engine;
-use serde_json::Value;
 
-use super::chart::{Bars, Labels, Lines, Series};
-use super::{Cell, Row, rounded, total_ms};
+use super::chart::{Axis, Chart, Point, Series};
+use super::names::Names;
+use super::row::Row;
+use super::summary::CHOICES;
+use super::{Page, rounded};
+use crate::statistics::Estimate;
 
-const TIME: &str = "time with preprocessing (ms)";
-
-/// The flags that have a unit: each with its field in a report, and its axis.
-const UNITS: [(&str, &str, &str); 4] = [
-    ("rtt", "rtt_ms", "round trip (ms)"),
-    ("batch", "batch", "batch (requests)"),
+/// The flags that have a unit: each with its field in a report, its axis, and whether that is logarithmic.
+const UNITS: [(&str, &str, &str, bool); 4] = [
+    ("rtt", "rtt_ms", "round trip (ms)", true),
+    ("batch", "batch", "batch (requests)", true),
     (
         "bandwidth",
         "bandwidth_mbit",
         "bandwidth of a party (Mbit/s)",
+        true,
     ),
-    ("sec", "sec", "statistical security (bits)"),
+    ("sec", "sec", "statistical security (bits)", false),
 ];
 
-type Measured<'a> = (&'a Cell, &'a Value);
-
-struct Results<'a> {
-    cells: Vec<Measured<'a>>,
-    varying: Vec<&'a str>,
-    /// What all the cells have in common.
-    subtitle: String,
+/// What the height of a plot shows.
+#[derive(Clone, Copy, PartialEq)]
+enum Figure<'a> {
+    Time,
+    Throughput,
+    Traffic,
+    Field(&'a str),
 }
 
-/// The name and the SVG text of each plot. The `private` flags appear in none.
-pub fn plots(rows: &[Row], private: &[&str]) -> Vec<(String, String)> {
-    let cells = rows
-        .iter()
-        .filter_map(|&(cell, outcome)| Some((cell, outcome?.result.as_ref().ok()?)))
-        .collect_vec();
-    let Some(&(first, _)) = cells.first() else {
-        return Vec::new();
-    };
-    let flags = cells
-        .iter()
-        .flat_map(|(cell, _)| &cell.settings)
-        .map(|(flag, _)| flag.as_str())
-        .unique();
-    let flags = flags.filter(|flag| !private.contains(flag));
-    let (fixed, varying): (Vec<_>, Vec<_>) =
-        flags.partition(|flag| cells.iter().map(|(cell, _)| cell.get(flag)).all_equal());
-    let processors = rows
-        .iter()
-        .filter_map(|(_, outcome)| Some(&outcome.as_ref()?.processor))
-        .unique()
-        .join(", ");
-    let subtitle = format!("{}; all parties on {processors}", describe(first, &fixed));
-    let sweep = Results {
-        cells,
-        varying,
-        subtitle,
-    };
+struct Plotter<'a> {
+    rows: &'a [Row<'a>],
+    names: &'a Names<'a>,
+    /// The programs' parameters among the flags that vary.
+    parameters: Vec<&'a str>,
+}
 
-    let mut axes = sweep
-        .varying
+/// A row, with its place on the x axis if that is known, and the name of its series.
+struct Placed<'a> {
+    row: &'a Row<'a>,
+    x: Option<f64>,
+    series: String,
+}
+
+/// The plots of the time, and those of each of `fields`.
+pub fn plots<'a>(
+    rows: &'a [Row<'a>],
+    names: &'a Names<'a>,
+    parameters: &[Parameter],
+    fields: &[String],
+) -> Vec<Page> {
+    let is_parameter = |flag: &&str| parameters.iter().any(|parameter| parameter.name == *flag);
+    let plotter = Plotter {
+        rows,
+        names,
+        parameters: names.varying.iter().copied().filter(is_parameter).collect(),
+    };
+    let varies_in_a_program = |flag: &&str| {
+        let values = rows
+            .iter()
+            .filter_map(|row| Some((row.cell.program(), row.cell.get(flag)?)));
+        !values.unique().map(|(program, _)| program).all_unique()
+    };
+    let mut axes = names.varying.clone();
+    axes.retain(|flag| *flag != "engine" && (!is_parameter(flag) || varies_in_a_program(flag)));
+    if rows
         .iter()
-        .copied()
-        .filter(|&flag| flag != "engine")
-        .collect_vec();
-    if axes.is_empty() {
+        .any(|row| axes.iter().all(|flag| row.cell.get(flag).is_none()))
+    {
         axes.push("engine");
     }
-    axes.into_iter()
-        .flat_map(|flag| sweep.along(flag))
-        .collect()
+
+    let mut pages = Vec::new();
+    for figure in fields
+        .iter()
+        .map(|field| Figure::Field(field))
+        .chain([Figure::Time])
+    {
+        for &flag in &axes {
+            let figure = if (figure, flag) == (Figure::Time, "batch") {
+                Figure::Throughput
+            } else {
+                figure
+            };
+            pages.extend(plotter.along(flag, figure));
+        }
+        pages.extend(plotter.by_parties(figure));
+    }
+    pages.extend(plotter.by_parties(Figure::Traffic));
+    pages
 }
 
-impl Results<'_> {
-    fn along(&self, flag: &str) -> Vec<(String, String)> {
-        let field = flag.replace('-', "_");
-        let (_, field, axis) = UNITS
-            .into_iter()
-            .find(|unit| unit.0 == flag)
-            .unwrap_or((flag, &field, flag));
-        if !self
-            .cells
-            .iter()
-            .any(|(_, report)| report[field].is_number())
-        {
-            let by_parties = if flag == "access" {
-                self.by_parties()
-            } else {
-                Vec::new()
-            };
-            return [(format!("time-by-{flag}.svg"), self.bars(flag))]
-                .into_iter()
-                .chain(by_parties)
-                .collect();
+impl Figure<'_> {
+    /// Its name, and the label of its axis.
+    fn names(&self) -> (&str, &str) {
+        match *self {
+            Self::Time => ("time", "time with preprocessing (ms)"),
+            Self::Throughput => ("throughput", "requests a second, with preprocessing"),
+            Self::Traffic => ("traffic", "traffic of all parties (MB)"),
+            Self::Field(field) => (field, field),
         }
-        let rate = |report: &Value| Some(1000.0 * report["batch"].as_f64()? / total_ms(report)?);
-        let point = |(_, report): Measured| {
-            Some([
-                report[field].as_f64()?,
-                if flag == "batch" {
-                    rate(report)?
-                } else {
-                    total_ms(report)?
-                },
-            ])
-        };
-        let (name, y) = if flag == "batch" {
-            ("throughput", "requests a second, with preprocessing")
-        } else {
-            ("time", TIME)
-        };
-        let series = self.series(flag, |_| String::new(), point);
-        let marks = if flag == "rtt" {
-            crossovers(&series)
-        } else {
-            Vec::new()
-        };
-        let lines = Lines {
-            labels: self.labels(name, axis, y),
-            series,
-            logarithmic: ["rtt", "batch", "bandwidth"].contains(&flag),
-            marks,
-        };
-        vec![(format!("{name}-by-{flag}.svg"), lines.draw())]
     }
 
-    fn bars(&self, flag: &str) -> String {
-        let group = |(cell, report): Measured| {
-            cell.get(flag)
-                .or(report[flag].as_str())
-                .unwrap_or("default")
-                .to_owned()
+    fn of(self, row: &Row) -> Option<Estimate> {
+        match self {
+            Self::Time => row.estimate("total_ms"),
+            Self::Traffic => Some(Estimate::exactly(row.estimate("total_bytes")?.mean / 1e6)),
+            Self::Field(field) => row.estimate(field),
+            Self::Throughput => {
+                let batch = row.report()["batch"].as_f64()?;
+                let rate = |ms: f64| 1000.0 * batch / ms.max(0.0);
+                let time = row.estimate("total_ms")?;
+                let interval = time.interval.map(|[low, high]| [rate(high), rate(low)]);
+                Some(Estimate {
+                    interval,
+                    ..Estimate::exactly(rate(time.mean))
+                })
+            }
+        }
+    }
+}
+
+impl<'a> Plotter<'a> {
+    /// Lines if the values of `flag` are numbers, and otherwise bars. A program is labelled with its own parameters.
+    fn along(&self, flag: &'a str, figure: Figure) -> Option<Page> {
+        let own = if flag == "program" {
+            &self.parameters[..]
+        } else {
+            &[]
         };
-        let groups = self.cells.iter().copied().map(group).unique().collect_vec();
-        let bar = |measured: Measured| {
-            let place = groups.iter().position(|name| *name == group(measured))?;
-            Some((
-                place,
-                [measured.1["online_ms"].as_f64()?, total_ms(measured.1)?],
-            ))
+        let others = || {
+            self.names
+                .varying
+                .iter()
+                .copied()
+                .filter(|other| *other != flag && !own.contains(other))
         };
-        let axis = if flag == "access" {
-            "access structure (n,t)"
+        let rows = self
+            .rows
+            .iter()
+            .filter(|row| flag == "engine" || row.cell.get(flag).is_some());
+        let place = |row: &'a Row, x| Placed {
+            row,
+            x,
+            series: self.names.describe(row.cell, others()),
+        };
+
+        let field = flag.replace('-', "_");
+        let unit = UNITS.into_iter().find(|unit| unit.0 == flag);
+        let (_, field, label, is_logarithmic) = unit.unwrap_or((flag, &field, flag, false));
+        if rows.clone().any(|row| row.report()[field].is_number()) {
+            // A failed cell has no report, but another with the same value may have one.
+            let x = |row: &Row| {
+                let mut alike = rows
+                    .clone()
+                    .filter(|other| other.cell.get(flag) == row.cell.get(flag));
+                alike
+                    .find_map(|other| other.report()[field].as_f64())
+                    .or(row.cell.get(flag)?.parse().ok())
+            };
+            let placed = rows.clone().map(|row| place(row, x(row))).collect_vec();
+            let axis = if is_logarithmic {
+                Axis::Logarithmic
+            } else {
+                Axis::Linear
+            };
+            let mut chart = self.chart(&placed, flag, figure, (axis, label))?;
+            if (flag, figure) == ("rtt", Figure::Time) {
+                chart.marks = crossovers(&chart.series);
+            }
+            return Some(page(figure, flag, &chart));
+        }
+
+        let group = |row: &'a Row| {
+            let value = self
+                .names
+                .value(row.cell, flag)
+                .or(row.report()[flag].as_str())
+                .unwrap_or("default");
+            let parameters = self.names.describe(row.cell, own.iter().copied());
+            [value, &parameters]
+                .iter()
+                .filter(|part| !part.is_empty())
+                .join(", ")
+        };
+        let groups = rows.clone().map(group).unique().collect_vec();
+        let x = |row| {
+            groups
+                .iter()
+                .position(|name| *name == group(row))
+                .map(|place| place as f64)
+        };
+        let placed = rows.map(|row| place(row, x(row))).collect_vec();
+        let label = if flag == "access" {
+            "access structure"
         } else {
             flag
         };
-        let labels = self.labels("time", axis, "time (ms): online, and preprocessing paler");
-        Bars {
-            labels,
-            series: self.series(flag, |_| String::new(), bar),
-            groups,
+        let mut chart = self.chart(&placed, flag, figure, (Axis::Groups(groups), label))?;
+        if figure == Figure::Time {
+            chart.y = "time (ms): online, and preprocessing paler".into();
         }
-        .draw()
+        Some(page(figure, flag, &chart))
     }
 
-    /// Time and traffic against the number of parties, where there are three or more such numbers.
-    fn by_parties(&self) -> Vec<(String, String)> {
-        let threshold = |report: &Value| {
-            let (parties, corrupt) = report["access"].as_str()?.split_once(',')?;
-            parties.parse::<u32>().ok().zip(corrupt.parse::<u32>().ok())
+    /// Against the number of parties, where the thresholds have three or more such numbers.
+    fn by_parties(&self, figure: Figure) -> Option<Page> {
+        let place = |row: &'a Row| {
+            let name = self.names.value(row.cell, "access")?;
+            let (parties, corrupt) = name.strip_prefix('(')?.strip_suffix(')')?.split_once(',')?;
+            let others = self.names.describe(
+                row.cell,
+                self.names
+                    .varying
+                    .iter()
+                    .copied()
+                    .filter(|&flag| flag != "access"),
+            );
+            let series = [others, format!("t = {corrupt}")]
+                .iter()
+                .filter(|part| !part.is_empty())
+                .join(", ");
+            Some(Placed {
+                row,
+                x: parties.parse().ok(),
+                series,
+            })
         };
-        if self
-            .cells
+        let placed = self.rows.iter().filter_map(place).collect_vec();
+        if placed
             .iter()
-            .filter_map(|(_, report)| Some(threshold(report)?.0))
+            .filter_map(|placed| placed.x.map(f64::to_bits))
             .unique()
             .count()
             < 3
         {
-            return Vec::new();
+            return None;
         }
-        let megabytes = |report: &Value| {
-            Some((report["offline_bytes"].as_f64()? + report["online_bytes"].as_f64()?) / 1e6)
-        };
-        let plot = |name: &str, y: &str, figure: &dyn Fn(&Value) -> Option<f64>| {
-            let corrupt = |(_, report): Measured| {
-                threshold(report).map_or(String::new(), |(_, t)| format!("t = {t}"))
-            };
-            let series = self.series("access", corrupt, |(_, report)| {
-                Some([threshold(report)?.0.into(), figure(report)?])
-            });
-            let lines = Lines {
-                labels: self.labels(name, "parties (n)", y),
-                series,
-                logarithmic: false,
-                marks: Vec::new(),
-            };
-            (format!("{name}-by-parties.svg"), lines.draw())
-        };
-        vec![
-            plot("time", TIME, &total_ms),
-            plot("traffic", "traffic of all parties (MB)", &megabytes),
-        ]
+        Some(page(
+            figure,
+            "parties",
+            &self.chart(&placed, "access", figure, (Axis::Linear, "parties (n)"))?,
+        ))
     }
 
-    /// The `point` of each cell, in a series for each `suffix` and each value of the flags but `along`.
-    fn series<T>(
+    /// The chart of some rows that are `placed` along `flag`, if any has the `figure`.
+    fn chart(
         &self,
-        along: &str,
-        suffix: impl Fn(Measured) -> String,
-        point: impl Fn(Measured) -> Option<T>,
-    ) -> Vec<Series<T>> {
-        let others = self
-            .varying
-            .iter()
-            .copied()
-            .filter(|&flag| flag != along)
-            .collect_vec();
-        let mut all: Vec<Series<T>> = Vec::new();
-        for &measured in &self.cells {
-            let name = [describe(measured.0, &others), suffix(measured)]
-                .iter()
-                .filter(|part| !part.is_empty())
-                .join(", ");
-            match all.iter_mut().find(|series| series.name == name) {
-                Some(series) => series.points.extend(point(measured)),
-                None => all.extend(point(measured).map(|point| Series {
-                    name,
-                    points: vec![point],
-                })),
+        placed: &[Placed<'a>],
+        flag: &str,
+        figure: Figure,
+        (axis, label): (Axis, &str),
+    ) -> Option<Chart> {
+        placed.iter().find_map(|placed| figure.of(placed.row))?;
+        let mut all: Vec<Series> = Vec::new();
+        let mut changes = Vec::new();
+        let mut failures = Vec::new();
+        for Placed { row, x, series } in placed {
+            let height = figure.of(row);
+            if row.result.is_err() {
+                failures.push(
+                    self.names
+                        .describe(row.cell, self.names.varying.iter().copied()),
+                );
+            } else if height.is_none() {
+                continue;
+            }
+            let note = self.change(row, flag, placed).map(|change| {
+                changes.extend((!changes.contains(&change)).then(|| change.clone()));
+                letter(
+                    changes
+                        .iter()
+                        .position(|known| *known == change)
+                        .unwrap_or(0),
+                )
+            });
+            let solid = row
+                .estimate("online_ms")
+                .filter(|_| figure == Figure::Time)
+                .map(|online| online.mean);
+            let point = x.map(|x| Point {
+                x,
+                height,
+                solid,
+                note,
+            });
+            match all.iter_mut().find(|known| known.name == *series) {
+                Some(known) => known.points.extend(point),
+                None => all.push(Series {
+                    name: series.clone(),
+                    points: Vec::from_iter(point),
+                }),
             }
         }
-        all
-    }
 
-    fn labels(&self, figure: &str, x: &str, y: &str) -> Labels {
-        let title = format!(
-            "{}{} by {}",
-            figure[..1].to_uppercase(),
-            &figure[1..],
-            x.split(" (").next().unwrap_or(x)
+        let mut points = all.iter().flat_map(|series| &series.points);
+        let has_intervals =
+            points.any(|point| point.height.is_some_and(|height| height.interval.is_some()));
+        let mut notes =
+            Vec::from_iter(has_intervals.then(|| "Means, with their 95% intervals.".into()));
+        notes.extend(self.names.caveat.map(String::from));
+        notes.extend(
+            changes
+                .iter()
+                .enumerate()
+                .map(|(place, change)| format!("{}: {change}", letter(place))),
         );
-        Labels {
-            title,
-            subtitle: self.subtitle.clone(),
-            x: x.into(),
+        notes.extend((!failures.is_empty()).then(|| format!("× failed: {}", failures.join("; "))));
+        let (name, y) = figure.names();
+        let name = if let Figure::Field(_) = figure {
+            name.into()
+        } else {
+            name[..1].to_uppercase() + &name[1..]
+        };
+        Some(Chart {
+            title: format!("{name} by {}", label.split(" (").next().unwrap_or(label)),
+            subtitle: self.names.common.clone(),
+            x: label.into(),
             y: y.into(),
+            axis,
+            series: all,
+            marks: Vec::new(),
+            notes,
+        })
+    }
+
+    /// What the parties chose for `row`, where that is not what they chose for the first row that differs from it in
+    /// `flag` alone. Along the programs and the engines, other choices are to be expected.
+    fn change(&self, row: &Row, flag: &str, placed: &[Placed]) -> Option<String> {
+        if ["program", "engine", "backend"].contains(&flag) {
+            return None;
         }
+        let is_alike = |other: &&Row| {
+            let mut others = self.names.varying.iter().filter(|other| **other != flag);
+            other.result.is_ok() && others.all(|flag| other.cell.get(flag) == row.cell.get(flag))
+        };
+        let first = placed.iter().map(|placed| placed.row).find(is_alike)?;
+        let change = |(field, name): (&str, &str)| {
+            let [before, now] = [first, row].map(|row| row.report()[field].as_str());
+            before
+                .zip(now)
+                .filter(|(before, now)| field != flag && before != now)
+                .map(|(before, now)| format!("{name} {now}, in place of {before}"))
+        };
+        Some(CHOICES.into_iter().filter_map(change).join("; ")).filter(|change| !change.is_empty())
     }
 }
 
-fn describe(cell: &Cell, flags: &[&str]) -> String {
-    let one = |&flag: &&str| {
-        let speaks_for_itself = ["program", "engine", "backend"].contains(&flag);
-        cell.get(flag).map(|value| {
-            if speaks_for_itself {
-                value.into()
-            } else {
-                format!("{flag} {value}")
-            }
-        })
-    };
-    flags.iter().filter_map(one).join(", ")
+fn letter(place: usize) -> char {
+    ('a'..='z').nth(place).unwrap_or('*')
 }
 
-/// Where each series first meets its twin on another engine. Between two points, time is linear in the round trip.
-fn crossovers(series: &[Series<[f64; 2]>]) -> Vec<(f64, String)> {
-    let crossing = |(one, twin): (&Series<[f64; 2]>, &Series<[f64; 2]>)| {
-        let gap = |&[x, y]: &[f64; 2]| {
-            twin.points
-                .iter()
-                .find(|point| point[0] == x)
-                .map(|point| [x, y - point[1]])
+fn page(figure: Figure, flag: &str, chart: &Chart) -> Page {
+    let name = figure.names().0.replace(
+        |letter: char| !letter.is_alphanumeric() && !"._".contains(letter),
+        "-",
+    );
+    (format!("{name}-by-{flag}.svg"), chart.draw())
+}
+
+/// Where each series meets its twin on another engine. That needs a point at which its interval lies wholly below the twin's,
+/// and one at which it lies wholly above. Between two points, time is linear in the round trip.
+fn crossovers(series: &[Series]) -> Vec<(f64, String)> {
+    let crossing = |(one, twin): (&Series, &Series)| {
+        let gap = |point: &Point| {
+            let other = twin.points.iter().find(|other| other.x == point.x)?;
+            let (ours, theirs) = point.height.zip(other.height)?;
+            (ours.is_below(&theirs) || theirs.is_below(&ours))
+                .then_some([point.x, ours.mean - theirs.mean])
         };
         let gaps = one
             .points
@@ -273,10 +382,27 @@ fn crossovers(series: &[Series<[f64; 2]>]) -> Vec<(f64, String)> {
         let x = before[0] + (after[0] - before[0]) * before[1] / (before[1] - after[1]);
         Some((x, format!("crossover at {} ms", rounded(x))))
     };
-    let are_twins = |(one, twin): &(&Series<_>, &Series<_>)| {
-        let mut pairs = Engine::all().array_combinations();
-        one.name != twin.name
-            && pairs.any(|[ours, theirs]| one.name.replace(ours.name(), theirs.name()) == twin.name)
+    // An engine with routes has one more part in its name.
+    let parts = |series: &Series| {
+        series
+            .name
+            .split(", ")
+            .filter(|part| !part.starts_with("route "))
+            .map(String::from)
+            .collect_vec()
+    };
+    let are_twins = |(one, twin): &(&Series, &Series)| {
+        let [one, twin] = [one, twin].map(|series| parts(series));
+        let differences = one
+            .iter()
+            .zip(&twin)
+            .filter(|(ours, theirs)| ours != theirs);
+        let is_pair = |(ours, theirs): (&String, &String)| {
+            Engine::all()
+                .array_combinations()
+                .any(|[first, second]| first.name() == ours && second.name() == theirs)
+        };
+        one.len() == twin.len() && differences.exactly_one().is_ok_and(is_pair)
     };
     series
         .iter()
@@ -288,19 +414,116 @@ fn crossovers(series: &[Series<[f64; 2]>]) -> Vec<(f64, String)> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
+    use super::super::row::tests::{cell, row};
     use super::*;
 
+    fn drawn(rows: &[Row]) -> Vec<Page> {
+        let registry = quorate_programs::Registry::standard();
+        let parameters = registry
+            .iter()
+            .flat_map(|program| program.parameters)
+            .copied()
+            .collect_vec();
+        plots(rows, &Names::new(rows, &parameters), &parameters, &[])
+    }
+
     #[test]
-    fn the_crossover_is_where_two_straight_lines_meet() {
-        let line = |name: &str, start: f64, slope: f64| Series {
-            name: name.into(),
-            points: [10.0, 0.0, 1.0].map(|x| [x, start + slope * x]).into(),
-        };
-        let series = [
-            line("rss", 20.0, 320.0),
-            line("hss", 50.0, 20.0),
-            line("auto", 0.0, 99.0),
+    fn a_crossover_is_marked_where_two_straight_lines_meet_if_the_intervals_part_on_both_sides() {
+        let lines = [
+            ("rss", 20.0, 320.0),
+            ("hss", 50.0, 20.0),
+            ("auto", 0.0, 99.0),
         ];
-        assert_eq!(crossovers(&series), [(0.1, "crossover at 0.100 ms".into())]);
+        let points = itertools::iproduct!(lines, [10.0, 0.0, 1.0]).collect_vec();
+        let cells = points
+            .iter()
+            .map(|((engine, ..), rtt)| cell(&format!("engine={engine} rtt={rtt}ms")))
+            .collect_vec();
+        for (noise, crossovers) in [
+            (&[-1.0, 0.0, 1.0][..], 1),
+            (&[-9.0, 0.0, 9.0], 0),
+            (&[0.0], 0),
+        ] {
+            let row = |(cell, &((_, start, slope), rtt)): (_, &((_, f64, f64), f64))| {
+                row(
+                    cell,
+                    &noise
+                        .iter()
+                        .map(|noise| start + slope * rtt + noise)
+                        .collect_vec(),
+                    json!({ "rtt_ms": rtt }),
+                )
+            };
+            let [(_, svg)] = &drawn(&cells.iter().zip(&points).map(row).collect_vec())[..] else {
+                panic!()
+            };
+            assert_eq!(
+                [
+                    svg.matches("crossover").count(),
+                    svg.matches("crossover at 0.100 ms").count()
+                ],
+                [crossovers; 2]
+            );
+        }
+    }
+
+    #[test]
+    fn a_plot_marks_another_check_and_a_failed_cell_and_names_structures() {
+        let cells = ["3,1", "5,1", "7,1", "7,3", "folder/bank.toml"]
+            .map(|access| cell(&format!("access={access}")));
+        let checks = ["triples", "", "triples", "proof", "triples"];
+        let times = |check: &str| {
+            if check.is_empty() {
+                &[][..]
+            } else {
+                &[5.0, 6.0]
+            }
+        };
+        let rows = cells
+            .iter()
+            .zip(checks)
+            .map(|(cell, check)| row(cell, times(check), json!({ "check": check })));
+        let pages = drawn(&rows.collect_vec());
+        assert_eq!(
+            pages.iter().map(|page| &page.0).collect_vec(),
+            [
+                "time-by-access.svg",
+                "time-by-parties.svg",
+                "traffic-by-parties.svg"
+            ]
+        );
+        for (_, svg) in &pages {
+            assert!(
+                svg.contains("a: check proof, in place of triples")
+                    && svg.contains("× failed: (5,1)")
+            );
+        }
+        assert!(pages[0].1.contains("\nbank\n") && !pages[0].1.contains("folder"));
+    }
+
+    #[test]
+    fn programs_are_labelled_with_their_own_parameters_and_the_series_are_what_they_share() {
+        let programs = [
+            "program=eddsa scheme=ed448",
+            "program=rescue-eddsa scheme=rescue-ed448",
+            "program=lakey instance=reg12",
+        ];
+        let cells = itertools::iproduct!(programs, ["rss", "hss"])
+            .map(|(program, engine)| cell(&format!("{program} engine={engine}")))
+            .collect_vec();
+        let [(name, svg)] = &drawn(
+            &cells
+                .iter()
+                .map(|cell| row(cell, &[1.0], json!({})))
+                .collect_vec(),
+        )[..] else {
+            panic!()
+        };
+        assert_eq!(name, "time-by-program.svg");
+        for label in ["rss", "hss", "eddsa", "ed448", "rescue-ed448", "lakey"] {
+            assert_eq!(svg.matches(&format!("\n{label}\n")).count(), 1, "{label}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::num::NonZero;
 
 use clap::{ArgMatches, Args};
+use quorate_algebra::Access;
 use quorate_bench::Experiment;
 use quorate_dsl::Description;
 use quorate_engine::{Conditions, Options};
@@ -30,6 +31,14 @@ pub struct Cost {
 }
 
 impl Cost {
+    /// The structure, unless the flags of this command do not go together. It does not look at the program.
+    pub fn check(&self) -> Result<Access> {
+        let access = self.access.read()?;
+        self.engine.options(Options::default()).layout(&access)?;
+        self.engine.network.read().check(access.parties())?;
+        Ok(access)
+    }
+
     pub fn run(&self, registry: &[Description], given: &ArgMatches) -> Result<()> {
         let experiment = Experiment::new(
             registry,
@@ -42,7 +51,7 @@ impl Cost {
             network: self.engine.network.read(),
             cores: self.cores.map_or_else(quorate_net::cores, usize::from),
         };
-        let forecast = experiment.forecast(self.engine.options(Options::default()), conditions)?;
+        let forecast = experiment.forecast(self.engine.options(Options::default()), &conditions)?;
         if self.json {
             print(json_line(&forecast)?)
         } else {

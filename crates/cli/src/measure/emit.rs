@@ -41,7 +41,7 @@ impl Emit {
             out,
         )?;
         info!(
-            "wrote the assembly and circuits to {}; cues.txt there says what the players read and print",
+            "wrote the assembly and circuits to {}; `quorate play` runs them, and cues.txt says what the players read and print",
             out.display()
         );
         Ok(())

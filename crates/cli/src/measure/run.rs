@@ -3,63 +3,49 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, Command, Subcommand, ValueEnum};
-use quorate_bench::{Experiment, Signed, scale, silent};
+use clap::{ArgMatches, Args, ValueEnum};
+use quorate_algebra::Access;
+use quorate_bench::scale::{self, Players};
+use quorate_bench::{Experiment, Signed};
 use quorate_custody::{Committee, Coordinator, Purpose};
 use quorate_dsl::Description;
-use quorate_programs::ecdsa::MAX_MESSAGE;
-use quorate_programs::eddsa::SAMPLE_MESSAGE;
-use quorate_runtime::{About, LocalParties, Result, Settings, refuse};
+use quorate_engine::Options;
+use quorate_runtime::{About, Result, Settings, StartedParties, refuse};
 use serde::Serialize;
+use tracing::warn;
 
+use super::baselines::Baseline;
+pub use super::baselines::hide_unused_flags;
 use super::out_folder;
+use super::placement::{PEER_TIMEOUT, PlacementFlags};
 use crate::flags::engine::{EngineFlags, own_path};
 use crate::flags::{AccessFlag, programs};
 use crate::output::{json_line, print, print_text};
-use crate::prf::VariantFlag;
 use crate::progress::Progress;
-use crate::silent::Sizes;
-
-/// A player says nothing while it makes its preprocessing.
-const SCALE_TIMEOUT: u64 = 600;
-
-/// The flags of `run` that each [`Baseline`] takes.
-const BASELINE_FLAGS: [(&str, &[&str]); 2] = [
-    ("ggm", &["runs", "json", "out"]),
-    (
-        "silent-ecdsa",
-        &[
-            "runs",
-            "json",
-            "out",
-            "batch",
-            "timeout",
-            "network",
-            "rtt",
-            "bandwidth",
-        ],
-    ),
-];
 
 #[derive(Args)]
 pub struct Run {
     #[command(subcommand)]
     baseline: Option<Baseline>,
     #[command(flatten)]
-    access: AccessFlag,
+    pub(super) access: AccessFlag,
     /// Run among the served parties of this committee, in place of --access
-    #[arg(long, value_name = "DIR", global = true, conflicts_with_all = ["access", "backend"])]
+    #[arg(long, value_name = "DIR", global = true, conflicts_with_all = ["access", "backend", "hosts", "cheat"])]
     committee: Option<PathBuf>,
+    #[command(flatten)]
+    placement: PlacementFlags,
     /// What runs the program
     #[arg(long, default_value = "native", global = true)]
     backend: Backend,
-    /// Report the median of so many runs
+    /// Report the median, the mean and its 95% interval over so many runs
     #[arg(long, value_name = "N", default_value_t = 1, global = true)]
-    runs: usize,
+    pub(super) runs: usize,
+    /// Make so many runs first, which are checked but not timed
+    #[arg(long, value_name = "N", default_value_t = 0, global = true)]
+    warm_up: usize,
     /// The requests in each run
     #[arg(long, value_name = "N", default_value_t = 1, global = true)]
-    batch: usize,
+    pub(super) batch: usize,
     /// Print the report as one JSON object
     #[arg(long, global = true)]
     json: bool,
@@ -67,23 +53,7 @@ pub struct Run {
     #[arg(long, value_name = "DIR", global = true)]
     out: Option<PathBuf>,
     #[command(flatten)]
-    engine: EngineFlags,
-}
-
-/// What `run` measures beside the programs of the registry. Neither is a graph, so no engine runs it.
-#[derive(Subcommand)]
-enum Baseline {
-    /// Time the lattice GGM PRF, in the clear
-    #[command(display_order = 1000)]
-    Ggm(VariantFlag),
-    /// Sign with ECDSA from a dealer's seeds
-    #[command(display_order = 1001)]
-    SilentEcdsa {
-        /// The file to sign [default: the seven bytes "Quorate"]
-        file: Option<PathBuf>,
-        #[command(flatten)]
-        sizes: Sizes,
-    },
+    pub(super) engine: EngineFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -94,95 +64,41 @@ enum Backend {
     Scale,
 }
 
-/// The flags of `run` that `program` has no use for.
-fn unused_flags(program: &str) -> Vec<Arg> {
-    let taken = BASELINE_FLAGS.iter().find(|(name, _)| *name == program);
-    let is_unused =
-        |flag: &&Arg| taken.is_some_and(|(_, taken)| !taken.contains(&flag.get_id().as_str()));
-    Run::augment_args(Command::new("run"))
-        .get_arguments()
-        .filter(is_unused)
-        .cloned()
-        .collect()
-}
-
-pub fn hide_unused_flags(run: Command) -> Command {
-    BASELINE_FLAGS.iter().fold(run, |run, (name, _)| {
-        run.mut_subcommand(name, |program| {
-            program.args(unused_flags(name).into_iter().map(|flag| flag.hide(true)))
-        })
-    })
-}
-
 impl Run {
-    /// `given` is the command line as it was parsed, which tells a flag from its default.
+    /// `given` is the command line as it was parsed.
     pub fn run(&self, registry: &[Description], given: &ArgMatches) -> Result<()> {
-        let Some(baseline) = &self.baseline else {
-            return self.run_program(registry, given);
-        };
-        let name = given.subcommand_name().unwrap_or_default();
-        let is_typed = |flag: &Arg| {
-            given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
-        };
-        if let Some(flag) = unused_flags(name).into_iter().find(is_typed) {
-            refuse!("--{} does not apply to {name}", flag.get_id());
+        if let Some(baseline) = &self.baseline {
+            return baseline.run(self, given);
         }
-        self.check_out(matches!(baseline, Baseline::SilentEcdsa { .. }))?;
-        match baseline {
-            &Baseline::Ggm(VariantFlag { variant }) => {
-                self.conclude(&quorate_bench::ggm::measure(variant, self.runs)?, None)
-            }
-            Baseline::SilentEcdsa { file, sizes } => {
-                let message = file
-                    .as_ref()
-                    .map_or(Ok(SAMPLE_MESSAGE.to_vec().into()), |path| {
-                        quorate_files::read(path, MAX_MESSAGE)
-                    })?;
-                let parameters = sizes.read()?;
-                let progress = Progress::new();
-                let starting = |party| progress.next(party..party + 1, parameters.parties());
-                let (report, signed) = silent::run(
-                    parameters,
-                    &message,
-                    [self.batch, self.runs],
-                    self.engine.settings(&progress)?,
-                    starting,
-                )?;
-                drop(progress);
-                self.conclude(&report, Some(signed))
-            }
-        }
-    }
-
-    fn run_program(&self, registry: &[Description], given: &ArgMatches) -> Result<()> {
         let committee = self.committee.as_deref().map(Committee::open).transpose()?;
         let access = committee.as_ref().map_or_else(
             || self.access.read(),
             |committee| Ok((**committee.access()).clone()),
         )?;
-        let experiment = Experiment::new(
+        let options = self.options(&access)?;
+        let network = &self.engine.network.read();
+        let placement = self.placement.read();
+        let hosts = placement.hosts(access.parties(), network)?;
+        let mut experiment = Experiment::new(
             registry,
             programs::chosen(registry, given),
             access,
             self.batch,
             self.runs,
         )?;
+        experiment.warm_up = self.warm_up;
         self.check_out(experiment.signs())?;
 
         let progress = Progress::new();
         progress.hint(experiment.workload.hint.clone());
         progress.next(0..0, 1);
-        let starting = |run| progress.next(run..run + 1, self.runs);
-        let settings @ Settings {
-            options, network, ..
-        } = self.engine.settings(&progress)?;
+        let starting = |run| progress.next(run..run + 1, self.runs.saturating_add(self.warm_up));
+        let settings = self.engine.settings(&progress)?;
         let (report, signed) = match (self.backend, committee) {
-            (Backend::Native, None) => experiment.run(
-                |layout| LocalParties::start(layout, &settings),
-                options,
-                network,
-                starting,
-            ),
+            (Backend::Native, None) => {
+                let start = |layout: &_| StartedParties::start(layout, &settings, &placement);
+                experiment.run(start, options, network, hosts, starting)
+            }
             (Backend::Native, Some(committee)) => {
                 let served = |_: &_| {
                     Coordinator::open(
@@ -194,23 +110,57 @@ impl Run {
                         },
                     )
                 };
-                experiment.run(served, options, network, starting)
+                experiment.run(served, options, network, hosts, starting)
             }
             (Backend::Scale, _) => {
                 progress.spin("running SCALE-MAMBA");
-                experiment.run_on_scale(
-                    self.engine.options(scale::OPTIONS),
-                    network,
-                    own_path()?,
-                    self.engine.timeout.or(SCALE_TIMEOUT),
-                )
+                let players = Players {
+                    hosts,
+                    program: own_path()?,
+                    timeout: self.engine.timeout.or(PEER_TIMEOUT),
+                };
+                experiment.run_on_scale(options, players)
             }
         }?;
-        drop(progress);
-        self.conclude(&report, signed)
+        if placement.cheater.is_some() {
+            warn!(
+                "warning: no check stopped the cheater, since its error reached no value that is used; every result is right"
+            );
+        }
+        self.conclude(&report, signed, progress)
     }
 
-    fn check_out(&self, signs: bool) -> Result<()> {
+    /// The structure, unless the flags of this command do not go together. It does not look at the program.
+    pub fn check(&self) -> Result<Option<Access>> {
+        if self.baseline.is_some() || self.committee.is_some() {
+            return Ok(None);
+        }
+        let access = self.access.read()?;
+        self.options(&access)?;
+        Ok(Some(access))
+    }
+
+    /// The options of the back end, unless it cannot run them among the parties of `access`.
+    fn options(&self, access: &Access) -> Result<Options> {
+        let network = self.engine.network.read();
+        let placement = self.placement.read();
+        let options = match self.backend {
+            Backend::Native => self.engine.options(Options::default()),
+            Backend::Scale if placement.cheater.is_some() => {
+                refuse!("--cheat is for the embedded engines")
+            }
+            Backend::Scale => {
+                let options = self.engine.options(scale::OPTIONS);
+                scale::check(options, &network).map(|()| options)?
+            }
+        };
+        options.check(access)?;
+        network.check(access.parties())?;
+        placement.hosts(access.parties(), &network)?;
+        Ok(options)
+    }
+
+    pub(super) fn check_out(&self, signs: bool) -> Result<()> {
         let Some(out) = &self.out else { return Ok(()) };
         std::fs::create_dir_all(out).about(out)?;
         out_folder::check_report(out)?;
@@ -221,7 +171,13 @@ impl Run {
         }
     }
 
-    fn conclude(&self, report: &(impl Serialize + Display), signed: Option<Signed>) -> Result<()> {
+    pub(super) fn conclude(
+        &self,
+        report: &(impl Serialize + Display),
+        signed: Option<Signed>,
+        progress: Progress,
+    ) -> Result<()> {
+        drop(progress);
         let json = json_line(report)?;
         if let Some(out) = &self.out {
             let signed = signed.map(|signed| (signed.public_key.to_pem(), signed.signature));

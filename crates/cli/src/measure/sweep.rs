@@ -1,33 +1,45 @@
 //! The binary's side of `scripts/sweep` and `scripts/reproduce`: list the cells, run one, and collect them.
 
-use clap::{Args, Subcommand};
+use std::collections::HashMap;
+
+use clap::{Args, FromArgMatches, Subcommand};
 use itertools::Itertools;
-use quorate_bench::sweep::{Cell, Sweep};
+use quorate_bench::sweep::{Cell, CommandLine, Sweep, Turn};
 use quorate_programs::Registry;
 use quorate_runtime::{Error, Result, refuse};
 
 use crate::flags::engine::own_path;
+use crate::flags::programs;
 use crate::output::{json_line, print, print_text};
 
 const USAGE: &str = "\
-scripts/sweep --out DIR [--program PROGRAM]... [--FLAG VALUE]... [--max-parties N] [--sshlogin HOST]...
-       scripts/reproduce [--quick] [--out DIR] [--sshlogin HOST]...
+scripts/sweep --out DIR [--program PROGRAM]... [--FLAG VALUE]... [--max-parties N] [--predict] [--plot FIELD]...
+       scripts/reproduce [--quick] [--out DIR] [--table NAME]... [--access A]... [--runs N] [--network NAME|FILE]
 
 Any flag of `quorate run` may be repeated to make an axis, and every combination is run.
 
-  --out DIR          Where results.csv and the plots go. Cells that have a result there are not run again
+  --out DIR          Where the tables and the plots go. Runs that have a result there are not made again
   --program PROGRAM  Any program of `quorate run`; the default is the first
   --file FILE        The message or the circuit
   --max-parties N    Every threshold (n,t) with up to N parties
-  --sshlogin HOST    A host for GNU parallel, with the binary and any files at the same paths
-  --quick            Reproduce the tables on two structures, with few runs and without SCALE-MAMBA";
+  --predict          Sweep `quorate cost` in place of `quorate run`
+  --plot FIELD       Plot this field of the reports too, such as online_bytes or spans.hash.online_ms
+  --hosts HOST,...   Start one party on each of these hosts, over ssh
+  --sshlogin HOST    Let GNU parallel run whole cells on this host, which has the binary and any files at the same paths
+
+For scripts/reproduce:
+
+  --quick            Two structures, with few runs and without SCALE-MAMBA
+  --table NAME       2, 3 or 4 of Bonte, Smart and Tanguy; lakey-2, lakey-3, grassi-3, grassi-4 or ggm
+  --access A         A structure for Tables 2, 3 and 4, in place of the published ones
+  --mp-spdz DIR      A built MP-SPDZ, for its columns of Table 3";
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Print each cell that has no result yet, as a line of JSON
+    /// Print each turn of a cell that has no result yet, as a line of JSON
     #[command(override_usage = USAGE, help_template = "{usage-heading} {usage}")]
     Plan(Words),
-    /// Run the cell on standard input, and print its outcome
+    /// Take the turn on standard input, and print its outcome
     Cell,
     /// Store the outcomes on standard input, and write the table and the plots
     Collect(Words),
@@ -41,17 +53,16 @@ pub struct Words {
 
 impl Command {
     pub fn run(&self, registry: &Registry) -> Result<()> {
-        let parse = |Words { words }: &Words| {
-            Sweep::parse(words, registry, &|program| flags_of(registry, program))
-        };
+        let parse =
+            |Words { words }: &Words| Sweep::parse(words, registry, &mut Parser::new(registry));
         match self {
             Self::Plan(words) => parse(words)?
                 .pending()?
                 .iter()
-                .try_for_each(|cell| print(json_line(cell)?)),
+                .try_for_each(|turn| print(json_line(turn)?)),
             Self::Cell => {
-                let cell: Cell = serde_json::from_reader(std::io::stdin()).map_err(Error::input)?;
-                print(json_line(&cell.run(&own_path()?))?)
+                let turn: Turn = serde_json::from_reader(std::io::stdin()).map_err(Error::input)?;
+                print(json_line(&turn.run(&own_path()?))?)
             }
             Self::Collect(words) => {
                 let commit = std::env::var("QUORATE_COMMIT").unwrap_or_default();
@@ -61,22 +72,70 @@ impl Command {
     }
 }
 
-/// The flags that `quorate run` takes with `program`, and `file` if it takes one.
-fn flags_of(registry: &Registry, program: &str) -> Result<Vec<String>> {
-    let mut all = crate::command_line(registry).disable_help_subcommand(true);
-    all.build();
-    let run = all
-        .find_subcommand("run")
-        .expect("there is a command `run`");
-    let Some(command) = run.find_subcommand(program) else {
-        let names = run
-            .get_subcommands()
-            .map(clap::Command::get_name)
-            .join(", ");
-        refuse!("--program {program}: the programs are {names}");
-    };
-    let flags = command.get_arguments().filter(|flag| !flag.is_hide_set());
-    Ok(flags
-        .map(|flag| flag.get_long().unwrap_or("file").into())
-        .collect())
+/// Our own command line, as the cells of a sweep will meet it.
+struct Parser<'a> {
+    registry: &'a Registry,
+    command: clap::Command,
+    /// What became of the arguments of each program. Reading them may take as long as reading a circuit.
+    workloads: HashMap<String, Result<quorate_dsl::Graph>>,
+}
+
+impl<'a> Parser<'a> {
+    fn new(registry: &'a Registry) -> Self {
+        let mut command = crate::command_line(registry).disable_help_subcommand(true);
+        command.build();
+        Self {
+            registry,
+            command,
+            workloads: HashMap::new(),
+        }
+    }
+}
+
+impl CommandLine for Parser<'_> {
+    fn flags(&mut self, command: &str, program: &str) -> Result<Vec<String>> {
+        let command = self
+            .command
+            .find_subcommand(command)
+            .expect("it is `run` or `cost`");
+        let Some(own) = command.find_subcommand(program) else {
+            let names = command
+                .get_subcommands()
+                .map(clap::Command::get_name)
+                .join(", ");
+            refuse!("--program {program}: the programs are {names}");
+        };
+        let flags = own.get_arguments().filter(|flag| !flag.is_hide_set());
+        Ok(flags
+            .map(|flag| flag.get_long().unwrap_or("file").into())
+            .collect())
+    }
+
+    fn check(&mut self, cell: &Cell) -> Result<()> {
+        let words = ["quorate".into()].into_iter().chain(cell.arguments());
+        let given = self
+            .command
+            .try_get_matches_from_mut(words)
+            .map_err(|error| Error::input(error.kind()))?;
+        let access = match crate::Command::from_arg_matches(&given) {
+            Ok(crate::Command::Run(run)) => run.check()?,
+            Ok(crate::Command::Cost(cost)) => Some(cost.check()?),
+            _ => None,
+        };
+        // Standard input is this command's own, and no cell's.
+        let Some(((_, own), access)) = given
+            .subcommand()
+            .zip(access)
+            .filter(|_| cell.get("file") != Some("-"))
+        else {
+            return Ok(());
+        };
+        let mut arguments = programs::chosen(self.registry, own);
+        let known = self.workloads.entry(format!("{arguments:?}"));
+        let graph = known.or_insert_with(|| Ok(arguments.workload(self.registry)?.graph));
+        Ok(graph
+            .as_ref()
+            .map_err(Error::clone)?
+            .check_parties(access.parties())?)
+    }
 }

@@ -87,3 +87,44 @@ fn constants_copies_and_unused_inputs_run_jointly_however_the_file_was_saved() {
     desk.write("circuit", "1 3\n2 1 1\n1 1\n2 1 0 1 2 NOR\n");
     desk.fails("circuit stats circuit", 2, "circuit: line 4: unknown gate");
 }
+
+#[test]
+fn parties_give_their_own_inputs_and_one_gets_the_output_on_every_engine() {
+    let desk = Desk::new();
+    desk.write("circuit", "2 6\n2 2 2\n1 2\n2 1 0 2 4 AND\n2 1 1 3 5 XOR\n");
+    for flags in [
+        "--input 3:1 --engine rss --batch 3",
+        "--input 1 --engine hss --access 5,2",
+        "--input 2:1 --engine hss --route ot",
+    ] {
+        let flags = format!("circuit circuit --input 2:0x3 {flags} --output-to 1");
+        let [report, prediction] =
+            ["run", "cost"].map(|command| desk.json(&format!("{command} {flags}")));
+        assert!(
+            report["outputs"][0] == "3" && report["spans"]["inputs"]["online_rounds"] == 3,
+            "{report}"
+        );
+        assert!(report["links"] == prediction["links"] && report["optimize"].is_null());
+    }
+    assert!(
+        !desk
+            .ok("run circuit circuit --input 3 --input 1")
+            .contains("optimized")
+    );
+    for (flags, cause) in [
+        ("--input 4:3 --input 1", "party 4, but there are only 3"),
+        ("--input 0:3 --input 1", "--input: a party is a number"),
+        ("--input alice:3 --input 1", "--input: a party is a number"),
+        ("--input 1:7 --input 1", "--input: number 1"),
+        (
+            "--input 3 --input 1 --output-to 0",
+            "--output-to: a party is a number",
+        ),
+        (
+            "--input 3 --input 1 --output-to 9",
+            "party 9, but there are only 3",
+        ),
+    ] {
+        desk.fails(&format!("run circuit circuit {flags}"), 2, cause);
+    }
+}

@@ -8,20 +8,38 @@ use crate::{Desk, saved_forms};
 const PAGE: &str = include_str!("../../../../docs/hosts.md");
 const HOSTS: [&str; 5] = ["alpha", "beta", "gamma", "delta", "laptop"];
 /// Whatever is started in these ends with their first process.
-const NAMESPACES: &str =
+pub const NAMESPACES: &str =
     "unshare --map-root-user --net --mount --pid --fork --kill-child --mount-proc";
 
-#[test]
-fn the_manuals_commands_make_a_committee_sign_a_commit_and_replace_a_host() {
-    let desk = Desk::new();
+pub fn can_make_namespaces() -> bool {
     let probe = format!("{NAMESPACES} ip link add switch type bridge");
-    if !std::process::Command::new("sh")
+    std::process::Command::new("sh")
         .args(["-c", &probe])
         .output()
         .unwrap()
         .status
         .success()
-    {
+}
+
+/// Commands that give each of `hosts` a folder, and a network namespace with the next address from 192.0.2.1 on.
+pub fn bridged(hosts: &[&str]) -> String {
+    let mut script = String::from(
+        "mount -t tmpfs none /run; ip link add switch type bridge; ip link set switch up\n",
+    );
+    for (number, host) in (1..).zip(hosts) {
+        let _ = writeln!(
+            script,
+            "mkdir {host}; ip netns add {host}; ip link add {host} type veth peer name eth0 netns {host}; ip link set {host} master switch up
+             ip -n {host} address add 192.0.2.{number}/24 dev eth0; ip -n {host} link set eth0 up; ip -n {host} link set lo up"
+        );
+    }
+    script
+}
+
+#[test]
+fn the_manuals_commands_make_a_committee_sign_a_commit_and_replace_a_host() {
+    let desk = Desk::new();
+    if !can_make_namespaces() {
         return quorate_testkit::skip("no network namespace can be made");
     }
     let binaries = Path::new(env!("CARGO_BIN_EXE_quorate"))
@@ -31,15 +49,9 @@ fn the_manuals_commands_make_a_committee_sign_a_commit_and_replace_a_host() {
     let mut script = format!(
         "set -ex; export PATH={binaries}:$PATH HOME=$PWD GIT_CONFIG_NOSYSTEM=1 QUORATE_TIMEOUT=120; unset QUORATE_COMMITTEE
          git config --global user.name release; git config --global user.email release@example.org
-         mount -t tmpfs none /run; mkdir public; ip link add switch type bridge; ip link set switch up\n"
+         mkdir public; {}",
+        bridged(&HOSTS)
     );
-    for (number, host) in (1..).zip(HOSTS) {
-        let _ = writeln!(
-            script,
-            "mkdir {host}; ip netns add {host}; ip link add {host} type veth peer name eth0 netns {host}; ip link set {host} master switch up
-             ip -n {host} address add 192.0.2.{number}/24 dev eth0; ip -n {host} link set eth0 up; ip -n {host} link set lo up"
-        );
-    }
     // A block has the commands of the hosts that its first line names.
     for (number, block) in PAGE.split("```sh\n# on ").skip(1).enumerate() {
         let (hosts, commands) = block.split("```").next().unwrap().split_once('\n').unwrap();

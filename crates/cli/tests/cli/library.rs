@@ -5,7 +5,7 @@ use quorate::{Access, Curve, Engine, ErrorKind, Options, Registry};
 use quorate_bench::Experiment;
 use quorate_engine::Output;
 use quorate_net::Network;
-use quorate_runtime::{LocalParties, Measured, Measurement, Measurer, Result, Settings};
+use quorate_runtime::{Measured, Measurement, Measurer, Result, Settings, StartedParties};
 
 #[test]
 fn one_call_runs_a_graph_among_local_parties_on_every_engine() {
@@ -42,13 +42,13 @@ fn one_call_runs_a_graph_among_local_parties_on_every_engine() {
 }
 
 /// Parties that all agree on a wrong output for the last request of the run with this number.
-struct Faulty(LocalParties, usize);
+struct Faulty(StartedParties, usize);
 
 impl Measurer for Faulty {
     fn measure(
         &mut self,
         options: Options,
-        network: Network,
+        network: &Network,
         measurement: &dyn Fn(usize) -> Measurement,
     ) -> Result<Vec<Measured>> {
         let mut parties = self.0.measure(options, network, measurement)?;
@@ -77,9 +77,14 @@ fn run_catches_a_wrong_result_in_any_run_whether_it_is_public_or_secret() {
         let experiment =
             Experiment::new(&Registry::standard(), Arguments::new(program), access, 2, 2).unwrap();
         let run = |wrong| {
-            let start = |layout: &_| Ok(Faulty(LocalParties::start(layout, &settings)?, wrong));
+            let start = |layout: &_| {
+                Ok(Faulty(
+                    StartedParties::start(layout, &settings, &Default::default())?,
+                    wrong,
+                ))
+            };
             experiment
-                .run(start, Options::default(), Network::default(), |_| ())
+                .run(start, Options::default(), &Network::default(), &[], |_| ())
                 .err()
         };
         for error in [run(0), run(1)].map(Option::unwrap) {

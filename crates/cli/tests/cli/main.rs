@@ -2,6 +2,7 @@
 
 mod agent;
 mod backups;
+mod cheat;
 mod circuits;
 mod crashes;
 mod derived;
@@ -14,6 +15,7 @@ mod library;
 mod operating;
 mod prfs;
 mod races;
+mod remote;
 mod renewal;
 mod run;
 mod scale;

@@ -18,8 +18,8 @@ fn the_main_job_prints_both_phases() {
 
 #[test]
 fn the_json_has_every_field_and_its_parts_add_up() {
-    let report =
-        Desk::new().json("run eddsa --sec 40 --runs 2 --batch 3 --engine rss --check triples");
+    let report = Desk::new()
+        .json("run eddsa --sec 40 --runs 2 --warm-up 1 --batch 3 --engine rss --check triples");
     let fields = "program access engine backend sec batch runs checked setup_ms offline_ms online_ms online_rounds \
                   offline_bytes online_bytes and_gates and_depth peak_rss_mb outputs spans";
     assert!(
@@ -35,10 +35,37 @@ fn the_json_has_every_field_and_its_parts_add_up() {
             && report["checked"] == true
     );
     for bytes in ["offline_bytes", "online_bytes"] {
-        let spans = report["spans"].as_object().unwrap().values();
+        let spans = report["spans"]
+            .as_object()
+            .unwrap()
+            .values()
+            .filter(|span| span["within"].is_null());
+        let part = |name: &str| report["spans"][name][bytes].as_u64().unwrap();
+        assert_eq!(part("nonce"), part("hash") + part("conversion"));
         assert_eq!(
             report[bytes],
             spans.map(|span| span[bytes].as_u64().unwrap()).sum::<u64>()
+        );
+    }
+    let links = report["links"].as_array().unwrap();
+    assert!(links.len() == 6 && links[1]["from"] == 1 && links[1]["to"] == 3);
+    let total = ["offline_bytes", "online_bytes"].map(|field| report[field].as_u64().unwrap());
+    assert_eq!(
+        links
+            .iter()
+            .map(|link| link["bytes"].as_u64().unwrap())
+            .sum::<u64>(),
+        total[0] + total[1]
+    );
+    for field in ["offline_ms", "online_ms"] {
+        let [first, second] =
+            serde_json::from_value::<[f64; 2]>(report["samples"][field].clone()).unwrap();
+        let [low, mean, high] = ["ci_low", "mean", "ci_high"]
+            .map(|name| report[format!("{field}_{name}")].as_f64().unwrap());
+        assert!(
+            (mean - (first + second) / 2.0).abs() < 0.001
+                && (high - low - 12.706 * (first - second).abs()).abs()
+                    < 0.002 + (high - low) / 1e4
         );
     }
     // Each AND is one bit from each party, and two more to verify it.
@@ -113,6 +140,39 @@ fn an_access_file_reads_the_same_however_it_was_saved() {
     }
 }
 
+/// Only the least time is asserted, which a busy machine cannot break.
+#[test]
+fn a_network_file_slows_its_links_however_it_was_saved() {
+    let desk = Desk::new();
+    let mut predictions = Vec::new();
+    for form in saved_forms(include_str!("../../../../Data/networks/two-sites.toml")) {
+        desk.write("network.toml", form);
+        predictions.push(desk.json("cost lakey --network network.toml"));
+    }
+    assert!(
+        predictions
+            .iter()
+            .all(|prediction| *prediction == predictions[0])
+    );
+    let report = desk.json("run lakey --network network.toml");
+    assert!(
+        report["online_ms"].as_f64() > Some(80.0) && report["emulated_links"][1]["rtt_ms"] == 80.0
+    );
+    desk.write("network.toml", "[[link]]\nbetween = [1, 4]\nrtt = '1ms'");
+    for command in ["run lakey", "cost lakey", "run silent-ecdsa"] {
+        desk.fails(
+            &format!("{command} --network network.toml"),
+            2,
+            "a link to party 4, but there are only",
+        );
+    }
+    desk.fails(
+        "run lakey --network moon",
+        2,
+        "the profiles are intercontinental, lan, regional",
+    );
+}
+
 #[test]
 fn bad_usage_is_refused_with_its_cause() {
     let desk = Desk::new();
@@ -129,6 +189,11 @@ fn bad_usage_is_refused_with_its_cause() {
         ("eddsa --batch 0", "--batch"),
         ("eddsa --batch 99999999999", "--batch"),
         ("eddsa --runs 0", "--runs"),
+        ("eddsa --message-length 1048577", "at most 1 MiB"),
+        (
+            "eddsa bank.toml --message-length 1",
+            "cannot be used with a file",
+        ),
         ("eddsa --context x", "takes no context"),
         ("eddsa --scheme ed25519ctx", "needs a context"),
         ("eddsa --scheme ed448 --context-hex abc", "--context-hex"),

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use crate::Desk;
 use crate::failures::wait_until;
 
-fn installed() -> bool {
+pub fn installed() -> bool {
     std::env::var_os("SCALE_HOME").is_some()
         || (quorate_testkit::skip("SCALE_HOME is not set"), false).1
 }
@@ -43,6 +43,7 @@ fn lakey_and_a_circuit_equal_their_references_on_the_real_system() {
             desk.json("run circuit circuit --input 3 --input 1 --backend scale")["outputs"][0],
             "3"
         );
+        assert_eq!(desk.json("run circuit circuit --input 2:3 --input 3:1 --output-to 2 --backend scale --engine hss")["outputs"][0], "3");
         let report = desk.json("run lakey --batch 2 --backend scale");
         assert!(
             report["checked"] == true
@@ -50,6 +51,61 @@ fn lakey_and_a_circuit_equal_their_references_on_the_real_system() {
                 && report["online_bytes"].is_null()
         );
     }
+}
+
+#[test]
+fn what_is_emitted_runs_as_it_stands_on_the_real_system() {
+    let desk = Desk::new();
+    desk.write("file", "a message");
+    desk.write("circuit", "2 6\n2 2 2\n1 2\n2 1 0 2 4 AND\n2 1 1 3 5 XOR\n");
+    desk.ok("emit circuit circuit --input 2: --input 3: --output-to 1 --out circuits");
+    desk.fails("play circuits", 2, "has 2 inputs");
+    desk.fails(
+        "play circuits --input 1:3 --input 3:1",
+        2,
+        "run `quorate emit` again",
+    );
+    desk.fails("play file", 2, "give a folder from `quorate emit`");
+    // The fixture is the job that the same command wrote in version 1 of its format.
+    desk.write("circuits/job.bin", include_bytes!("../fixtures/job-1.bin"));
+    desk.fails("play circuits --input 2:3", 2, "has 2 inputs");
+    if !installed() {
+        return;
+    }
+    assert_eq!(
+        desk.ok("play circuits --input 2:3 --input 3:1"),
+        "output 3\n"
+    );
+
+    desk.ok("emit eddsa file --out signing");
+    let printed = desk.ok("play signing --sharing shamir");
+    let value = |name| {
+        printed
+            .lines()
+            .find_map(|line| line.strip_prefix(name))
+            .unwrap()
+    };
+    desk.write(
+        "key.der",
+        hex::decode(format!("302a300506032b6570032100{}", value("public key "))).unwrap(),
+    );
+    desk.write("signature", hex::decode(value("output ")).unwrap());
+    desk.openssl_accepts("key.der", "file", "signature");
+}
+
+#[test]
+fn mp_spdz_hashes_as_the_clear_circuit_does() {
+    let desk = Desk::new();
+    if std::env::var_os("MP_SPDZ_HOME").is_none() {
+        desk.fails("run mp-spdz", 2, "set MP_SPDZ_HOME");
+        return quorate_testkit::skip("MP_SPDZ_HOME is not set");
+    }
+    let report = desk.json("run mp-spdz --hash shake256 --blocks 2 --batch 3 --runs 2");
+    assert!(
+        report["checked"] == true
+            && report["and_gates"] == 2 * 38_400
+            && report["online_ms_sd"].is_number()
+    );
 }
 
 #[test]

@@ -48,7 +48,15 @@ fn a_sweep_gives_a_row_for_each_cell_and_a_plot_and_goes_on_where_it_stopped() {
     let desk = Desk::new();
     let line =
         "--program eddsa --access 3,1 --access 4,1 --engine rss --engine hss --runs 2 --out out";
-    assert_ends(&mut desk.script("sweep", line), 0, "[4/4]");
+    let output = assert_ends(&mut desk.script("sweep", line), 0, "[4/4]");
+    let messages = String::from_utf8(output.stderr).unwrap();
+    let turns = messages
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix("run ")?.split_once(']')?.0));
+    assert!(
+        turns.eq((1..=2).flat_map(|run| (1..=4).map(move |cell| format!("{run} of 2: [{cell}/4")))),
+        "{messages}"
+    );
     let rows = desk.rows();
     let cells: Vec<_> = rows
         .iter()
@@ -65,7 +73,16 @@ fn a_sweep_gives_a_row_for_each_cell_and_a_plot_and_goes_on_where_it_stopped() {
     );
     let times = ["online_ms_min", "online_ms", "online_ms_max"]
         .map(|field| rows[0][field].parse::<f64>().unwrap());
-    assert!(times.is_sorted());
+    assert!(times.is_sorted() && rows[0]["runs"] == "2" && !rows[0]["total_ms_ci_low"].is_empty());
+    let spans = String::from_utf8(desk.read("out/spans.csv")).unwrap();
+    assert_eq!(spans.matches(",hash,nonce,").count(), 4);
+    assert_eq!(
+        String::from_utf8(desk.read("out/table.md"))
+            .unwrap()
+            .matches(" ± ")
+            .count(),
+        3 * 4
+    );
     assert!(
         String::from_utf8(desk.read("out/time-by-access.svg"))
             .unwrap()
@@ -75,12 +92,12 @@ fn a_sweep_gives_a_row_for_each_cell_and_a_plot_and_goes_on_where_it_stopped() {
     let journal = desk.read("out/cells.jsonl");
     desk.write("out/cells.jsonl", &journal[..journal.len() - 9]);
     assert_ends(&mut desk.script("sweep", line), 0, "1 of 4 cells to run");
-    assert_eq!(desk.rows()[..3], rows[..3]);
+    assert_eq!(desk.rows()[..2], rows[..2]);
     assert_ends(&mut desk.script("sweep", line), 0, "0 of 4 cells to run");
 }
 
 #[test]
-fn a_journal_of_version_1_opens_and_a_newer_one_is_refused() {
+fn a_journal_of_each_version_opens_and_a_newer_one_is_refused() {
     let desk = Desk::new();
     let journal = include_str!("../fixtures/sweep-1.jsonl");
     std::fs::create_dir(desk.path("out")).unwrap();
@@ -93,9 +110,16 @@ fn a_journal_of_version_1_opens_and_a_newer_one_is_refused() {
         );
         assert_eq!(desk.rows()[0]["online_rounds"], "8");
     }
+    desk.write("out/cells.jsonl", include_str!("../fixtures/sweep-2.jsonl"));
+    assert_ends(
+        &mut desk.script("sweep", "--program lakey --runs 2 --out out"),
+        0,
+        "0 of 1 cells to run",
+    );
+    assert_eq!(desk.rows()[0]["runs"], "2");
     desk.write(
         "out/cells.jsonl",
-        journal.replace("\"version\":1", "\"version\":2"),
+        journal.replace("\"version\":1", "\"version\":3"),
     );
     assert_ends(
         &mut desk.script("sweep", "--program lakey --out out"),
@@ -117,7 +141,7 @@ fn a_failed_cell_is_reported_and_the_others_are_kept_and_text_stays_text() {
             && rows[0]["file"] == format!("'{name}")
             && rows[1]["error"].contains("missing")
     );
-    let plot = String::from_utf8(desk.read("out/time-by-engine.svg")).unwrap();
+    let plot = String::from_utf8(desk.read("out/time-by-file.svg")).unwrap();
     assert!(plot.contains("&lt;b&gt;&amp;") && !plot.contains("<b>") && !desk.path("ran").exists());
 
     desk.write(name, "another message");
@@ -180,6 +204,7 @@ fn the_tables_have_every_published_row_before_anything_is_measured() {
     assert_eq!(
         desk.ok("sweep plan --papers --quick --out out")
             .lines()
+            .filter(|turn| turn.contains("\"run\":0") || turn.contains("\"run\":null"))
             .count(),
         2 * (2 * 10 + 8) + (2 * 9 + 6 + 2)
     );
@@ -189,10 +214,131 @@ fn the_tables_have_every_published_row_before_anything_is_measured() {
         "82 of 82 cells",
     );
     assert_eq!(
-        tables.matches("**published**").count(),
-        3 * 4 + 8 + (9 + 10 + 2)
+        tables.matches("**published").count(),
+        3 * 2 + 8 + (9 + 10 + 2)
     );
-    assert_ends(&mut desk.script("reproduce", "--runs 3"), 2, "takes only");
+    let turns =
+        desk.ok("sweep plan --papers --table 4 --access 7,2 --runs 5 --network lan --out out");
+    assert!(
+        turns.lines().count() == 2 * 2 * 5
+            && turns
+                .lines()
+                .all(|turn| turn.contains("7,2") && turn.contains("\"lan\""))
+    );
+    assert_eq!(
+        desk.ok("sweep plan --papers --quick --table 3 --mp-spdz DIR --out out")
+            .matches("mp-spdz")
+            .count(),
+        2 * 4
+    );
+    for (line, cause) in [
+        ("--batch 3", "takes only"),
+        ("--table 5", "the tables are 2, 3, 4, "),
+        ("--runs 1 --runs 2", "once"),
+    ] {
+        assert_ends(&mut desk.script("reproduce", line), 2, cause);
+    }
+}
+
+#[test]
+fn a_combination_that_cannot_exist_or_that_changes_nothing_makes_no_cell() {
+    let desk = Desk::new();
+    desk.write(
+        "bank.toml",
+        include_str!("../../../../Data/access/bank.toml"),
+    );
+    for (flags, cells) in [
+        (
+            "--program eddsa --program rescue-eddsa --scheme ed25519ph --scheme rescue-ed25519ph",
+            2,
+        ),
+        ("--engine rss --engine hss --route majority --route ot", 3),
+        (
+            "--access 3,1 --access bank.toml --sharing shamir --sharing replicated",
+            3,
+        ),
+        ("--backend native --backend scale --sec 40 --sec 64", 3),
+        // A value that serves in no cell is a mistake, which its cells report.
+        ("--scheme ed448 --scheme ed449", 2),
+        ("--program eddsa --program rescue-eddsa --scheme ed448", 2),
+    ] {
+        assert_eq!(
+            desk.ok(&format!("sweep plan {flags} --out out"))
+                .lines()
+                .count(),
+            cells,
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn predictions_are_swept_and_plotted_and_their_table_compiles_whatever_a_structure_is_called() {
+    let desk = Desk::new();
+    std::fs::create_dir(desk.path("folder")).unwrap();
+    let name = "[50%]_{a}&$b#^~\\|<é>*字";
+    desk.write(
+        &format!("folder/{name}.toml"),
+        "parties = ['a', 'b', 'c']\nqualified = [['a', 'b'], ['a', 'c'], ['b', 'c']]",
+    );
+    let line = format!(
+        "--predict --program lakey --access 4,1 --access 11,5 --access folder/{name}.toml --runs 9 --out out --plot total_bytes"
+    );
+    assert_ends(&mut desk.script("sweep", &line), 0, "[3/3]");
+    let rows = desk.rows();
+    assert!(
+        rows[1]["command"].starts_with("quorate cost")
+            && rows[2]["structure"] == name
+            && rows[2]["access"] == "3,1"
+    );
+    for file in ["total_bytes-by-access.svg", "table.md", "table.tex"] {
+        let text = String::from_utf8(desk.read(&format!("out/{file}"))).unwrap();
+        assert!(
+            text.contains("(11,5)") && !text.contains("folder") && !text.contains("<é>"),
+            "{text}"
+        );
+    }
+    assert_ends(
+        &mut desk.script("sweep", &format!("{line} --plot colour")),
+        2,
+        "--plot colour",
+    );
+
+    if Command::new("pdflatex").arg("--version").output().is_err() {
+        return quorate_testkit::skip("there is no pdflatex");
+    }
+    desk.fails("sweep collect --papers --out out", 3, "did not run");
+    desk.write("paper.tex", r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{out/table}\input{out/tables}\end{document}");
+    desk.outside("pdflatex -interaction=nonstopmode -halt-on-error paper.tex");
+}
+
+#[test]
+fn a_sweep_that_is_told_to_stop_leaves_no_process() {
+    let desk = Desk::new();
+    let mut sweep = desk.script(
+        "sweep",
+        "--engine rss --rtt 10s --sec 40 --sec 41 --out out",
+    );
+    let mut sweep = sweep.stderr(std::process::Stdio::null()).spawn().unwrap();
+    let commands = || {
+        let processes = std::fs::read_dir("/proc")
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        // A process of ours hides its folder from the others, but not its arguments.
+        let lines =
+            processes.filter_map(|process| std::fs::read_to_string(process.join("cmdline")).ok());
+        lines
+            .filter(|line| line.contains("\0--rtt=10s\0--sec=4"))
+            .count()
+    };
+    crate::failures::wait_until(|| commands() == 1);
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&sweep),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
+    assert_eq!(sweep.wait().unwrap().code(), Some(143));
+    crate::failures::wait_until(|| commands() == 0);
 }
 
 /// It is stopped when the test ends.
@@ -292,11 +438,26 @@ fn predicted_rounds_and_bytes_are_the_measured_ones() {
             "online_rounds",
             "online_bytes",
             "and_gates",
+            "links",
         ] {
             assert!(
                 !predicted[field].is_null() && predicted[field] == measured[field],
                 "{field} of {flags}"
             );
+        }
+        for (name, span) in measured["spans"].as_object().unwrap() {
+            for field in [
+                "offline_rounds",
+                "offline_bytes",
+                "online_rounds",
+                "online_bytes",
+                "within",
+            ] {
+                assert_eq!(
+                    predicted["spans"][name][field], span[field],
+                    "{field} of {name} in {flags}"
+                );
+            }
         }
     }
     let large = desk.json("cost eddsa --access 21,2 --cores 21 --network intercontinental");

@@ -178,7 +178,7 @@ impl Coordinator {
             ticket,
             task: task(party).into(),
             options: self.settings.options,
-            network: self.settings.network,
+            network: self.settings.network.clone(),
         })
     }
 

@@ -210,11 +210,11 @@ impl Measurer for Coordinator {
     fn measure(
         &mut self,
         options: Options,
-        network: Network,
+        network: &Network,
         measurement: &dyn Fn(usize) -> Measurement,
     ) -> Result<Vec<Measured>> {
         self.settings.options = options;
-        self.settings.network = network;
+        self.settings.network = network.clone();
         self.run(measurement)
     }
 

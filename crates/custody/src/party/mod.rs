@@ -109,7 +109,7 @@ impl Party {
             let Some(mut runner) = self.runner.take() else {
                 refuse!("the party is not connected");
             };
-            runner.emulate(submission.network)?;
+            runner.emulate(&submission.network)?;
             let context = Context::new(submission.options, progress);
             // Any error ends the session, and the peers hear of it.
             let mut answers = tasks::run(&self.folder, &mut runner, vec![submission.task], context)

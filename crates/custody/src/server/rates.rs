@@ -108,14 +108,17 @@ impl Account {
 
 /// The units of one request and of a `batch`, on the plan for that batch.
 fn predict(recipe: &Recipe, options: Options, batch: usize) -> Result<[f64; 2]> {
-    let conditions = Conditions {
+    let conditions = &Conditions {
         cores: 2,
         ..Conditions::default()
     };
     let graph = (recipe.graph)()?;
+    // A measurement may have an input or an output of a later party.
+    let named = graph.nodes.iter().filter_map(|node| node.op.party());
+    let parties = named.fold(3, |parties, party| parties.max(party + 1));
     let plan = Plan::new(
         &graph,
-        &Access::threshold(3, 1)?,
+        &Access::threshold(parties, 1)?,
         options,
         batch,
         conditions,

@@ -77,7 +77,7 @@ impl Server {
         mesh.watch(self.queue.begin(MAIN));
         let mut runner = Runner::start(mesh, access, quorum)?;
         renewal::reconcile(&self.folder, &mut runner)?;
-        runner.emulate(Network::default())?;
+        runner.emulate(&Network::default())?;
         Ok(Some(runner))
     }
 

@@ -322,7 +322,7 @@ fn a_measurement_cannot_reach_a_stored_key() {
     ];
     let refusal = served
         .client()
-        .measure(Default::default(), Default::default(), &|_| {
+        .measure(Default::default(), &Default::default(), &|_| {
             measurement("eddsa", fields.clone())
         });
     assert!(refusal.is_err_and(|error| error.to_string().contains("share")));

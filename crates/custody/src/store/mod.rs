@@ -127,6 +127,7 @@ pub(crate) struct Pending {
 impl Folder {
     /// Waits until no other command is in the way. A share in the clear in a sealed folder is sealed.
     pub fn open(path: &Path, purpose: Purpose, secret: AskSecret) -> Result<Self> {
+        quorate_runtime::require_honest_build()?;
         Membership::open(path)?;
         let entered = locks::enter(path, purpose.into())?;
         let description = seal::Description::read(path, &Edit::open(path)?)?;

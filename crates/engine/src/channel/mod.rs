@@ -4,7 +4,7 @@
 //! one exchange carries all their messages. There is no runtime and no thread: every party polls the
 //! same protocols in the same order, so each finds its own bytes next in every peer's frame.
 
-#[cfg(test)]
+#[cfg(any(test, feature = "cheat"))]
 pub(crate) mod probe;
 mod survey;
 
@@ -15,9 +15,10 @@ use std::task::{Context, Poll, Waker};
 
 use itertools::Itertools;
 use quorate_dsl::Digest;
+use quorate_dsl::graph::Span;
 use quorate_net::{Mesh, Network, Notice};
 
-#[cfg(test)]
+#[cfg(any(test, feature = "cheat"))]
 pub(crate) use self::probe::Act;
 use crate::error::{Error, Result};
 use crate::meter::Meter;
@@ -30,18 +31,19 @@ pub(crate) struct Channel {
     pub parties: usize,
     mesh: RefCell<Mesh>,
     meter: RefCell<Meter>,
-    #[cfg(test)]
+    #[cfg(any(test, feature = "cheat"))]
     pub probe: probe::Probe,
 }
 
 impl Channel {
     pub fn new(mesh: Mesh) -> Self {
+        let parties = mesh.parties();
         Self {
             me: mesh.me(),
-            parties: mesh.parties(),
+            parties,
             mesh: mesh.into(),
-            meter: Meter::new().into(),
-            #[cfg(test)]
+            meter: Meter::new(parties).into(),
+            #[cfg(any(test, feature = "cheat"))]
             probe: probe::Probe::installed(),
         }
     }
@@ -51,9 +53,9 @@ impl Channel {
     }
 
     pub fn send(&self, peer: usize, bytes: &[u8]) {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         let bytes = &self.message(bytes);
-        self.meter().sent(bytes.len());
+        self.meter().sent(peer, bytes.len());
         self.mesh.borrow_mut().send(peer, bytes);
     }
 
@@ -77,14 +79,14 @@ impl Channel {
     pub fn receive<T>(&self, peer: usize, len: usize, read: impl FnOnce(&[u8]) -> T) -> T {
         let mut mesh = self.mesh.borrow_mut();
         let bytes = mesh.take(peer, len);
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         self.probe.received(bytes);
         read(bytes)
     }
 
     /// Carries out the round that every running protocol waits for.
     pub fn exchange(&self) -> Result<()> {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         self.probe.exchange()?;
         self.meter().round();
         Ok(self.mesh.borrow_mut().exchange()?)
@@ -93,7 +95,7 @@ impl Channel {
     /// Runs `protocol` alone, charged to the part `span`.
     pub fn run<T>(
         &self,
-        span: &'static str,
+        span: impl Into<Span>,
         protocol: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         self.meter().enter(span);
@@ -142,7 +144,7 @@ impl Channel {
         }
     }
 
-    pub fn emulate(&self, network: Network) -> Result<()> {
+    pub fn emulate(&self, network: &Network) -> Result<()> {
         Ok(self.mesh.borrow_mut().emulate(network)?)
     }
 

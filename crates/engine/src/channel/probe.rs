@@ -1,10 +1,15 @@
 //! The hooks inside a party: they log what it does, and make it deviate.
 
+// Most of what they log is read only by the harness.
+#![cfg_attr(not(test), allow(dead_code))]
+
 use std::cell::{Cell, RefCell};
 use std::ops::DerefMut;
 use std::rc::Rc;
 
+use itertools::Itertools;
 use quorate_algebra::Ring;
+use quorate_dsl::graph::Span;
 
 use super::Channel;
 use crate::choices::Route;
@@ -72,10 +77,51 @@ impl Act {
 pub(crate) struct Event {
     pub act: Act,
     pub span: &'static str,
+    pub inner: Option<&'static str>,
     /// The rounds before it.
     pub round: usize,
     /// The bytes that it concerns.
     pub len: usize,
+}
+
+/// A deviation that a user asks for, as `PART` or `PART:STEP`: an error in the first step of that kind in that part.
+#[derive(Clone, Debug)]
+pub struct Cheat {
+    part: String,
+    step: Option<String>,
+}
+
+impl From<&str> for Cheat {
+    fn from(text: &str) -> Self {
+        let mut words = text.splitn(2, ':').map(|word| word.trim().into());
+        Self {
+            part: words.next().unwrap_or_default(),
+            step: words.next(),
+        }
+    }
+}
+
+impl Event {
+    /// Whether an error here is a deviation. Nobody reads the one byte by which a party confirms.
+    fn can_deviate(&self) -> bool {
+        self.act.caught.is_some() && self.len > usize::from(self.act == Act::MESSAGE)
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &'static str> + use<> {
+        Span {
+            name: self.span,
+            inner: self.inner,
+        }
+        .names()
+    }
+
+    fn suits(&self, Cheat { part, step }: &Cheat) -> bool {
+        self.can_deviate()
+            && self.parts().any(|name| name.eq_ignore_ascii_case(part))
+            && step
+                .as_ref()
+                .is_none_or(|step| step.eq_ignore_ascii_case(self.act.name))
+    }
 }
 
 /// What a cheater does at its `nth` act of one kind.
@@ -145,6 +191,8 @@ pub(crate) struct Probe(Rc<State>);
 #[derive(Default)]
 struct State {
     deviation: Option<Deviation>,
+    /// A user's deviation, until it has been made.
+    cheat: RefCell<Option<Cheat>>,
     /// The acts so far of the deviation's kind.
     seen: Cell<usize>,
     leaving: Cell<bool>,
@@ -167,6 +215,25 @@ impl Probe {
             ..State::default()
         })));
         Self::installed()
+    }
+
+    /// Forgets what has been done so far, and waits for the place of `cheat`.
+    pub fn aim(&self, cheat: Cheat) {
+        self.0.events.take();
+        self.0.cheat.replace(Some(cheat));
+    }
+
+    /// If that place has not come, each `PART:STEP` that has.
+    pub fn missed(&self) -> Option<Vec<String>> {
+        self.0.cheat.take()?;
+        let events = self.events().into_iter().filter(Event::can_deviate);
+        let places = events.flat_map(|event| event.parts().map(move |part| (part, event.act.name)));
+        Some(
+            places
+                .unique()
+                .map(|(part, step)| format!("{part}:{step}"))
+                .collect(),
+        )
     }
 
     pub fn installed() -> Self {
@@ -218,7 +285,7 @@ impl Channel {
             .0
             .learned
             .borrow_mut()
-            .push((self.meter().span(), value.into()));
+            .push((self.meter().span().name, value.into()));
     }
 
     pub fn note(&self, act: Act) {
@@ -227,11 +294,10 @@ impl Channel {
 
     pub fn message(&self, bytes: &[u8]) -> Vec<u8> {
         let mut bytes = bytes.to_vec();
-        self.probe
-            .0
-            .sent
-            .borrow_mut()
-            .push((self.meter().span(), bytes[..bytes.len().min(1024)].into()));
+        self.probe.0.sent.borrow_mut().push((
+            self.meter().span().name,
+            bytes[..bytes.len().min(1024)].into(),
+        ));
         match self.log(Act::MESSAGE, bytes.len()) {
             Some(Twist::Replace(with)) => bytes
                 .iter_mut()
@@ -264,12 +330,23 @@ impl Channel {
 
     fn log(&self, act: Act, len: usize) -> Option<&Twist> {
         let state = &self.probe.0;
-        state.events.borrow_mut().push(Event {
+        let Span { name: span, inner } = self.meter().span();
+        let event = Event {
             act,
-            span: self.meter().span(),
+            span,
+            inner,
             round: self.probe.rounds(),
             len,
-        });
+        };
+        state.events.borrow_mut().push(event);
+        if state
+            .cheat
+            .borrow_mut()
+            .take_if(|cheat| event.suits(cheat))
+            .is_some()
+        {
+            return Some(&Twist::ONE_ERROR);
+        }
         let deviation = state
             .deviation
             .as_ref()

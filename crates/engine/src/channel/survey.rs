@@ -18,11 +18,12 @@ impl Channel {
     /// The network and the cores of a party, given the network that is `emulated`. If that explains the measured round trip, it
     /// stands, so that the same command makes the same plan each time.
     pub(crate) async fn survey(&self, emulated: Network) -> Result<(Network, usize)> {
+        let expected = emulated.longest_rtt();
         self.confirm().await;
         let mut rtt = self
             .median(self.round_trip().await.as_nanos() as u64)
             .await?;
-        if Duration::from_nanos(rtt) < SHORT + emulated.rtt.min(SHORT) {
+        if Duration::from_nanos(rtt) < SHORT + expected.min(SHORT) {
             let mut least = Duration::MAX;
             for _ in 0..12 {
                 least = least.min(self.round_trip().await);
@@ -32,7 +33,7 @@ impl Channel {
         let parties = self.parties as u32;
         let beyond_loopback =
             Duration::from_nanos(rtt).saturating_sub(LOOPBACK * parties * (parties - 1));
-        let rtt = if beyond_loopback > emulated.rtt * 3 / 2 {
+        let rtt = if beyond_loopback > expected * 3 / 2 {
             beyond_loopback
         } else {
             emulated.rtt

@@ -27,7 +27,7 @@ struct Planner<'a> {
     access: &'a Access,
     options: Options,
     batch: usize,
-    conditions: Conditions,
+    conditions: &'a Conditions,
 }
 
 impl Plan {
@@ -37,7 +37,19 @@ impl Plan {
         access: &Access,
         options: Options,
         batch: usize,
-        conditions: Conditions,
+        conditions: &Conditions,
+    ) -> Result<Self> {
+        options.check(access)?;
+        Self::for_prediction(graph, access, options, batch, conditions)
+    }
+
+    /// The same on a threshold with any number of components. With too many, the plan can only be predicted.
+    pub fn for_prediction(
+        graph: &Graph,
+        access: &Access,
+        options: Options,
+        batch: usize,
+        conditions: &Conditions,
     ) -> Result<Self> {
         let planner = Planner {
             graph,
@@ -56,12 +68,12 @@ impl Plan {
                 < time
                 && let Ok((plan, its_time)) = planner.on(engine)
                 && its_time
-                    * if plan.is_within_budget() {
-                        1
-                    } else {
-                        WORTH_THE_MEMORY
-                    }
                     < time
+                        / if plan.is_within_budget() {
+                            1
+                        } else {
+                            WORTH_THE_MEMORY
+                        }
             {
                 (best, time) = (plan, its_time);
             }
@@ -90,7 +102,7 @@ impl Plan {
                 access,
                 options,
                 batch: 1,
-                conditions: Conditions::default(),
+                conditions: &Conditions::default(),
             };
             planner.admit(engine, None)?;
         }
@@ -156,7 +168,8 @@ impl Planner<'_> {
             engine: Some(engine),
             ..options
         }
-        .check(self.access)?;
+        .layout(self.access)?;
+        graph.check_parties(layout.parties())?;
         let goal = options
             .goal
             .or(goal)

@@ -79,7 +79,7 @@ impl Engine {
     pub const FIRST: Self = Self(0);
 
     /// Every engine.
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
         (0..ENGINES.len()).map(Self)
     }
 
@@ -95,6 +95,11 @@ impl Engine {
     /// Its line in `--help`.
     pub fn about(self) -> &'static str {
         self.row().about
+    }
+
+    /// Whether [`Options::route`] makes any difference to it.
+    pub fn has_routes(self) -> bool {
+        self.row().has_routes
     }
 
     /// The engine of SCALE-MAMBA that corresponds to it.
@@ -162,6 +167,11 @@ impl Options {
 
     /// The layout of the engine's sharing on `access`, unless these options cannot be used there.
     pub fn check(&self, access: &Access) -> Result<Replicated, Unusable> {
+        Ok(Access::from(self.layout(access)?).try_into()?)
+    }
+
+    /// The same for a prediction, which takes a threshold with any number of components.
+    pub fn layout(&self, access: &Access) -> Result<Replicated, Unusable> {
         if !SEC.contains(&self.sec) {
             return Err(Unusable::Sec(self.sec));
         }
@@ -195,7 +205,7 @@ impl Plan {
         let needs = self.needs(1);
         Summary {
             engine,
-            route: engine.row().has_routes.then_some(self.choices.route),
+            route: engine.has_routes().then_some(self.choices.route),
             verification: self.choices.verification,
             conversion: self.choices.conversion,
             goal: self.choices.goal,

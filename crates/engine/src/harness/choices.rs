@@ -19,6 +19,7 @@ fn conditions(rtt_us: u64, mbit: Option<u64>) -> Conditions {
         network: Network {
             rtt: Duration::from_micros(rtt_us),
             bandwidth: mbit.map(|mbit| mbit * 1_000_000),
+            links: Vec::new(),
         },
         ..LOOPBACK
     }
@@ -28,7 +29,7 @@ fn conditions(rtt_us: u64, mbit: Option<u64>) -> Conditions {
 fn the_choice_follows_the_round_trip_the_bandwidth_and_the_batch() {
     let case = cases::signature("ed25519-paper");
     let access = threshold(3, 1);
-    let choose = |batch, conditions| {
+    let choose = |batch, conditions: &Conditions| {
         Plan::new(&case.graph, &access, AUTO, batch, conditions)
             .unwrap()
             .summary()
@@ -50,7 +51,7 @@ fn the_choice_follows_the_round_trip_the_bandwidth_and_the_batch() {
             Goal::Depth,
         ),
     ] {
-        let summary = choose(batch, conditions);
+        let summary = choose(batch, &conditions);
         assert_eq!(
             (summary.engine, summary.goal),
             (engine, goal),
@@ -58,15 +59,34 @@ fn the_choice_follows_the_round_trip_the_bandwidth_and_the_batch() {
         );
     }
     assert_eq!(
-        choose(1, conditions(100_000, None)).verification,
+        choose(1, &conditions(100_000, None)).verification,
         Verification::Triples
     );
 
     let slow = conditions(0, Some(100));
-    let prediction = Plan::new(&case.graph, &access, AUTO, 1024, slow)
+    let prediction = Plan::new(&case.graph, &access, AUTO, 1024, &slow)
         .unwrap()
-        .predict(1024, slow);
+        .predict(1024, &slow);
     assert!(prediction.offline.bytes + prediction.online.bytes <= 1024 * 60_000);
+}
+
+#[test]
+fn one_slow_link_of_a_ring_costs_a_third_of_what_three_do() {
+    let case = cases::signature("ed25519-paper");
+    let plan = super::plan(&case.graph, &threshold(3, 1), super::QUICK, 1).unwrap();
+    let everywhere = conditions(100_000, None);
+    let mut once = LOOPBACK;
+    once.network.links.push(quorate_net::LinkConditions {
+        between: [0, 2],
+        rtt: Some(everywhere.network.rtt),
+        bandwidth: None,
+    });
+    let [once, everywhere] =
+        [once, everywhere].map(|conditions| plan.predict(1, &conditions).online.time);
+    assert!(
+        (0.33..0.36).contains(&once.div_duration_f64(everywhere)),
+        "{once:?} of {everywhere:?}"
+    );
 }
 
 #[test]
@@ -77,7 +97,7 @@ fn a_message_that_is_too_long_to_garble_stays_on_secret_sharing() {
         &threshold(3, 1),
         AUTO,
         1,
-        conditions(100_000, None),
+        &conditions(100_000, None),
     )
     .unwrap();
     assert_eq!(plan.summary().engine, Engine::of("rss"));
@@ -90,19 +110,19 @@ fn the_parties_find_the_same_conditions_and_refuse_different_networks() {
     let found = quorate_net::on_loopback(4, TIMEOUT, |mesh| {
         let me = mesh.me() as u32;
         let mut session = Session::start(mesh, &access).unwrap();
-        let found = session.survey(network).unwrap();
+        let found = session.survey(network.clone()).unwrap();
         assert!(
             session
                 .survey(Network {
                     bandwidth: Some(0),
-                    ..network
+                    ..network.clone()
                 })
                 .is_err()
         );
         let refusal = session
             .survey(Network {
                 rtt: me * network.rtt,
-                ..network
+                ..network.clone()
             })
             .unwrap_err();
         assert!(!refusal.is_failed_check());
@@ -120,7 +140,7 @@ fn a_delay_that_nobody_announced_is_measured() {
     let access = threshold(3, 1);
     let network = conditions(50_000, None).network;
     quorate_net::on_loopback(3, TIMEOUT, |mut mesh| {
-        mesh.emulate(network).unwrap();
+        mesh.emulate(&network).unwrap();
         let party = crate::sharing::Party::new(mesh, &access);
         let found = party
             .channel

@@ -14,6 +14,7 @@ use quorate_circuits::arithmetic::{Adder, widen};
 use quorate_circuits::{Builder, Function, Wire};
 use quorate_dsl::graph::{Kind, Op};
 
+use super::counted::CarrySave;
 use super::lower::{Lowering, SCALAR, low_bits};
 use super::{Action, Local};
 use crate::choices::Conversion;
@@ -137,26 +138,51 @@ impl Lowering<'_> {
     /// Reads each component of `bits` as numbers of `width` bits, and gives `len` low bits of each sum.
     fn sum_components(&mut self, bits: usize, width: usize, len: usize) -> usize {
         let total = self.steps[bits].kind.count();
+        let sums = total / width;
+        if self.access.is_oversized() {
+            let spends_triples = self.choices.shallow && self.is_online(&[bits]);
+            let adders =
+                CarrySave::new(sums, self.access.components(), [width, len], spends_triples);
+            let pairs = self.push(
+                Action::Circuit(Box::new(adders)),
+                &[bits],
+                Kind::Bits(2 * sums * len),
+            );
+            return self.sum(pairs, sums * len, sums, [len, len]);
+        }
         let spaced = total.next_multiple_of(8);
-        let all = self.access.components() * spaced;
-        let components = self.local(Local::Components, &[bits], Kind::Bits(all));
+        let all = Kind::Bits(self.access.components() * spaced);
+        let components = self.local(Local::Components, &[bits], all);
+        self.sum(components, spaced, sums, [width, len])
+    }
+
+    /// Cuts `bits` into rows of `row_len`, which each begin with so many `numbers` of `width` bits. Gives `len` low bits
+    /// of the sum of each column.
+    fn sum(
+        &mut self,
+        bits: usize,
+        row_len: usize,
+        numbers: usize,
+        [width, len]: [usize; 2],
+    ) -> usize {
+        let all = self.steps[bits].kind.count();
         self.circuit(
             "sum",
-            &[(components, all)],
-            total / width * len,
+            &[(bits, all)],
+            numbers * len,
             move |builder, inputs, adder| {
-                let sum = |start: usize| {
-                    let numbers = inputs[0]
-                        .chunks(spaced)
-                        .map(|bits| widen(&bits[start..][..width], len))
+                let sum = |column: usize| {
+                    let rows = inputs[0].chunks(row_len);
+                    let terms = rows
+                        .map(|row| widen(&row[column * width..][..width], len))
                         .collect_vec();
                     builder.sum(
-                        &numbers.iter().map(Vec::as_slice).collect_vec(),
+                        &terms.iter().map(Vec::as_slice).collect_vec(),
                         Wire::ZERO,
                         adder,
                     )
                 };
-                (0..total).step_by(width).flat_map(sum).collect()
+                (0..numbers).flat_map(sum).collect()
             },
         )
     }

@@ -34,7 +34,7 @@ pub(crate) trait Evaluator: Sync {
     }
 
     /// A time that it would not beat on the circuits of `rival`, which saves planning them.
-    fn least_time(&self, _rival: &Plan, _batch: usize, _: Conditions) -> Duration {
+    fn least_time(&self, _rival: &Plan, _batch: usize, _: &Conditions) -> Duration {
         Duration::ZERO
     }
 

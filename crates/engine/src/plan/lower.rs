@@ -8,7 +8,7 @@ use itertools::Itertools;
 use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::{Function, Goal};
 use quorate_dsl::Graph;
-use quorate_dsl::graph::{Kind, Node, Op, Source};
+use quorate_dsl::graph::{Kind, Node, Op, Source, Span};
 
 use super::{Action, Domain, Evaluator, Local, Loop, Opening, Plan, Schedule, SecretInput, Step};
 use crate::choices::Choices;
@@ -23,7 +23,7 @@ pub(crate) struct Lowering<'a> {
     pub steps: Vec<Step>,
     /// The one step that makes all the daBits, so that they share a check.
     pub dabits: Option<usize>,
-    pub span: &'static str,
+    pub span: Span,
     masked: HashMap<usize, [usize; 2]>,
     schedules: Vec<Call>,
 }
@@ -50,7 +50,7 @@ pub(crate) fn lower(
         choices,
         steps: Vec::new(),
         dabits: None,
-        span: "",
+        span: Span::default(),
         masked: HashMap::new(),
         schedules: Vec::new(),
     };
@@ -63,11 +63,19 @@ pub(crate) fn lower(
         choices,
         steps: lowering.steps,
         outputs,
+        receivers: graph
+            .output_nodes()
+            .map(|node| match node.op {
+                Op::OutputTo(party) => Some(party),
+                _ => None,
+            })
+            .collect(),
         secrets: graph
             .secret_inputs()
             .map(|(node, early)| SecretInput {
                 kind: node.kind,
                 early,
+                owner: node.op.party(),
             })
             .collect(),
         fields: graph.fields,
@@ -105,6 +113,7 @@ impl Lowering<'_> {
             steps_of[id] = match (&node.op, turn) {
                 (Op::Field(_), Some((block, _))) => vec![block],
                 (&Op::Secret { index, .. }, Some((_, state))) => vec![state[index]],
+                (Op::OutputTo(_), _) => args,
                 (&Op::Pick(index), _) if self.is_unrolled(&graph.nodes[node.args[0]].op) => {
                     vec![steps_of[node.args[0]][index]]
                 }
@@ -168,6 +177,14 @@ impl Lowering<'_> {
                 };
                 self.push(Action::Repeat(repeat.into()), args, node.kind)
             }
+            &Op::Input { index, .. } => self.op(
+                Op::Secret {
+                    index,
+                    early: false,
+                },
+                &[],
+                node.kind,
+            ),
             local => self.op(local.clone(), args, node.kind),
         };
         // What a program reveals waits for an agreed request, even if it does not depend on one.
@@ -175,6 +192,7 @@ impl Lowering<'_> {
             node.op,
             Op::Field(_)
                 | Op::Secret { early: false, .. }
+                | Op::Input { .. }
                 | Op::Reveal { masked: false }
                 | Op::RevealPoint
                 | Op::Repeat { .. }

@@ -9,7 +9,7 @@ use crate::sharing::{Buckets, check_memory};
 
 /// What a chunk is sized to need at most.
 const BUDGET: usize = 400 << 20;
-/// A single request that needs more is refused.
+/// A single request that needs more is refused, unless its structure is only counted.
 const LIMIT: usize = 4 << 30;
 /// Wider chunks gain nothing, and report progress less often.
 const MOST_LANES: usize = 4096;
@@ -19,7 +19,7 @@ impl Plan {
         let mut chunks = batch.div_ceil(MOST_LANES);
         loop {
             let need = self.resize(batch.div_ceil(chunks), verification);
-            if need > LIMIT && self.lanes == 1 {
+            if need > LIMIT && self.lanes == 1 && !self.access.is_oversized() {
                 return Err(Unusable::Memory {
                     need: need >> 20,
                     limit: LIMIT >> 20,
@@ -78,15 +78,16 @@ impl Plan {
                 (_, kind @ (Kind::Bytes(_) | Kind::Public)) => lanes * kind.bytes(curve),
                 (_, kind) => lanes * held * kind.bytes(curve),
             });
-        self.memory = steps.sum::<usize>()
-            + needs.memory
-            + check_memory(
-                &self.access,
-                sec,
-                self.buckets,
-                needs.and_bytes,
-                needs.triple_bytes,
-            );
+        let checks = check_memory(
+            &self.access,
+            sec,
+            self.buckets,
+            needs.and_bytes,
+            needs.triple_bytes,
+        );
+        // The conversion stops at the largest number, which a structure that is only counted can reach.
+        self.memory =
+            (steps.map(|bytes| bytes as f64).sum::<f64>() + needs.memory as f64 + checks) as usize;
         self.memory
     }
 }

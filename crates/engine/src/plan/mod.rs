@@ -2,6 +2,7 @@
 //! phase, and the batch cut into chunks of bounded memory. Every party makes the same plan.
 
 mod convert;
+mod counted;
 mod evaluator;
 mod lower;
 mod memory;
@@ -9,7 +10,7 @@ mod schedule;
 
 use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::Circuit;
-use quorate_dsl::graph::{Kind, Op};
+use quorate_dsl::graph::{Kind, Op, Span};
 use quorate_dsl::{BlockCount, Digest};
 
 pub(crate) use self::evaluator::{CircuitStep, Context, Evaluator, Needs, Wires};
@@ -27,6 +28,8 @@ pub struct Plan {
     pub(crate) choices: Choices,
     pub(crate) steps: Vec<Step>,
     pub(crate) outputs: Vec<usize>,
+    /// For each output, the party that alone gets it, if there is one.
+    pub(crate) receivers: Vec<Option<usize>>,
     pub(crate) secrets: Vec<SecretInput>,
     pub(crate) fields: usize,
     /// The most requests in a chunk.
@@ -41,13 +44,15 @@ pub struct Plan {
 pub(crate) struct SecretInput {
     pub kind: Kind,
     pub early: bool,
+    /// The party that alone is given it. Any other input is given as shares.
+    pub owner: Option<usize>,
 }
 
 pub(crate) struct Step {
     pub action: Action,
     pub args: Vec<usize>,
     pub kind: Kind,
-    pub span: &'static str,
+    pub span: Span,
     /// Whether the step waits for the request.
     pub online: bool,
     /// The later steps that read this one, once for each time that they do.
@@ -110,6 +115,11 @@ pub(crate) enum Domain {
 }
 
 impl Plan {
+    /// Whether some output goes to one party alone.
+    pub(crate) fn has_receivers(&self) -> bool {
+        self.receivers.iter().any(Option::is_some)
+    }
+
     /// What the circuits of a chunk of `lanes` need together. The depth is that of the online phase.
     pub(crate) fn needs(&self, lanes: usize) -> Needs {
         let mut total = Needs::default();

@@ -92,15 +92,8 @@ impl<F: Exponent> Run<'_, F> {
                 Kind::Scalars(_) => Value::Scalars(self.arithmetic.random(lanes)),
                 Kind::Words(_) => Value::Words(self.party.random(lanes * count)),
                 _ => {
-                    let len = count.div_ceil(8);
-                    let mut random = self.party.random::<u8>(lanes * len);
-                    for row in random
-                        .parts
-                        .iter_mut()
-                        .flat_map(|part| part.chunks_mut(len))
-                    {
-                        row[len - 1] &= u8::MAX >> (8 * len - count);
-                    }
+                    let mut random = self.party.random::<u8>(lanes * count.div_ceil(8));
+                    random.clear_spare_bits(count);
                     Value::Bits(random)
                 }
             },

@@ -1,13 +1,13 @@
 //! Predicts what a plan costs. The engine's own scheduler steps through it, with each protocol replaced by its model.
 
-use quorate_dsl::graph::{Kind, Op};
+use quorate_dsl::graph::{Kind, Op, Span};
 
 use super::scheduler::{Machine, Values, drive};
 
 use crate::error::Result;
 use crate::meter::Phase;
 use crate::plan::{CircuitStep, Domain, Local, Loop, Opening, Plan, Step};
-use crate::sharing::{BIT, GATE, Model, Routing};
+use crate::sharing::{BIT, GATE, Model, Traffic};
 use crate::tally::{Conditions, Prediction, Tally};
 
 /// One chunk of requests through a plan.
@@ -18,21 +18,15 @@ struct Chunk<'a> {
 
 impl Plan {
     /// What a `batch` of requests will cost under `conditions`.
-    pub fn predict(&self, batch: usize, conditions: Conditions) -> Prediction {
+    pub fn predict(&self, batch: usize, conditions: &Conditions) -> Prediction {
         let tally = Tally::new(self.access.parties(), conditions);
-
-        let routings =
-            Vec::from_iter((0..tally.parties).map(|party| Routing::new(&self.access, party)));
+        let traffic = Traffic::new(&self.access);
         let agree = |phase, copies| {
-            tally.phase.set(phase);
-            tally.run(async {
+            tally.switch(phase);
+            tally.run("agreement", async {
                 tally.broadcast(blake3::OUT_LEN).await;
-                if copies
-                    && self
-                        .secrets
-                        .iter()
-                        .any(|secret| secret.early == (phase == Phase::Offline))
-                {
+                let mut shared = self.secrets.iter().filter(|secret| secret.owner.is_none());
+                if copies && shared.any(|secret| secret.early == (phase == Phase::Offline)) {
                     tally.broadcast(blake3::OUT_LEN).await;
                     tally.confirm().await;
                 }
@@ -50,24 +44,24 @@ impl Plan {
                 continue;
             }
             tally.times.set(times);
-            let chunk = Chunk::new(self, &tally, &routings, lanes);
+            let chunk = Chunk::new(self, &tally, &traffic, lanes);
             let values = chunk.prepare();
             agree(Phase::Online, index == 0);
             chunk.finish(values);
-            tally.run(chunk.export());
+            tally.run("outputs", chunk.export());
         }
-        tally.totals.into_inner()
+        tally.finish()
     }
 }
 
 impl<'a> Chunk<'a> {
-    fn new(plan: &'a Plan, tally: &'a Tally, routings: &'a [Routing], lanes: usize) -> Self {
+    fn new(plan: &'a Plan, tally: &'a Tally, traffic: &'a Traffic, lanes: usize) -> Self {
         Self {
             plan,
             model: Model::new(
                 tally,
-                routings,
-                plan.access.components(),
+                traffic,
+                &plan.access,
                 plan.curve,
                 plan.choices,
                 lanes,
@@ -77,11 +71,15 @@ impl<'a> Chunk<'a> {
 
     fn prepare(&self) -> Values<Kind> {
         let Self { plan, model } = self;
-        model.tally.phase.set(Phase::Offline);
-        model.tally.run(model.triples(
-            plan.buckets_for(model.lanes),
-            plan.needs(model.lanes).triple_bytes,
-        ));
+        model.tally.switch(Phase::Offline);
+        let buckets = plan.buckets_for(model.lanes);
+        let bytes = plan.needs(model.lanes).triple_bytes;
+        if buckets.is_some() || bytes > 0 {
+            model.tally.run("triples", model.triples(buckets, bytes));
+        }
+        if self.inputs().next().is_some() {
+            model.tally.run("inputs", model.open_to(self.inputs()));
+        }
         let mut values = Values::new(plan);
         drive(self, plan, &mut values, Phase::Offline).expect("a model does not fail");
         self.settle();
@@ -89,9 +87,16 @@ impl<'a> Chunk<'a> {
     }
 
     fn finish(&self, mut values: Values<Kind>) {
-        self.model.tally.phase.set(Phase::Online);
+        self.model.tally.switch(Phase::Online);
+        if self.inputs().next().is_some() {
+            self.model
+                .tally
+                .run("inputs", self.model.inputs(self.inputs()));
+        }
         drive(self, self.plan, &mut values, Phase::Online).expect("a model does not fail");
-        if !self.outputs().all(|kind| matches!(kind, Kind::Bytes(_))) {
+        if self.plan.has_receivers() {
+            self.model.tally.run("checks", self.model.check());
+        } else if !self.outputs().all(|kind| matches!(kind, Kind::Bytes(_))) {
             self.settle();
         }
     }
@@ -105,6 +110,23 @@ impl<'a> Chunk<'a> {
         if count > 0 && self.model.is_shamir() {
             self.model.open_scalars(count * self.model.lanes).await;
         }
+        if self.plan.has_receivers() {
+            self.model.tally.confirm().await;
+            let outputs = self.plan.receivers.iter().zip(self.outputs());
+            let openings =
+                outputs.filter_map(|(&receiver, kind)| Some((receiver?, self.bytes(kind))));
+            self.model.open_to(openings).await;
+        }
+    }
+
+    /// The owner and the bytes of each input that has an owner.
+    fn inputs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let secrets = self.plan.secrets.iter();
+        secrets.filter_map(|secret| Some((secret.owner?, self.bytes(secret.kind))))
+    }
+
+    fn bytes(&self, kind: Kind) -> usize {
+        kind.bytes(self.plan.curve) * self.model.lanes
     }
 
     fn outputs(&self) -> impl Iterator<Item = Kind> {
@@ -115,7 +137,7 @@ impl<'a> Chunk<'a> {
     }
 
     fn settle(&self) {
-        self.model.tally.run(async {
+        self.model.tally.run("checks", async {
             self.model.check().await;
             self.model.tally.confirm().await;
         });
@@ -127,7 +149,9 @@ impl Machine for Chunk<'_> {
     type Value = Kind;
     type Verified = ();
 
-    fn enter(&self, _: &'static str) {}
+    fn enter(&self, span: Span) {
+        self.model.tally.enter(span);
+    }
 
     fn exchange(&self) -> Result<()> {
         self.model.tally.exchange();
@@ -178,9 +202,7 @@ impl Machine for Chunk<'_> {
         }
         match opening.domain {
             Domain::Bits => {
-                let bytes = args
-                    .iter()
-                    .map(|args| args[0].bytes(self.plan.curve) * model.lanes);
+                let bytes = args.iter().map(|args| self.bytes(args[0]));
                 model.open(bytes.sum()).await;
             }
             Domain::Scalars => model.open_scalars(args.len() * model.lanes).await,
@@ -190,7 +212,7 @@ impl Machine for Chunk<'_> {
     }
 
     fn verify(&self) -> Result<()> {
-        self.model.tally.run(self.model.check());
+        self.model.tally.run("checks", self.model.check());
         Ok(())
     }
 
@@ -200,16 +222,17 @@ impl Machine for Chunk<'_> {
         let tally = self.model.tally;
         let times = tally.times.replace(tally.times.get() * count.most);
         let lanes = self.model.lanes * count.mean.unwrap_or(count.most) / count.most;
-        let chunk = Chunk::new(body, tally, self.model.routings, lanes.max(1));
+        let chunk = Chunk::new(body, tally, self.model.traffic, lanes.max(1));
         chunk.finish(chunk.prepare());
         tally.times.set(times);
         Ok(Kind::Tuple)
     }
 
     fn dabits(&self, count: usize) -> Result<Kind> {
-        self.model
-            .tally
-            .run(self.model.dabits(count * self.model.lanes));
+        self.model.tally.run(
+            Span::from("dabits").converting(),
+            self.model.dabits(count * self.model.lanes),
+        );
         Ok(Kind::Tuple)
     }
 }

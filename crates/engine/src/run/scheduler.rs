@@ -8,11 +8,13 @@ use std::collections::BTreeMap;
 use std::iter::zip;
 use std::task::Poll;
 
+use itertools::Itertools;
+use quorate_dsl::graph::Span;
+
 use crate::channel::{Pending, advance, complete};
 use crate::error::Result;
 use crate::meter::Phase;
 use crate::plan::{Action, CircuitStep, Local, Loop, Opening, Plan, Step};
-use itertools::Itertools;
 
 /// What carries out the steps: a party, or the cost model.
 pub(crate) trait Machine {
@@ -21,7 +23,7 @@ pub(crate) trait Machine {
     type Verified;
 
     /// Charges what follows to the part `span`.
-    fn enter(&self, span: &'static str);
+    fn enter(&self, span: Span);
     /// Carries out the round that every running protocol waits for.
     fn exchange(&self) -> Result<()>;
     fn local(&self, step: &Step, local: &Local, args: &[Self::Value]) -> Result<Self::Value>;
@@ -104,7 +106,7 @@ type Groups<K, V> = BTreeMap<K, Vec<(usize, Vec<V>)>>;
 
 /// A running protocol, which gives the values of `steps`.
 struct Task<'a, V> {
-    span: &'static str,
+    span: Span,
     steps: Vec<usize>,
     protocol: Pending<'a, Vec<V>>,
 }
@@ -163,9 +165,9 @@ pub(crate) fn drive<M: Machine>(
                     poll(&mut starting, values)?;
                     running.append(&mut starting);
                 }
-                Action::Multiply => products.entry(step.span).or_default().push((id, args)),
+                Action::Multiply => products.entry(step.span.name).or_default().push((id, args)),
                 &Action::Open(opening) => openings
-                    .entry((opening, step.span))
+                    .entry((opening, step.span.name))
                     .or_default()
                     .push((id, args)),
                 Action::DaBits(_) | Action::Circuit(_) | Action::Repeat(..) => {
@@ -174,7 +176,8 @@ pub(crate) fn drive<M: Machine>(
             }
         }
 
-        for (span, group) in std::mem::take(&mut products) {
+        for group in std::mem::take(&mut products).into_values() {
+            let span = plan.steps[group[0].0].span;
             let (steps, args) = group.into_iter().unzip();
             starting.push(Task {
                 span,
@@ -183,8 +186,9 @@ pub(crate) fn drive<M: Machine>(
             });
         }
         while let Some(verified) = machine.verified()
-            && let Some(((opening, span), group)) = openings.pop_first()
+            && let Some(((opening, _), group)) = openings.pop_first()
         {
+            let span = plan.steps[group[0].0].span;
             let (steps, args) = group.into_iter().unzip();
             starting.push(Task {
                 span,

@@ -4,11 +4,12 @@ use std::iter::zip;
 use std::rc::Rc;
 
 use quorate_circuits::bits;
+use quorate_dsl::graph::Span;
 
 use super::scheduler::Machine;
 use super::value::Value;
 use super::{Held, Run};
-#[cfg(test)]
+#[cfg(any(test, feature = "cheat"))]
 use crate::channel::Act;
 use crate::error::Result;
 use crate::plan::{CircuitStep, Context, Domain, Local, Loop, Opening, Step};
@@ -18,7 +19,7 @@ impl<F: Exponent> Machine for Run<'_, F> {
     type Value = Held<F>;
     type Verified = Verified;
 
-    fn enter(&self, span: &'static str) {
+    fn enter(&self, span: Span) {
         self.party.channel.meter().enter(span);
     }
 
@@ -82,14 +83,14 @@ impl<F: Exponent> Machine for Run<'_, F> {
             lanes,
             ..
         } = *self;
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         party.channel.note(Act::START_OPENING);
         let accepted = if opening.masked {
             None
         } else {
             Some(party.accept(&verified).await)
         };
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         accepted
             .iter()
             .for_each(|_| party.channel.note(Act::RELEASE));
@@ -164,10 +165,10 @@ impl<F: Exponent> Machine for Run<'_, F> {
             binary: &self.binary,
             arithmetic: &self.arithmetic,
         };
-        let (packed, scalars) = self
-            .party
-            .channel
-            .run("dabits", generator.make(self.lanes * count))?;
+        let (packed, scalars) = self.party.channel.run(
+            Span::from("dabits").converting(),
+            generator.make(self.lanes * count),
+        )?;
         let bits = self.pack_bits(count, |part, lane, index| {
             bits::get(&packed.parts[part], lane * count + index)
         });

@@ -143,7 +143,7 @@ impl Party {
 
     /// A public stream that nobody could foresee or sway: it opens a random secret.
     pub(crate) async fn toss(&self, consistent: &Consistent) -> Result<Prg> {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         self.channel.note(crate::channel::Act::COIN);
         let mut seed = Seed::default();
         seed.copy_from_slice(

@@ -6,9 +6,8 @@ use quorate_algebra::{Curve, Replicated};
 use quorate_simd::Seed;
 
 use super::proof_shape::Shape;
-use super::replicated::hash_len;
-use super::{Buckets, POLYVAL_BITS, Routing};
-use crate::channel::{join, next_round};
+use super::{Buckets, POLYVAL_BITS, Traffic};
+use crate::channel::join;
 use crate::choices::{Choices, Sharing, Verification};
 
 use crate::tally::Tally;
@@ -49,22 +48,25 @@ pub(crate) fn check_memory(
     buckets: Option<Buckets>,
     ands: usize,
     triples: usize,
-) -> usize {
+) -> f64 {
     match buckets {
         // A triple has three values, and about as many are opened and buffered while it is checked.
-        Some(buckets) => 6 * access.components() * buckets.raw() * buckets.word,
+        Some(buckets) => 6.0 * access.components() as f64 * (buckets.raw() * buckets.word) as f64,
         // The ledger has three values, and each repetition folds two of them, and those again.
         None => {
-            3 * access.most_held() * (ands + triples + ands * Shape::new(ands, sec).repetitions)
+            3.0 * access.most_held() as f64
+                * (ands + triples + ands * Shape::new(ands, sec).repetitions) as f64
         }
     }
 }
 
 /// All the parties' sharing, for one chunk of requests.
 pub(crate) struct Model<'a> {
-    pub tally: &'a Tally,
-    pub routings: &'a [Routing],
+    pub tally: &'a Tally<'a>,
+    pub traffic: &'a Traffic,
     components: usize,
+    /// The parts of an average party.
+    parts: f64,
     curve: Curve,
     pub choices: Choices,
     pub lanes: usize,
@@ -78,16 +80,18 @@ pub(crate) struct Model<'a> {
 impl<'a> Model<'a> {
     pub fn new(
         tally: &'a Tally,
-        routings: &'a [Routing],
-        components: usize,
+        traffic: &'a Traffic,
+        access: &Replicated,
         curve: Curve,
         choices: Choices,
         lanes: usize,
     ) -> Self {
+        let held = (0..tally.parties).map(|party| access.count_held(party));
         Self {
             tally,
-            routings,
-            components,
+            traffic,
+            components: access.components(),
+            parts: held.sum::<usize>() as f64 / tally.parties as f64,
             curve,
             choices,
             lanes,
@@ -112,11 +116,7 @@ impl<'a> Model<'a> {
 
     /// The parts of an average party.
     pub fn parts(&self) -> f64 {
-        self.routings
-            .iter()
-            .map(|routing| routing.held.len())
-            .sum::<usize>() as f64
-            / self.tally.parties as f64
+        self.parts
     }
 
     /// One product of public scalars.
@@ -130,7 +130,7 @@ impl<'a> Model<'a> {
     }
 
     pub async fn consistent(&self) {
-        if self.broadcasts.replace(false) || self.routings[0].needs_comparison {
+        if self.broadcasts.replace(false) || self.traffic.needs_comparison {
             self.tally.broadcast(blake3::OUT_LEN).await;
         }
         self.tally.confirm().await;
@@ -146,25 +146,46 @@ impl<'a> Model<'a> {
     }
 
     pub async fn reshare(&self, bytes: usize) {
-        for (from, routing) in self.routings.iter().enumerate() {
-            for &to in &routing.held[routing.target].others {
-                self.tally.send(from, to, bytes);
-            }
+        for &[from, to] in &self.traffic.pieces {
+            self.tally.send(from, to, bytes);
         }
-        next_round().await;
+        self.tally.round().await;
     }
 
     /// The messages of an opening, without its round.
     pub fn offer(&self, bytes: usize, receivers: impl Fn(usize) -> bool) {
-        for (from, routing) in self.routings.iter().enumerate() {
-            for peer in routing.peers.iter().filter(|peer| receivers(peer.party)) {
-                self.tally.send(
-                    from,
-                    peer.party,
-                    peer.send.len() * bytes + hash_len(&peer.vouch),
-                );
-            }
+        for offer in self
+            .traffic
+            .openings
+            .iter()
+            .filter(|offer| receivers(offer.to))
+        {
+            self.tally
+                .send(offer.from, offer.to, offer.components.saturating_mul(bytes));
+            self.tally.send(
+                offer.from,
+                offer.to,
+                usize::from(offer.vouches) * blake3::OUT_LEN,
+            );
         }
+    }
+
+    /// Openings side by side, each of so many bytes to one party.
+    pub async fn open_to(&self, openings: impl IntoIterator<Item = (usize, usize)>) {
+        for (receiver, bytes) in openings {
+            self.offer(bytes, |to| to == receiver);
+        }
+        self.tally.round().await;
+    }
+
+    /// Inputs side by side, each of so many bytes from one party, and their comparison.
+    pub async fn inputs(&self, inputs: impl IntoIterator<Item = (usize, usize)>) {
+        for (owner, bytes) in inputs {
+            self.tally.send_each([owner], 0..self.tally.parties, bytes);
+        }
+        self.tally.round().await;
+        self.broadcasts.set(true);
+        self.consistent().await;
     }
 
     pub async fn open(&self, bytes: usize) {
@@ -176,7 +197,7 @@ impl<'a> Model<'a> {
         for bytes in lens {
             self.offer(bytes, |_| true);
         }
-        next_round().await;
+        self.tally.round().await;
     }
 
     /// The bytes of a folded vector.
@@ -208,6 +229,15 @@ impl<'a> Model<'a> {
         self.work(self.parts() * (AND_LAYER + AND_BYTE * bytes as f64));
         self.reshare(bytes).await;
         self.ands.update(|ands| ands + bytes);
+    }
+
+    /// A layer of so many bytes of ANDs, which are made optimistically unless they spend triples.
+    pub async fn layer(&self, bytes: usize, spends_triples: bool) {
+        if spends_triples {
+            self.open_each([bytes; 2]).await
+        } else {
+            self.and(bytes).await
+        }
     }
 
     pub async fn multiply_scalars(&self, count: usize) {
@@ -311,7 +341,7 @@ impl<'a> Model<'a> {
         tally.confirm().await;
         self.open_scalars(count).await;
         tally.send_each(1..tally.parties, [0], count);
-        next_round().await;
+        self.tally.round().await;
         self.reshare(count.div_ceil(8)).await;
         self.fix_and_toss().await;
         self.offer(checks.div_ceil(8), |_| true);

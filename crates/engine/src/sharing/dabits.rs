@@ -44,7 +44,7 @@ impl<F: Field> DaBits<'_, '_, F> {
             .party
             .accept(&Verified::make(binary, arithmetic).await?)
             .await;
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         binary
             .party
             .channel

@@ -9,10 +9,11 @@
 //! | `shared`, `stored`, `handover` | shares in a computation, shares at rest, and resharing |
 //! | `routing`, `streams` | who sends what to whom, and the randomness that holders share |
 //! | `replicated`, `shamir` | products and openings in each sharing |
+//! | `inputs` | an input that one party is given |
 //! | `checks` | consistency, coins and acceptance, with the tokens that allow an opening |
 //! | `binary`, `triples`, `buckets`, `proof`, `proof_shape` | bits: ANDs, and their two checks |
 //! | `arithmetic`, `dabits` | scalars: verified products, and bits that are shared both ways |
-//! | `cost`, `cheats` | what all these send, and a deviation for each of their checks |
+//! | `cost`, `traffic`, `cheats` | what all these send, and a deviation for each of their checks |
 
 mod arithmetic;
 mod binary;
@@ -23,6 +24,7 @@ mod checks;
 mod cost;
 mod dabits;
 mod handover;
+mod inputs;
 mod proof;
 mod proof_shape;
 mod replicated;
@@ -31,6 +33,7 @@ mod shamir;
 mod shared;
 pub(crate) mod stored;
 mod streams;
+mod traffic;
 mod triples;
 
 use std::cell::RefCell;
@@ -46,21 +49,23 @@ pub(crate) use self::cost::{BIT, GATE, Model, check_memory};
 pub(crate) use self::dabits::DaBits;
 pub(crate) use self::handover::Places;
 pub use self::handover::{Handover, Resharing};
+pub(crate) use self::inputs::InputMask;
 pub(crate) use self::routing::Routing;
 pub(crate) use self::shared::{BitRows, Part, Products, Shared};
 pub use self::stored::{Share, Wiped};
 pub(crate) use self::streams::sample;
+pub(crate) use self::traffic::Traffic;
 pub(crate) use self::triples::shuffle;
 use crate::channel::Channel;
 use crate::choices::Sharing;
 use crate::error::Unusable;
 
-/// The components of `access`, if these sharings serve it.
+/// The components of `access`, if these sharings serve it. They may be too many to run.
 pub(crate) fn layout(access: &Access, scalars: Sharing) -> Result<Replicated, Unusable> {
     if scalars == Sharing::Shamir && access.corrupt().is_none() {
         return Err(Unusable::NoThreshold);
     }
-    Ok(access.clone().try_into()?)
+    Ok(Replicated::of_any_size(access.clone())?)
 }
 
 /// All that a party keeps between jobs.

@@ -231,12 +231,12 @@ impl Fold {
 }
 
 #[cfg_attr(
-    not(test),
+    not(any(test, feature = "cheat")),
     expect(unused_variables, reason = "only the harness logs a challenge")
 )]
 fn challenge(party: &Party, coin: &mut Prg, len: usize) -> Part<u64> {
     let challenge = sample(coin, len);
-    #[cfg(test)]
+    #[cfg(any(test, feature = "cheat"))]
     party.channel.learned(challenge.encoded().as_ref());
     challenge
 }

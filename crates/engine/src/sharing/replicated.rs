@@ -63,7 +63,7 @@ impl Party {
     /// it would show the secret to those who lack only it. A cheater can add an error to the result,
     /// and can make its copies differ, so the caller must have both checked.
     pub(crate) async fn reshare<R: Ring>(&self, mut piece: Part<R>) -> Result<Shared<R>> {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         self.channel.twist(crate::channel::Act::PIECE, &mut piece);
         let len = piece.len();
         let held = &self.routing.held;
@@ -131,7 +131,7 @@ impl Party {
 
     /// Opens `x` to everyone.
     pub(crate) async fn open<R: Ring>(&self, x: Shared<R>, _: &dyn Permit) -> Result<Vec<R>> {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         let x = Shared {
             parts: self.channel.opened(x.parts),
         };
@@ -139,21 +139,34 @@ impl Party {
             .open_among(x, |_| true)
             .await?
             .expect("we are among everyone");
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         self.channel.learned(sum.encoded().as_ref());
         Ok(sum.into_public())
     }
 
-    /// A fresh random secret, and for `receiver` alone its value. It depends on nothing that could be unchecked.
+    /// `len` fresh random secrets, and for `receiver` alone their values. They depend on nothing that could be unchecked.
     pub(crate) async fn random_for<R: Ring>(
         &self,
         receiver: usize,
+        len: usize,
     ) -> Result<(Shared<R>, Option<Part<R>>)> {
-        let random = self.random(1);
+        let random = self.random(len);
         Ok((
             random.clone(),
             self.open_among(random, |to| to == receiver).await?,
         ))
+    }
+
+    /// Opens `x` to `receiver` alone.
+    pub(crate) async fn open_to<R: Ring>(
+        &self,
+        receiver: usize,
+        x: Shared<R>,
+        _: &Accepted,
+    ) -> Result<Option<Part<R>>> {
+        #[cfg(any(test, feature = "cheat"))]
+        self.channel.note(crate::channel::Act::RELEASE);
+        self.open_among(x, |to| to == receiver).await
     }
 
     /// Opens `x` to the `receivers` alone.
@@ -188,7 +201,7 @@ impl Party {
         x: Shared<P::Scalar>,
         _: &Accepted,
     ) -> Result<Vec<P>> {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         let x = Shared {
             parts: self.channel.opened(x.parts),
         };
@@ -272,7 +285,7 @@ impl Party {
 }
 
 /// The bytes that vouch for these components in an opening.
-pub(super) fn hash_len(vouched: &[usize]) -> usize {
+fn hash_len(vouched: &[usize]) -> usize {
     if vouched.is_empty() {
         0
     } else {

@@ -62,7 +62,7 @@ impl<'a, F: Field> Shamir<'a, F> {
     /// an error, and can tell different parties different things, so the caller must have both checked.
     pub async fn reshare(&self, mut piece: Part<F>) -> Result<Shared<F>> {
         let party = self.party;
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         party.channel.twist(crate::channel::Act::PIECE, &mut piece);
         let mask = party.random(piece.len());
         piece.update(&party.additive(&mask), F::minus);
@@ -72,7 +72,7 @@ impl<'a, F: Field> Shamir<'a, F> {
     }
 
     pub async fn open(&self, x: Shared<F>, _: &dyn Permit) -> Result<Vec<F>> {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         let x = Shared {
             parts: self.party.channel.opened(x.parts),
         };
@@ -88,7 +88,7 @@ impl<'a, F: Field> Shamir<'a, F> {
         x: Shared<F>,
         _: &Accepted,
     ) -> Result<Vec<P>> {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         let x = Shared {
             parts: self.party.channel.opened(x.parts),
         };

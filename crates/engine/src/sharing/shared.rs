@@ -268,6 +268,14 @@ impl Shared<u8> {
         packed
     }
 
+    /// Zeros the bits that fill the last byte of each request, which has `count` bits.
+    pub fn clear_spare_bits(&mut self, count: usize) {
+        let len = count.div_ceil(8);
+        for row in self.parts.iter_mut().flat_map(|part| part.chunks_mut(len)) {
+            row[len - 1] &= u8::MAX >> (8 * len - count);
+        }
+    }
+
     /// The sum of the packed bits in each of `subsets`, packed.
     pub fn parities(&self, subsets: &[Part<u8>]) -> Self {
         let parity = |part: &[u8], subset: &[u8]| {

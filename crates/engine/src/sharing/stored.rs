@@ -63,6 +63,15 @@ impl Share {
         Ok((0..access.parties()).map(share).collect())
     }
 
+    /// What each of so many `parties` is given of an input that only its `owner` knows: the whole `secret` as the
+    /// owner's one component, and no component for the others.
+    pub fn give(parties: usize, owner: usize, secret: &[u8]) -> Vec<Self> {
+        let share = |party| Self {
+            components: Vec::from_iter((party == owner).then(|| secret.to_vec().into())),
+        };
+        (0..parties).map(share).collect()
+    }
+
     /// Puts a secret together from the shares of a qualified set, each with its party's number, after comparing the
     /// copies of each component.
     pub fn combine<'a>(
@@ -126,7 +135,12 @@ impl Share {
 
     /// Whether this could be the share that `party` holds of a secret of `kind`.
     pub fn fits(&self, access: &Replicated, party: usize, curve: Curve, kind: Kind) -> bool {
-        self.components.len() == access.held_by(party).len()
+        self.has(access.count_held(party), curve, kind)
+    }
+
+    /// Whether it has so many `components`, and each is a value of `kind`.
+    pub(crate) fn has(&self, components: usize, curve: Curve, kind: Kind) -> bool {
+        self.components.len() == components
             && self
                 .components
                 .iter()

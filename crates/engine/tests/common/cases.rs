@@ -113,6 +113,35 @@ pub fn everything(deep: bool, batch: usize) -> Case {
     }
 }
 
+/// Bits and scalars from single parties, and outputs to single parties beside a public one and a shared one.
+pub fn private(batch: usize) -> Case {
+    let graph = Program::record(Curve::Ed25519, |program| {
+        let first = program.input_bits_from(1, 21);
+        let second = program.input_bits_from(2, 21);
+        let factor = program.input_scalar_from(2) + program.input_scalar_from(3);
+        let term = program.field().slice(0..3).bits().slice(0..21);
+        let sum = add(&add(&first, &second, Adder::Ripple), &term, Adder::Ripple);
+        let product = sum.to_scalar() * factor;
+        program.output_to(3, &sum);
+        program.output_to(1, &product);
+        program.output_to(2, &first.slice(0..3));
+        program.output(&sum.slice(20..21).reveal());
+        program.output(&factor);
+    });
+    let scalar = |seed| [bytes(seed, 31), vec![0]].concat();
+    Case {
+        graph,
+        secrets: vec![
+            vec![0xa7, 0x3c, 0x15],
+            vec![0xff, 0x01, 0x0e],
+            scalar("x"),
+            scalar("y"),
+        ],
+        requests: (0..batch).map(|request| vec![bytes(request, 3)]).collect(),
+        randomized: false,
+    }
+}
+
 /// The sum of a key, an input and a public field, which has 65 bits.
 pub fn adder() -> Case {
     let graph = Program::record(Curve::Ed25519, |program| {

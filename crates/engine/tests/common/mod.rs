@@ -36,6 +36,7 @@ pub const LOOPBACK: Conditions = Conditions {
     network: Network {
         rtt: Duration::ZERO,
         bandwidth: None,
+        links: Vec::new(),
     },
     cores: 2,
 };
@@ -63,16 +64,11 @@ pub struct Bench<'a> {
 
 impl Case {
     pub fn on<'a>(&'a self, access: &'a Replicated, options: Options) -> Bench<'a> {
-        let deal = |(&kind, secret): (_, &Vec<u8>)| {
-            Share::deal(access, self.graph.curve, kind, secret).unwrap()
+        let deal = |((node, _), secret): ((&Node, bool), &Vec<u8>)| match node.op.party() {
+            Some(owner) => Share::give(access.parties(), owner, secret),
+            None => Share::deal(access, self.graph.curve, node.kind, secret).unwrap(),
         };
-        let shares: Vec<_> = self
-            .graph
-            .secrets
-            .iter()
-            .zip(&self.secrets)
-            .map(deal)
-            .collect();
+        let shares = Vec::from_iter(self.graph.secret_inputs().zip(&self.secrets).map(deal));
         let job = |party: usize| {
             (
                 Vec::new(),
@@ -122,25 +118,54 @@ impl Bench<'_> {
             .unzip()
     }
 
-    /// The cost model gives the rounds and bytes of each phase exactly.
+    /// The cost model gives the rounds and bytes of each phase, each part and each link exactly.
     fn assert_predicted(&self, parties: &[Costs]) {
-        let prediction = self.plan.predict(self.case.requests.len(), LOOPBACK);
-        let measured = |phase: fn(&Costs) -> &PhaseCosts| {
-            let bytes = parties
+        let prediction = self.plan.predict(self.case.requests.len(), &LOOPBACK);
+        let context = format!("on ({}) with {:?}", self.access, self.plan.summary());
+        let phases: [fn(&Costs) -> &PhaseCosts; 2] =
+            [|costs| &costs.offline, |costs| &costs.online];
+        let totals = [prediction.offline, prediction.online];
+        for (phase, total, spans) in itertools::izip!(phases, totals, &prediction.spans) {
+            let all = || parties.iter().map(phase);
+            let first = phase(&parties[0]);
+            let bytes = all().flat_map(|costs| &costs.sent).sum();
+            assert_eq!(
+                (total.rounds, total.bytes),
+                (first.rounds, bytes),
+                "{context}"
+            );
+
+            let predicted = spans
                 .iter()
-                .flat_map(|costs| phase(costs).spans.values())
-                .map(|cost| cost.bytes);
-            (phase(&parties[0]).rounds, bytes.sum())
+                .map(|(name, span)| (name, span.cost.rounds, span.cost.bytes));
+            let measured = first.spans.iter().map(|(name, span)| {
+                (
+                    name,
+                    span.cost.rounds,
+                    all().map(|costs| costs.spans[name].cost.bytes).sum(),
+                )
+            });
+            let is_heard = |&(_, rounds, bytes): &(_, u64, u64)| rounds + bytes > 0;
+            assert_eq!(
+                Vec::from_iter(predicted.filter(is_heard)),
+                Vec::from_iter(measured.filter(is_heard)),
+                "{context}"
+            );
+        }
+        let links = |costs: &Costs| {
+            Vec::from_iter(
+                costs
+                    .offline
+                    .sent
+                    .iter()
+                    .zip(&costs.online.sent)
+                    .map(|(a, b)| a + b),
+            )
         };
         assert_eq!(
-            [prediction.offline, prediction.online].map(|cost| (cost.rounds, cost.bytes)),
-            [
-                measured(|costs| &costs.offline),
-                measured(|costs| &costs.online)
-            ],
-            "on ({}) with {:?}",
-            self.access,
-            self.plan.summary(),
+            prediction.links,
+            Vec::from_iter(parties.iter().map(links)),
+            "{context}"
         );
     }
 
@@ -154,23 +179,30 @@ impl Bench<'_> {
     ) -> Option<Vec<u8>> {
         let mut copies = Vec::new();
         let mut shares = Vec::new();
+        let graph = &self.case.graph;
+        let node = &graph.nodes[graph.outputs[place]];
         for &(party, outputs) in parties {
             match &outputs[request][place] {
                 Output::Public(bytes) => copies.push(bytes.clone()),
                 Output::Secret(share) => shares.push((party, share)),
+                Output::Private(share) => {
+                    assert_eq!(
+                        share.components.len(),
+                        usize::from(node.op.party() == Some(party))
+                    );
+                    copies.extend(share.components.iter().map(|whole| whole.to_vec()));
+                }
             }
         }
         assert!(
             copies.iter().all(|copy| *copy == copies[0]),
             "a wrong answer at some party"
         );
-        let graph = &self.case.graph;
-        let kind = graph.nodes[graph.outputs[place]].kind;
         let qualified = self
             .access
             .is_qualified(&Vec::from_iter(shares.iter().map(|share| share.0)));
         copies.pop().or(qualified.then(|| {
-            Share::combine(self.access, graph.curve, kind, shares)
+            Share::combine(self.access, graph.curve, node.kind, shares)
                 .unwrap()
                 .to_vec()
         }))
@@ -213,16 +245,13 @@ impl Bench<'_> {
             .flat_map(|costs| [&costs.offline, &costs.online]);
         (
             parties[0].online.rounds,
-            phases
-                .flat_map(|phase| phase.spans.values())
-                .map(|cost| cost.bytes)
-                .sum(),
+            phases.flat_map(|phase| &phase.sent).sum(),
         )
     }
 }
 
 pub fn plan(graph: &Graph, access: &Access, options: Options, batch: usize) -> Result<Plan, Error> {
-    Plan::new(graph, access, options, batch, LOOPBACK)
+    Plan::new(graph, access, options, batch, &LOOPBACK)
 }
 
 /// Every structure in `Data/`.

@@ -103,16 +103,20 @@ impl Compiler {
     }
 
     pub fn bits_to_scalar(&mut self, bits: &[Bit]) -> Register {
+        let digits = self.words_to_scalars(bits);
+        self.compose(&digits, 64)
+    }
+
+    /// A scalar for each 64 of the `bits`.
+    pub fn words_to_scalars(&mut self, bits: &[Bit]) -> Vec<Register> {
         self.needs.dabits += bits.len().next_multiple_of(64);
-        let digits = self
-            .pack(bits)
-            .into_iter()
+        let words = self.pack(bits).into_iter();
+        words
             .map(|word| {
                 self.assembly
                     .define(Secret, "convsuregsint", operands![word])
             })
-            .collect_vec();
-        self.compose(&digits, 64)
+            .collect()
     }
 
     /// Hides `scalars` that fit in `bound` bits, so that [`Compiler::unmask`] can give `len` low bits of

@@ -6,6 +6,7 @@
 
 mod binary;
 mod field;
+mod inputs;
 mod nodes;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use quorate_algebra::Curve;
 use quorate_circuits::Goal;
+use quorate_dsl::graph::Span;
 use quorate_dsl::{Graph, Workload};
 
 pub use self::binary::SEC;
@@ -26,7 +28,7 @@ pub struct Script {
     /// What runs once, each graph so many times. Their secret outputs, with those of the copies side by
     /// side, stay in the players' memory as the key.
     pub setup: Vec<(Graph, usize)>,
-    /// What runs for each request. Its key inputs are the key, and player 0 types in its other secrets.
+    /// What runs for each request. Its key inputs are the key. Its other secrets are typed in by their owners, or else by player 0.
     pub request: Graph,
 }
 
@@ -52,6 +54,8 @@ pub struct Needs {
     pub triples: usize,
     pub bits: usize,
     pub dabits: usize,
+    /// The masks of single players' inputs and outputs.
+    pub masks: usize,
     pub and_gates: usize,
     pub and_depth: usize,
 }
@@ -65,8 +69,10 @@ pub struct Compiled {
     /// Opens the key.
     pub(crate) disclosure: Section,
     pub(crate) calls: Vec<Call>,
+    /// The name of each field of a request.
+    pub(crate) fields: Vec<&'static str>,
     /// The part that each timer after the first measures. The first is for the whole request.
-    pub(crate) spans: Vec<&'static str>,
+    pub spans: Vec<Span>,
 }
 
 impl Compiled {
@@ -97,7 +103,7 @@ struct Compiler {
     /// The words of public bytes that the player has been given.
     given: std::collections::HashMap<(Slot, usize), Register>,
     needs: Needs,
-    spans: Vec<&'static str>,
+    spans: Vec<Span>,
     /// Whether parts are timed, and the timer that runs.
     timing: bool,
     timer: Option<usize>,
@@ -141,7 +147,7 @@ pub fn compile(script: &Script, goal: Goal, throwaway: bool) -> Result<Compiled>
         let fields = (0..script.request.fields)
             .map(|index| Value::Bytes(compiler.slot(|slot| Cue::Field { slot, index })))
             .collect_vec();
-        compiler.time(Some("inputs"));
+        compiler.time(Some("inputs".into()));
         let secrets = compiler.secrets(&script.request, &key)?;
         let mut outputs = compiler.graph(&script.request, &secrets, &fields)?;
         compiler.time(None);
@@ -164,6 +170,7 @@ pub fn compile(script: &Script, goal: Goal, throwaway: bool) -> Result<Compiled>
         request,
         disclosure,
         calls: compiler.calls,
+        fields: script.request.field_names(),
         spans: compiler.spans,
     })
 }
@@ -244,7 +251,7 @@ impl Compiler {
     }
 
     /// Charges what follows to the part `span`.
-    fn time(&mut self, span: Option<&'static str>) {
+    fn time(&mut self, span: Option<Span>) {
         let timer = span.filter(|_| self.timing).map(|span| {
             1 + self
                 .spans

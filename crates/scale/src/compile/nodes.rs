@@ -9,7 +9,7 @@ use quorate_dsl::graph::{Kind, Node, Op, Source};
 use super::{Compiler, Value};
 use crate::assembly::{Class, Register, operands};
 use crate::cues::{Cue, Slot};
-use crate::{Error, Result, refuse};
+use crate::{Result, refuse};
 
 /// A loop is unrolled, up to so many blocks.
 const MOST_BLOCKS: usize = 128;
@@ -28,7 +28,7 @@ impl Value {
         slot
     }
 
-    fn kind(&self) -> Option<Kind> {
+    pub(super) fn kind(&self) -> Option<Kind> {
         match self {
             Self::Bits(bits) => Some(Kind::Bits(bits.len())),
             Self::Scalars(scalars) => Some(Kind::Scalars(scalars.len())),
@@ -45,7 +45,7 @@ impl Value {
         }
     }
 
-    fn of(register: Register) -> Self {
+    pub(super) fn of(register: Register) -> Self {
         if register.class == Class::Clear {
             Self::Public(register)
         } else {
@@ -58,33 +58,16 @@ impl Value {
 fn opens(op: &Op) -> Option<bool> {
     match op {
         Op::Mul | Op::Reveal { masked: true } => Some(false),
-        Op::Reveal { masked: false } | Op::RevealPoint | Op::ToBits { .. } | Op::WordBits => {
-            Some(true)
-        }
+        Op::Reveal { masked: false }
+        | Op::RevealPoint
+        | Op::ToBits { .. }
+        | Op::WordBits
+        | Op::OutputTo(_) => Some(true),
         _ => None,
     }
 }
 
 impl Compiler {
-    /// The secret inputs of `graph`: the parts of `key` in turn, and from player 0 those that come with the request.
-    pub fn secrets(&mut self, graph: &Graph, key: &[Value]) -> Result<Vec<Value>> {
-        let mut key = key.iter();
-        let mut typed = 0;
-        graph
-            .secret_inputs()
-            .map(|(node, of_key)| {
-                if !of_key {
-                    typed += 1;
-                    return self.private_input(typed - 1, node.kind);
-                }
-                let part = key.next().filter(|part| part.kind() == Some(node.kind));
-                part.cloned().ok_or_else(|| {
-                    Error::input(format!("the set-up makes no {:?} for the key", node.kind))
-                })
-            })
-            .collect()
-    }
-
     /// The outputs of `graph`.
     pub fn graph(
         &mut self,
@@ -127,7 +110,9 @@ impl Compiler {
                         Value::of(self.random_integer(nodes[chain[2]].kind.count()))
                     }
                     (&Op::Field(index), _) => fields[index].clone(),
-                    (&Op::Secret { index, .. }, _) => secrets[index].clone(),
+                    (&Op::Secret { index, .. } | &Op::Input { index, .. }, _) => {
+                        secrets[index].clone()
+                    }
                     _ => self.local(graph, node, &pick(&values, &node.args))?,
                 };
                 values.insert(id, value);
@@ -284,6 +269,25 @@ impl Compiler {
                 scalar.registers().into(),
                 Box::new(|_, opened| Ok(Value::of(opened[0]))),
             ),
+            (&Op::OutputTo(player), secret) => {
+                let len = node.kind.bytes(self.curve);
+                let (scalars, each) = match secret {
+                    Value::Bits(bits) => (self.words_to_scalars(bits), 8),
+                    scalar => (scalar.registers().into(), len),
+                };
+                (
+                    Vec::new(),
+                    Box::new(move |compiler, _| {
+                        compiler.output_to(player, &scalars);
+                        Ok(Value::Bytes(compiler.slot(|slot| Cue::Received {
+                            slot,
+                            player,
+                            len,
+                            each,
+                        })))
+                    }),
+                )
+            }
             (Op::RevealPoint, scalar) => {
                 let scalar = scalar.registers()[0];
                 (
@@ -312,35 +316,6 @@ impl Compiler {
             }
             _ => unreachable!("the graph is typed"),
         }
-    }
-
-    /// Bits or a scalar that player 0 types in, 64 bits at a time.
-    fn private_input(&mut self, index: usize, kind: Kind) -> Result<Value> {
-        let len = match kind {
-            Kind::Bits(len) => len,
-            Kind::Scalars(1) => 8 * self.curve.scalar_bytes(),
-            _ => {
-                refuse!("only bits or a scalar can be typed in as a secret");
-            }
-        };
-        let zero = self.channel();
-        let words = (0..len.div_ceil(64))
-            .map(|_| {
-                self.assembly
-                    .define(Class::Secret, "private_input", operands![zero, zero])
-            })
-            .collect_vec();
-        self.cues.push(Cue::Private {
-            index,
-            words: words.len(),
-        });
-        if kind == Kind::Scalars(1) {
-            return Ok(Value::of(self.compose(&words, 64)));
-        }
-        let (masked, masks) = self.mask(&words, 64, 64);
-        self.checkpoint();
-        let opened = self.open(&masked);
-        Ok(Value::Bits(self.unmask(&opened, &masks)?[..len].into()))
     }
 }
 

@@ -11,11 +11,12 @@ use quorate_circuits::{Circuit, bristol};
 
 use crate::Result;
 use crate::cues::Stage;
+use crate::player::Player;
 
 /// The classes of each instruction's operands, where `i` is a number and `*` stands for a count and a list.
 const SIGNATURES: &str = "ldi c i;addci c c i;mulci c c i;addc c c c;subc c c c;mulc c c c;ldsi s i;adds s s s;addm s s c;\
     subs s s s;mulm s s c;triple * s;bit * s;dabit s sb;startopen * s;stopopen * c;ldint r i;input_clear c r;input_int r r;\
-    private_input s r r;output_clear c r;output_int r r;output_shares i r s;ldsint sr i;ldsbit sb i;randsint sr;xorsb sb sb sb;\
+    private_input s r r;private_output s r r;output_clear c r;output_int r r;output_shares i r s;ldsint sr i;ldsbit sb i;randsint sr;xorsb sb sb sb;\
     setbit sr sb i;sintbit sr sr sb i;bitsint sb sr i;convregsreg sr r;convsuregsint s sr;opensint r sr;pushsint sr;popsint sr;\
     gc i;stmc c i;stms s i;stmint r i;stmsint sr i;ldmc c i;ldms s i;ldmint r i;ldmsint sr i;start_clock i;stop_clock i";
 
@@ -178,7 +179,7 @@ impl Interpreter {
             "ldmc" | "ldms" | "ldmint" | "ldmsint" => {
                 vec![self.memory[&(name[3..].to_owned(), arg(1))].clone()]
             }
-            "output_clear" => {
+            "output_clear" | "private_output" => {
                 return Some(vec![
                     BigInt::from(arg(0))
                         - if arg(0) > &q >> 1 {
@@ -236,10 +237,9 @@ impl Interpreter {
     }
 }
 
-impl Stage for Interpreter {
-    fn give(&mut self, numbers: &[i128]) -> Result<()> {
+impl Player for Interpreter {
+    fn give(&mut self, numbers: &[i128]) {
         self.typed.extend(numbers);
-        Ok(())
     }
 
     fn take(&mut self) -> Result<Vec<BigInt>> {
@@ -247,6 +247,22 @@ impl Stage for Interpreter {
             .flatten()
             .next()
             .unwrap())
+    }
+}
+
+/// It stands for all the players and their companions at once.
+impl Stage for Interpreter {
+    fn plays(&self, _: usize) -> bool {
+        true
+    }
+
+    fn give(&mut self, numbers: &[i128]) -> Result<()> {
+        Player::give(self, numbers);
+        Ok(())
+    }
+
+    fn take(&mut self) -> Result<Vec<BigInt>> {
+        Player::take(self)
     }
 
     fn agree(&mut self, _: blake3::Hash) -> Result<()> {

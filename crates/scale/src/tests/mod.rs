@@ -1,20 +1,23 @@
 //! The emitted files, compared with the references. Each case runs in a clear interpreter, and on the real
 //! system too where `SCALE_HOME` is set.
 
+mod cheats;
 mod interpreter;
 
+use itertools::Itertools;
 use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::{Goal, bristol};
 use quorate_dsl::{Program, clear};
 use quorate_programs::eddsa::{self, Scheme};
 use quorate_programs::lakey::{self, Instance};
 use quorate_programs::prf::Prf;
+use quorate_runtime::Listener;
 use quorate_testkit::bytes;
 
 use self::interpreter::Interpreter;
-use crate::companion::Fields;
+use crate::companion::{Fields, Ports};
 use crate::cues::{Cue, follow};
-use crate::driver::WorkingFolder;
+use crate::driver::Setup;
 use crate::{Compiled, Installation, Options, ScaleEngine, Script, compile};
 
 /// What two requests gave, and the key.
@@ -72,6 +75,41 @@ fn interpret(
     (Ran { outputs, secrets }, openings)
 }
 
+/// The set-up of three real players, and each companion's port.
+fn real_setup(
+    compiled: &Compiled,
+    engine: ScaleEngine,
+    private: &[Vec<u8>],
+) -> Option<(Setup, [Listener; 3])> {
+    if std::env::var_os("SCALE_HOME").is_none() {
+        quorate_testkit::skip("SCALE_HOME is not set, so only the interpreter runs this case");
+        return None;
+    }
+    let options = Options {
+        access: Replicated::try_from(quorate_algebra::Access::threshold(3, 1).unwrap()).unwrap(),
+        engine,
+        // Shamir's sharing starts sooner, where any build takes it: see `docs/scale-mamba.md`.
+        shamir: ![Curve::Secp256k1, Curve::P256].contains(&compiled.curve),
+        requests: 2,
+        emitted: None,
+        hosts: &[],
+        timeout: std::time::Duration::from_secs(1200),
+        program: Default::default(),
+    };
+    let mut listeners = <[Listener; 3]>::default();
+    let ports = listeners
+        .each_mut()
+        .map(|listener| Ports::open(listener).unwrap());
+    let setup = Setup::new(
+        &Installation::find().unwrap(),
+        compiled,
+        private,
+        &ports,
+        &options,
+    );
+    Some((setup.unwrap(), listeners))
+}
+
 /// Three real players, with a thread as each one's companion.
 fn on_players(
     compiled: &Compiled,
@@ -79,44 +117,29 @@ fn on_players(
     private: &[Vec<u8>],
     fields: Fields,
 ) -> Option<Ran> {
-    if std::env::var_os("SCALE_HOME").is_none() {
-        quorate_testkit::skip("SCALE_HOME is not set, so only the interpreter runs this case");
-        return None;
-    }
-    let access = Replicated::try_from(quorate_algebra::Access::threshold(3, 1).unwrap()).unwrap();
-    let timeout = std::time::Duration::from_secs(1200);
-    // Shamir's sharing starts sooner, where the players take it: see `docs/scale-mamba.md`.
-    let shamir = compiled.curve != Curve::Secp256k1;
-    let options = Options {
-        access,
-        engine,
-        shamir,
-        goal: goal(engine),
-        requests: 2,
-        timeout,
-        program: Default::default(),
-    };
-    let working =
-        WorkingFolder::prepare(&Installation::find().unwrap(), compiled, private, &options)
-            .unwrap();
-    let outcome = std::thread::scope(|scope| {
-        let companions: Vec<_> = working
-            .assignments
+    let (setup, listeners) = real_setup(compiled, engine, private)?;
+    let outcomes = std::thread::scope(|scope| {
+        let companions = [0, 1, 2].map(|me| {
+            let (assignment, listener) = (&setup.assignments[me], &listeners[me]);
+            scope.spawn(move || assignment.run(listener, compiled, fields).unwrap())
+        });
+        companions.map(|companion| companion.join().unwrap())
+    });
+    // One player's output is empty at the others, and any other is the same at all.
+    let output = |request: usize, place: usize| {
+        let copies = outcomes
             .iter()
-            .map(|assignment| scope.spawn(|| assignment.run(compiled, fields).unwrap()))
-            .collect();
-        companions
-            .into_iter()
-            .map(|companion| companion.join().unwrap())
-            .next_back()
-    })?;
+            .map(|outcome| &outcome.requests[request].outputs[place]);
+        let copies = copies.filter(|copy| !copy.is_empty()).collect_vec();
+        assert!([1, 3].contains(&copies.len()) && copies.iter().all_equal());
+        copies[0].clone()
+    };
+    let places = 0..outcomes[0].requests[0].outputs.len();
     Some(Ran {
-        outputs: outcome
-            .requests
-            .into_iter()
-            .map(|request| request.outputs)
+        outputs: (0..2)
+            .map(|request| places.clone().map(|place| output(request, place)).collect())
             .collect(),
-        secrets: outcome.secrets,
+        secrets: outcomes[0].secrets.clone(),
     })
 }
 
@@ -365,4 +388,94 @@ fn every_prf_equals_its_reference() {
             );
         }
     }
+}
+
+#[test]
+fn each_player_types_its_own_inputs_which_are_checked_first_and_is_shown_its_own_outputs() {
+    let request = Program::record(Curve::Ed25519, |program| {
+        let bits = program.input_bits_from(2, 70);
+        let scalar = program.input_scalar_from(3);
+        program.output_to(1, &bits.xor(&program.input_bits_from(3, 70)));
+        program.output_to(2, &(bits.to_scalar() * scalar));
+    });
+    let script = Script {
+        setup: Vec::new(),
+        request,
+    };
+    let inputs = [
+        [&bytes(1, 8)[..], &[0x2a]].concat(),
+        [bytes(2, 31), vec![0]].concat(),
+        [&bytes(3, 8)[..], &[0x3f]].concat(),
+    ];
+    for engine in [ScaleEngine::Layered, ScaleEngine::Garbled] {
+        for ran in run(&script, engine, &inputs, &|_, _| Vec::new()) {
+            assert_eq!(
+                ran.outputs[1],
+                clear::run(&script.request, &inputs, &[b""; 0]).unwrap()
+            );
+        }
+    }
+    let compiled = compile(&script, Goal::Size, false).unwrap();
+    assert!(matches!(
+        compiled.request.cues[..],
+        [
+            Cue::Private { player: 1, .. },
+            Cue::Private { player: 2, .. },
+            Cue::Private { player: 2, .. },
+            Cue::Checkpoint,
+            ..,
+            Cue::Checkpoint,
+            Cue::Received { player: 1, .. },
+            Cue::Output(_),
+            Cue::Output(_),
+            Cue::Checkpoint
+        ]
+    ));
+    assert!(compiled.tapes[0].contains("startopen 8,"));
+}
+
+#[test]
+fn the_cues_of_every_program_say_what_each_call_computes() {
+    let registry = quorate_programs::Registry::standard();
+    for program in registry.iter().filter(|program| program.name != "circuit") {
+        let workload = quorate_dsl::Arguments::new(program.name)
+            .workload(&registry)
+            .unwrap();
+        let cues = compile(&(&workload).into(), Goal::Size, false)
+            .unwrap()
+            .description();
+        assert!(
+            !cues.contains("program's source") && !cues.contains("is: ."),
+            "{cues}"
+        );
+        if program.name == "eddsa" {
+            assert!(cues.contains(&format!(
+                "[{}]",
+                "51756f7261746520636865636b2076616c75652031"
+            )));
+            assert!(cues.contains("the 128 bytes from byte 0 on"));
+        }
+    }
+}
+
+#[test]
+fn the_players_never_wait_for_more_than_their_queues_hold() {
+    let script = signing("ed448".parse().unwrap(), &[], &[]);
+    let compiled = compile(&script, Goal::Size, true).unwrap();
+    let flags =
+        |requests| crate::supply::flags(&compiled, requests, 3).map(|flags| flags.join(" "));
+    assert_eq!(
+        flags(2).unwrap(),
+        "-min 1000,1000,11000 -max 1000,1000,11000 -maxI 33000"
+    );
+    assert_eq!(
+        flags(4097).unwrap(),
+        "-min 1000,1000,200000 -max 1000,1000,4811000 -maxI 0"
+    );
+    assert!(
+        flags(5000)
+            .unwrap_err()
+            .to_string()
+            .contains("for 4256 requests")
+    );
 }

@@ -17,8 +17,8 @@ use super::block::{ZERO, low_bits, private, spread};
 use super::garbled::leaky_bucket;
 use super::hash::hash_twice;
 
-#[cfg(test)]
-use super::cheats::acts;
+#[cfg(any(test, feature = "cheat"))]
+use super::acts;
 use crate::channel::join_all;
 use crate::error::{Check, Result};
 use crate::sharing::{Challenge, Confirmed, Part, Products, Shared, shuffle};
@@ -36,7 +36,7 @@ impl Authenticator<'_> {
             let (Products { x, y, z }, mut coin, confirmed) = self.leaky_triples(random).await?;
             // Row k holds member k of every bucket.
             let order = shuffle(total, &mut coin);
-            #[cfg(test)]
+            #[cfg(any(test, feature = "cheat"))]
             party.channel.learned(
                 &order[..total.min(64)]
                     .iter()
@@ -125,7 +125,7 @@ impl Authenticator<'_> {
 
         product.update(&z.parts[0], Ring::plus);
         let ours = low_bits(&product);
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         let ours = channel.twisted(acts::TRIPLE, ours);
         for (owner, change) in channel.gather(&ours).await.iter().enumerate() {
             party.record_public(change);

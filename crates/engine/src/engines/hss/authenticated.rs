@@ -10,9 +10,9 @@ use std::cell::RefCell;
 use quorate_algebra::Ring;
 use quorate_simd::{Block, STRIP};
 
+#[cfg(any(test, feature = "cheat"))]
+use super::acts;
 use super::block::{is_zero, low_bits, private, spread, with_low_bit};
-#[cfg(test)]
-use super::cheats::acts;
 use super::ot::{self, Holder, Verifier};
 use crate::error::{Check, Result};
 use crate::sharing::{Challenge, Part, Party, Permit, Shared};
@@ -38,7 +38,7 @@ impl<'a> Authenticator<'a> {
         let channel = &party.channel;
         let mut begun = Vec::new();
         for peer in party.peers() {
-            #[cfg(test)]
+            #[cfg(any(test, feature = "cheat"))]
             let offset = channel.twisted(acts::OFFSET, offset.clone());
             let sender = ot::Sender::new([party.me, peer]);
             let receiver = ot::Receiver::new([peer, party.me], offset[0]);
@@ -95,10 +95,10 @@ impl<'a> Authenticator<'a> {
         });
 
         let mut held = Vec::new();
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         let mut twisted = std::collections::BTreeMap::new();
         for (peer, (holder, _)) in party.peers().zip(self.extensions.borrow_mut().iter_mut()) {
-            #[cfg(test)]
+            #[cfg(any(test, feature = "cheat"))]
             let row = twisted
                 .entry(peer)
                 .or_insert(channel.twisted(acts::CHOICES, row.clone()))
@@ -118,7 +118,7 @@ impl<'a> Authenticator<'a> {
         let proofs: Vec<_> = held.iter().map(|macs| macs.prove(&challenge)).collect();
         let folded = challenge.fold([&row[..]]);
         for (peer, proof) in party.peers().zip(&proofs) {
-            #[cfg(test)]
+            #[cfg(any(test, feature = "cheat"))]
             let folded = challenge.fold([&twisted[&peer][..]]);
             channel.trade(peer, &[proof.as_bytes(), folded.as_flattened()].concat());
         }
@@ -152,7 +152,7 @@ impl<'a> Authenticator<'a> {
         let party = self.party;
         let mut pieces = private(PROBES / 8);
         let [mut probes] = self.authenticate([(&pieces, PROBES)]).await?;
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         party.channel.learned(&pieces);
         party.open_additive(&mut pieces).await?;
         self.shift(&mut probes, 0, &spread(&pieces, PROBES));
@@ -192,7 +192,7 @@ impl<'a> Authenticator<'a> {
         let channel = &party.channel;
         let len = x.len();
         let mut sum = low_bits(&x.parts[0]);
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         channel.twist(acts::AUTHENTICATED, &mut sum);
         for (peer, macs) in party.peers().zip(&x.parts[1..]) {
             channel.trade(peer, &sum);
@@ -214,7 +214,7 @@ impl<'a> Authenticator<'a> {
         if let Some(last) = sum.last_mut() {
             *last &= u8::MAX >> (len.next_multiple_of(8) - len);
         }
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         channel.learned(&sum);
         Ok(sum.into_public())
     }

@@ -6,8 +6,8 @@
 
 use super::authenticated::{Authenticated, Authenticator};
 
-#[cfg(test)]
-use super::cheats::acts;
+#[cfg(any(test, feature = "cheat"))]
+use super::acts;
 use crate::channel::join;
 use crate::error::{Check, Result};
 use crate::sharing::{Confirmed, Shared, sample};
@@ -22,7 +22,7 @@ impl Authenticator<'_> {
         let pieces = [replicated, &pads].map(|bits| {
             let mut piece = party.additive(bits);
             party.add_zero(&mut piece);
-            #[cfg(test)]
+            #[cfg(any(test, feature = "cheat"))]
             party.channel.twist(acts::COPY, &mut piece);
             piece
         });

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use quorate_circuits::Goal;
+use quorate_net::transfer_time;
 
 use super::authenticated::PROBES;
 use super::garbled::{Garbled, garblers, leaky_bucket, slabs, slices};
 use super::ot;
-use crate::channel::next_round;
 use crate::choices::Route;
 use crate::error::Result;
 use crate::plan::Plan;
@@ -28,7 +28,7 @@ const OT: f64 = 55.0;
 const LEAKY_TRIPLE: f64 = 220.0;
 
 /// The time of making, moving and evaluating the rows of the circuits of `plan`.
-pub(super) fn least_time(plan: &Plan, batch: usize, conditions: Conditions) -> Duration {
+pub(super) fn least_time(plan: &Plan, batch: usize, conditions: &Conditions) -> Duration {
     let parties = plan.access.parties();
     let garblers = garblers(&plan.access, plan.choices.route).len() as f64;
     // No shallow circuit here has more than 2.3 times the ANDs of its small form.
@@ -43,7 +43,7 @@ pub(super) fn least_time(plan: &Plan, batch: usize, conditions: Conditions) -> D
     let each = BYTE * bytes + (PADS * (parties - 1) as f64 + 2.0 * MASK + own) * garblers * ands;
     conditions
         .time(parties, each)
-        .max(conditions.network.transfer(bytes as usize))
+        .max(transfer_time(bytes as usize, conditions.network.bandwidth))
 }
 
 impl Model<'_> {
@@ -54,6 +54,7 @@ impl Model<'_> {
         let ands = circuit.schedule.ands.len() * self.lanes;
         let gates = circuit.schedule.locals.len() as f64;
         if route == Route::Majority {
+            tally.enter("masks");
             self.work(self.parts() * (GATE * gates + MASK * (ands * garblers.len()) as f64));
             for &garbler in garblers {
                 self.offer(16, |to| to == garbler);
@@ -62,9 +63,11 @@ impl Model<'_> {
         } else {
             self.pairwise_masks(circuit).await;
         }
+        tally.enter("checks");
         self.check().await;
         tally.confirm().await;
 
+        tally.enter("garbling");
         self.open(16).await;
         tally.work(
             garblers.len(),
@@ -74,6 +77,7 @@ impl Model<'_> {
         for slab in slabs(ands) {
             if route == Route::Ot {
                 self.authenticated_ands(slab.len()).await;
+                tally.enter("garbling");
             }
             let slices = zip(garblers, slices(slab.len(), garblers.len()))
                 .map(|(&adder, gates)| (adder, 64 * garblers.len() * gates.len()))
@@ -81,11 +85,11 @@ impl Model<'_> {
             for &(adder, bytes) in &slices {
                 tally.send_each(0..tally.parties, [adder], bytes);
             }
-            next_round().await;
+            tally.round().await;
             for (adder, bytes) in slices {
                 tally.send_each([adder], garblers.clone(), bytes);
             }
-            next_round().await;
+            tally.round().await;
         }
         Ok(())
     }
@@ -98,7 +102,7 @@ impl Model<'_> {
             garblers.clone(),
             16 * schedule.inputs.len() * lanes,
         );
-        next_round().await;
+        tally.round().await;
         tally.work(
             garblers.len(),
             EVALUATION * (schedule.ands.len() * lanes * garblers.len().pow(2)) as f64,
@@ -110,23 +114,26 @@ impl Model<'_> {
                 others,
                 lanes * schedule.outputs.len().div_ceil(8),
             );
-            next_round().await;
+            tally.round().await;
         }
         Ok(())
     }
 
     async fn pairwise_masks(&self, Garbled { schedule, .. }: &Garbled) {
         let tally = self.tally;
+        tally.enter("base OT");
         self.work(self.peers() * BASE_OTS);
         tally
             .broadcast(ot::Sender::BYTES + ot::Receiver::BYTES)
             .await;
         tally.broadcast(ot::Holder::BYTES).await;
+        tally.enter("authenticated bits");
         self.authenticate(&[PROBES]).await;
         tally.broadcast(PROBES / 8).await;
         self.sum_to_zero(16 * PROBES * tally.parties).await;
         self.authenticate(&[schedule.ands.len() * self.lanes]).await;
 
+        tally.enter("bridge");
         let [inputs, outputs] = [schedule.inputs.len(), schedule.outputs.len()]
             .map(|wires| (wires * self.lanes).div_ceil(8));
         let checks = self.choices.sec.div_ceil(8);
@@ -154,7 +161,9 @@ impl Model<'_> {
         let tally = self.tally;
         let bucket = leaky_bucket(count, self.choices.sec);
         let total = count * bucket;
+        tally.enter("authenticated bits");
         self.authenticate(&[total; 3]).await;
+        tally.enter("authenticated ANDs");
         self.work(self.peers() * LEAKY_TRIPLE * total as f64);
         self.fix_and_toss().await;
         tally.broadcast(total.div_ceil(8) + 16 * total).await;

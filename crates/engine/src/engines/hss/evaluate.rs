@@ -10,9 +10,9 @@ use quorate_circuits::bits;
 use quorate_simd::{Block, Level, Slots};
 
 use super::Instance;
+#[cfg(any(test, feature = "cheat"))]
+use super::acts;
 use super::block::{ZERO, is_zero};
-#[cfg(test)]
-use super::cheats::acts;
 use super::garble::Garbling;
 use super::hash::Pads;
 use crate::error::{Check, Result};
@@ -57,7 +57,7 @@ impl Instance<'_> {
             Check::Evaluators.require(copies.iter().all_equal())?;
             copies.swap_remove(0)
         };
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         channel.learned(&outputs);
         Ok(outputs.chunks(row_len).map(Vec::from).collect())
     }
@@ -78,7 +78,7 @@ impl Instance<'_> {
             });
         let label = |(zero, value): (&Block, Block)| zero.plus(value.times(garbling.offset[0]));
         let ours = garbling.inputs.iter().zip(values).map(label).collect_vec();
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         let ours = channel.twisted(acts::LABELS, ours);
         for &garbler in garblers.iter().filter(|&&garbler| garbler != party.me) {
             channel.trade(garbler, ours.as_flattened());

@@ -10,9 +10,9 @@ use std::ops::Range;
 use quorate_algebra::Ring;
 use quorate_simd::{Block, vectorized};
 
+#[cfg(any(test, feature = "cheat"))]
+use super::acts;
 use super::block::{ZERO, private, with_low_bit};
-#[cfg(test)]
-use super::cheats::acts;
 use super::garbled::{slabs, slices};
 use super::hash::{Pads, WINDOW};
 use super::{Instance, Masks};
@@ -98,7 +98,7 @@ impl Instance<'_> {
         let party = self.party;
         let channel = &party.channel;
         let garblers = &self.circuit.garblers;
-        #[cfg(test)]
+        #[cfg(any(test, feature = "cheat"))]
         channel.twist(acts::ROWS, &mut shares);
         party.add_zero(&mut shares);
         let slices: Vec<_> = slices(shares.len() / per_gate, garblers.len())

@@ -25,6 +25,9 @@ pub(crate) fn garblers(access: &Replicated, route: Route) -> Vec<usize> {
     if route == Route::Ot {
         return (0..access.parties()).collect();
     }
+    if let Some(corrupt) = access.corrupt() {
+        return (0..=corrupt).collect();
+    }
     let mut garblers = Vec::new();
     let mut containing = access.unqualified().to_vec();
     while !containing.is_empty() {

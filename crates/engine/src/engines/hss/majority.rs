@@ -51,7 +51,7 @@ impl Majority {
             .circuit
             .garblers
             .iter()
-            .map(|&garbler| party.random_for::<Block>(garbler));
+            .map(|&garbler| party.random_for::<Block>(garbler, 1));
         let (drawn, products) = join(
             join_all(draws),
             binary.optimistic(pack(&traced.left), pack(&traced.right)),

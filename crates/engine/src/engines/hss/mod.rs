@@ -16,8 +16,10 @@
 //! | `pairwise` | masks with pairwise MACs, as in the paper; every party garbles |
 //! | `ot`, `authenticated`, `ands`, `bridge` | what that route is made of |
 //! | `trace`, `hash`, `block` | linear functions of a circuit, hashes from AES, and 128-bit strings |
-//! | `cost`, `cheats` | what all these send, and a deviation for each of their checks |
+//! | `cost`, `acts`, `cheats` | what all these send, where a party can deviate, and a deviation for each of their checks |
 
+#[cfg(any(test, feature = "cheat"))]
+mod acts;
 mod ands;
 mod authenticated;
 mod block;

@@ -27,10 +27,14 @@ const PLANNING: usize = 64;
 pub(crate) struct Garbler;
 
 impl Evaluator for Garbler {
-    /// Refuses a program whose garbling would pass the limit, before its loops are unrolled.
+    /// Refuses a program whose garbling would pass the limit, before its loops are unrolled. On a structure that is only
+    /// counted, nothing but the planning takes memory.
     fn admit(&self, graph: &Graph, access: &Replicated, choices: Choices) -> Result<(), Unusable> {
         let [gates, ands] = garbled::count(graph, choices);
-        let need = PLANNING * gates + garbled::memory(ands, access, choices);
+        let mut need = PLANNING * gates;
+        if !access.is_oversized() {
+            need += garbled::memory(ands, access, choices);
+        }
         if need > LIMIT {
             return Err(Unusable::GarblingMemory {
                 need: need >> 20,
@@ -40,7 +44,7 @@ impl Evaluator for Garbler {
         Ok(())
     }
 
-    fn least_time(&self, rival: &Plan, batch: usize, conditions: Conditions) -> Duration {
+    fn least_time(&self, rival: &Plan, batch: usize, conditions: &Conditions) -> Duration {
         cost::least_time(rival, batch, conditions)
     }
 

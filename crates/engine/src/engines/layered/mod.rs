@@ -123,12 +123,12 @@ impl CircuitStep for Layers {
         );
         Box::pin(async {
             for layer in layers.iter().filter(|layer| layer.ands > 0) {
-                let bytes = (layer.ands * lane_bits(model.lanes)).div_ceil(8);
-                if self.spends_triples {
-                    model.open_each([bytes; 2]).await
-                } else {
-                    model.and(bytes).await
-                }
+                model
+                    .layer(
+                        (layer.ands * lane_bits(model.lanes)).div_ceil(8),
+                        self.spends_triples,
+                    )
+                    .await;
             }
             Ok(())
         })

@@ -42,7 +42,7 @@ fn inputs_that_come_with_the_request_are_compared_too() {
     let circuit = quorate_circuits::bristol::read("1 3\n2 1 1\n1 1\n2 1 0 1 2 AND")
         .unwrap()
         .circuit;
-    let graph = quorate_programs::circuit::evaluate("and", &circuit);
+    let graph = quorate_programs::circuit::evaluate(&circuit, &[], None);
     let case = crate::harness::Case {
         graph,
         secrets: vec![vec![1], vec![1]],
@@ -340,7 +340,7 @@ fn programs_that_differ_only_inside_a_public_step_or_a_circuit_have_different_fi
         })
     };
     let graphs = [
-        ["AND", "XOR"].map(|gate| quorate_programs::circuit::evaluate("file", &circuit(gate))),
+        ["AND", "XOR"].map(|gate| quorate_programs::circuit::evaluate(&circuit(gate), &[], None)),
         ["ed25519ctx", "ed25519ph"].map(sign),
         [0, 1].map(slice),
     ];

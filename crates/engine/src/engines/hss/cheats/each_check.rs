@@ -8,7 +8,8 @@ use quorate_dsl::{Program, State};
 use quorate_programs::eddsa::Scheme;
 use quorate_testkit::bytes;
 
-use super::{GARBLED, OT, acts};
+use super::{GARBLED, OT};
+use crate::engines::hss::acts;
 use crate::harness::{
     Act, CHEATER, Case, Deviation, QUICK, Twist, any_event, assert_caught, cases, structures,
     threshold,

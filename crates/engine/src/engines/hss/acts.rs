@@ -1,0 +1,28 @@
+//! Where a party can deviate in garbling, and by when that must be noticed.
+
+use crate::Route;
+use crate::channel::probe::{Act, Caught};
+
+const BEFORE_ROWS: Caught = Caught::Before(&ROWS);
+
+/// It gives one peer another offset than the others.
+pub const OFFSET: Act = Act::cheat("offset", BEFORE_ROWS);
+/// It has other bits authenticated by one peer than by the others.
+pub const CHOICES: Act = Act::cheat("choices", BEFORE_ROWS);
+/// It opens its share of authenticated bits.
+pub const AUTHENTICATED: Act = Act {
+    in_step: Act::EVERY_ROUTE,
+    ..Act::cheat("authenticated opening", Caught::AtOnce)
+};
+/// It computes its share of an authenticated triple.
+pub const TRIPLE: Act = Act::cheat("triple", BEFORE_ROWS);
+/// It makes the replicated copy of its share of authenticated bits.
+pub const COPY: Act = Act::cheat("copy", BEFORE_ROWS);
+/// It sends its share of garbled rows. On the majority route, a party that does not garble need not hear from
+/// anyone between two slabs.
+pub const ROWS: Act = Act {
+    in_step: &[Route::Ot],
+    ..Act::cheat("garbled rows", Caught::IfItMatters)
+};
+/// It sends its labels of the inputs.
+pub const LABELS: Act = Act::cheat("labels", Caught::IfItMatters);

@@ -1,0 +1,62 @@
+//! An input that one party, its *owner*, is given.
+//!
+//! Preprocessing opens a random secret to the owner alone, with every holder's hash. Online, the owner sends everyone the
+//! input minus that mask. It could send different values to different parties, so they compare what they got before they
+//! use it. Whatever it sent to all alike is then its input.
+
+use quorate_algebra::Ring;
+
+use super::{Part, Party, Shared};
+use crate::error::Result;
+
+/// The mask of one input. Sending the input uses it up.
+pub(crate) struct InputMask<R: Ring> {
+    owner: usize,
+    shared: Shared<R>,
+    /// At the owner.
+    whole: Option<Part<R>>,
+}
+
+impl Party {
+    /// A mask for `len` elements from `owner`.
+    pub(crate) async fn input_mask<R: Ring>(
+        &self,
+        owner: usize,
+        len: usize,
+    ) -> Result<InputMask<R>> {
+        let (shared, whole) = self.random_for(owner, len).await?;
+        Ok(InputMask {
+            owner,
+            shared,
+            whole,
+        })
+    }
+
+    /// Shares the `input` that the mask's owner has. The result must not be used before [`Party::consistent`].
+    pub(crate) async fn input<R: Ring>(
+        &self,
+        mask: InputMask<R>,
+        input: Option<&Part<R>>,
+    ) -> Result<Shared<R>> {
+        let InputMask {
+            owner,
+            shared,
+            whole,
+        } = mask;
+        let mut masked = Part::zeros(shared.len());
+        if let Some((whole, input)) = whole.zip(input) {
+            masked.copy_from_slice(input);
+            masked.update(&whole, R::minus);
+            for peer in self.peers() {
+                self.channel.send(peer, masked.encoded().as_ref());
+            }
+            self.channel.round().await;
+        } else {
+            self.channel.expect(owner, masked.len() * R::BYTES);
+            self.channel.round().await;
+            self.receive_into(owner, &mut masked)?;
+        }
+        self.record_public(masked.encoded().as_ref());
+        Ok(shared.plus(&self.constant(&masked)))
+    }
+}
