@@ -56,14 +56,6 @@ pub fn workload(programs: &[Description], arguments: &mut Arguments) -> Result<W
     Ok(workload)
 }
 
-/// Refuses a workload that lacks its inputs.
-pub fn check_complete(workload: &Workload) -> Result<()> {
-    workload
-        .incomplete
-        .as_ref()
-        .map_or(Ok(()), |cause| Err(Error::input(cause)))
-}
-
 impl Experiment {
     /// So many `runs` among the parties of `access`, each of a `batch` of requests to one of `programs`.
     pub fn new(
@@ -133,6 +125,14 @@ impl Experiment {
             );
         }
         Ok(())
+    }
+
+    /// Refuses a workload that lacks its inputs.
+    pub(crate) fn check_complete(&self) -> Result<()> {
+        self.workload
+            .incomplete
+            .as_ref()
+            .map_or(Ok(()), |cause| Err(Error::input(cause)))
     }
 
     /// The report, if all the `runs` gave what the whole key gives in the clear. A signing program also gives its

@@ -10,7 +10,7 @@ use quorate_engine::{Engine, Options, Output, Plan, Request, Share};
 use quorate_net::Network;
 use quorate_runtime::{Error, Host, Measured, Measurement, Measurer, Result, deal, open};
 
-use crate::experiment::{Outputs, WholeKey, check_complete};
+use crate::experiment::{Outputs, WholeKey};
 use crate::method::Method;
 use crate::phases::{Clocks, figures};
 use crate::{Experiment, Report, Signed};
@@ -27,7 +27,7 @@ impl Experiment {
     ) -> Result<(Report, Option<Signed>)> {
         let layout = options.check(&self.access)?;
         network.check(layout.parties())?;
-        check_complete(&self.workload)?;
+        self.check_complete()?;
         self.check_size(&layout)?;
         let launch = SystemTime::now();
         Plan::check(|| self.workload.graph.clone(), &self.access, options)?;

@@ -14,7 +14,7 @@ use quorate_runtime::{Error, Host, Result, refuse, unanimous};
 pub use quorate_scale::accompany;
 use quorate_scale::{Installation, Job, Outcome, SEC, ScaleEngine, Timed};
 
-use crate::experiment::{WholeKey, check_complete, workload};
+use crate::experiment::{WholeKey, workload};
 use crate::method::Method;
 use crate::report::{self, Figures, Phases, mebibytes, milliseconds};
 use crate::statistics::{Samples, median};
@@ -124,7 +124,6 @@ pub fn play(
     players: Players,
 ) -> Result<String> {
     let (job, workload) = Job::open(folder, programs, private)?;
-    check_complete(&workload)?;
     let options = quorate_scale::Options {
         emitted: Some(folder),
         ..players.options(&job, access, sharing)?
@@ -185,7 +184,7 @@ impl Experiment {
         };
         let hosts = players.hosts;
         let mut settings = players.options(&job, &self.access, options.sharing)?;
-        check_complete(&self.workload)?;
+        self.check_complete()?;
         self.check_size(&settings.access)?;
         let requests = self
             .runs

@@ -68,6 +68,9 @@ impl Job {
         };
         job.arguments.private = private;
         let workload = job.arguments.workload(programs)?;
+        if let Some(cause) = &workload.incomplete {
+            return Err(Error::input(cause));
+        }
         let cues = quorate_files::read(&folder.join(CUES), wire::MOST_BYTES)?;
         let ours = job.compile(&workload)?.description();
         if !quorate_files::decode_text(&cues)

@@ -13,7 +13,7 @@ use crate::{Compiled, Result, refuse};
 const DABIT_LOT: usize = 8192;
 const LOT_COST: usize = 10_000;
 const SPARE: usize = 1000;
-/// The most triples, and the most bits, that are made before the program starts.
+/// The most triples, and the most bits, that are made for the requests before the program starts.
 const MOST_AHEAD: usize = 200_000;
 /// The most that a queue holds. A player that makes them faster than it spends them keeps them all in memory.
 const MOST: usize = 5_000_000;
@@ -34,37 +34,35 @@ pub fn flags(compiled: &Compiled, requests: usize, parties: usize) -> Result<Vec
         ]
         .map(|count| count + SPARE)
     };
-    let fitting = |most: usize| {
-        (1..requests)
-            .take_while(|&more| supply(1 + more)[..2].iter().all(|&count| count <= most))
+    let needed = supply(requests);
+    let ahead = supply(0).map(|count| MOST.min(count + MOST_AHEAD));
+    let is_within =
+        |supply: [usize; 3], most: [usize; 3]| supply[0] <= most[0] && supply[1] <= most[1];
+    let fitting = |most| {
+        (2..requests)
+            .take_while(|&count| is_within(supply(count), most))
             .count()
     };
-    let [triples, bits, masks] = supply(requests);
-    if triples.max(bits) > MOST {
+    if !is_within(needed, [MOST; 3]) {
         refuse!(
             "SCALE-MAMBA's queues hold the preprocessing for {} requests to this program; lower --runs or --batch",
-            fitting(MOST)
+            fitting([MOST; 3])
         );
-    } else if triples.max(bits) > MOST_AHEAD {
+    } else if !is_within(needed, ahead) {
         warn!(
             "warning: the players preprocess {} of these requests beforehand, so the times of the others include some preprocessing",
-            fitting(MOST_AHEAD)
+            fitting(ahead)
         );
     }
-    let counts = |most: usize| format!("{},{SPARE},{}", triples.min(most), bits.min(most));
+    let [triples, bits, masks] = needed;
+    let least = format!("{},{SPARE},{}", triples.min(ahead[0]), bits.min(ahead[1]));
+    let most = format!("{triples},{SPARE},{bits}");
     let masks = if masks <= MASK_QUEUE {
         parties * masks
     } else {
         0
     };
-    Ok([
-        "-min",
-        &counts(MOST_AHEAD),
-        "-max",
-        &counts(MOST),
-        "-maxI",
-        &masks.to_string(),
-    ]
-    .map(String::from)
-    .into())
+    Ok(["-min", &least, "-max", &most, "-maxI", &masks.to_string()]
+        .map(String::from)
+        .into())
 }

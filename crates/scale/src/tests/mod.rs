@@ -470,7 +470,7 @@ fn the_players_never_wait_for_more_than_their_queues_hold() {
     );
     assert_eq!(
         flags(4097).unwrap(),
-        "-min 1000,1000,200000 -max 1000,1000,4811000 -maxI 0"
+        "-min 1000,1000,211000 -max 1000,1000,4811000 -maxI 0"
     );
     assert!(
         flags(5000)
