@@ -168,7 +168,7 @@ def digest():
         state = step(*block, state)
     return state.v
 for bit in digest()[:{COMPARED}]:
-    print_ln('bit %s', bit.bit_decompose(1)[0].reveal())
+    print_ln('bit %s', bit.reveal())
 start_timer(1)
 @for_range({repeats})
 def _(i):

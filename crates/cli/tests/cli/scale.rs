@@ -101,7 +101,7 @@ fn mp_spdz_hashes_as_the_clear_circuit_does() {
         return quorate_testkit::skip("MP_SPDZ_HOME is not set");
     }
     let report =
-        desk.json("run mp-spdz --hash shake256 --blocks 2 --batch 3 --runs 2 --timeout 900");
+        desk.json("run mp-spdz --hash shake256 --blocks 2 --batch 70 --runs 2 --timeout 900");
     assert!(
         report["checked"] == true
             && report["and_gates"] == 2 * 38_400
