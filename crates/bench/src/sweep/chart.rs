@@ -189,23 +189,27 @@ impl Chart {
             .filter(|&mean| mean > 0.0)
             .reduce(f64::min)
             .unwrap_or(1e-6);
-        // The library labels a logarithmic axis only from a power of ten upwards.
-        let floor = 10f64.powf((least / 1.1).log10().floor());
         let ceiling = 1.5 * self.highest();
+        let heights = round_heights(least / 1.1, ceiling);
+        let floor = heights[0];
 
         let mut chart = frame(area)
             .build_cartesian_2d(first - margin..last + margin, (floor..ceiling).log_scale())?;
         let mut mesh = chart.configure_mesh();
-        mesh.x_labels(0)
-            .y_labels(8)
-            .y_label_formatter(&|y| compact(*y))
-            .light_line_style(BLACK.mix(0.05));
+        mesh.x_labels(0).y_labels(0).disable_mesh();
         mesh.label_style(FONT)
             .x_desc(&self.x)
             .y_desc(shortened(&self.y, 60))
             .draw()?;
         let pixel = |x: f64, y: f64| chart.backend_coord(&(scaled(x), y.clamp(floor, ceiling)));
 
+        for &height in &heights {
+            let [left, right] =
+                [first - margin, last + margin].map(|x| chart.backend_coord(&(x, height)));
+            area.draw(&PathElement::new([left, right], BLACK.mix(0.15)))?;
+            let style = TextStyle::from(FONT).pos(Pos::new(HPos::Right, VPos::Center));
+            area.draw_text(&compact(height), &style, (left.0 - 8, left.1))?;
+        }
         let ticks = xs.iter().coalesce(|a, b| {
             if scaled(*b) - scaled(*a) < 1.3 * margin {
                 Ok(a)
@@ -332,6 +336,26 @@ fn marker(area: &Area, series: usize, (x, y): Pixel) -> Drawn {
     let outline = (0..=corners).map(corner).collect_vec();
     area.draw(&Polygon::new(outline.clone(), colour(series)))?;
     area.draw(&PathElement::new(outline, BLACK))
+}
+
+/// The labels of a logarithmic axis, from `least` or just below it up to `most`. The library would label only the powers of
+/// ten, of which a narrow range has one.
+fn round_heights(least: f64, most: f64) -> Vec<f64> {
+    let digits: &[f64] = if most / least > 1e4 {
+        &[1.0]
+    } else {
+        &[1.0, 2.0, 5.0]
+    };
+    let powers = least.log10().floor() as i32..=most.log10().ceil() as i32;
+    let all = itertools::iproduct!(powers, digits)
+        .map(|(power, digit)| digit * 10f64.powi(power))
+        .collect_vec();
+    let first = all.iter().rposition(|&height| height <= least).unwrap_or(0);
+    all[first..]
+        .iter()
+        .copied()
+        .filter(|&height| height <= most)
+        .collect()
 }
 
 /// A figure in a few letters.

@@ -500,6 +500,10 @@ mod tests {
                     && svg.contains("× failed: (5,1)")
             );
         }
+        assert!(
+            pages[1].1.contains("\n5.00\n"),
+            "a narrow logarithmic axis has labels"
+        );
         assert!(pages[0].1.contains("\nbank\n") && !pages[0].1.contains("folder"));
     }
 
