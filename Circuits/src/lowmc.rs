@@ -80,6 +80,19 @@ impl LowMc {
         )
     }
 
+    /// The round with this `index`, from 0: from its round key and the state to the next state.
+    pub fn round(self: &Arc<Self>, index: usize, method: Method) -> Arc<Function> {
+        let this = self.clone();
+        Function::new(
+            &self.name(&format!("round {index}"), method),
+            &[self.block_bits; 2],
+            self.block_bits,
+            move |builder, inputs, _| {
+                this.step(builder, index, &inputs[0], inputs[1].clone(), method)
+            },
+        )
+    }
+
     /// From a key and a block to its encryption.
     pub fn cipher(self: &Arc<Self>, method: Method) -> Arc<Function> {
         let this = self.clone();
@@ -155,26 +168,35 @@ impl LowMc {
         method: Method,
     ) -> Vec<Wire> {
         let (first, keys) = keys.split_at(self.block_bits);
-        let mut state = builder.xor_words(plain, first);
-        for (layer, constant, key) in
-            izip!(&self.layers, &self.constants, keys.chunks(self.block_bits))
-        {
-            for [c, b, a] in state[..3 * self.sboxes].as_chunks_mut().0 {
-                let bc = builder.and(*b, *c);
-                let ac = builder.and(*a, *c);
-                let ab = builder.and(*a, *b);
-                let two = builder.xor(*a, *b);
-                let three = builder.xor(two, *c);
-                *a = builder.xor(*a, bc);
-                *b = builder.xor(two, ac);
-                *c = builder.xor(three, ab);
-            }
-            let constant = arithmetic::constant(constant, self.block_bits);
-            let mixed = builder.multiply(layer, &state, method as usize);
-            let key = builder.xor_words(key, &constant);
-            state = builder.xor_words(&mixed, &key);
+        let state = builder.xor_words(plain, first);
+        let keys = keys.chunks(self.block_bits).enumerate();
+        keys.fold(state, |state, (round, key)| {
+            self.step(builder, round, key, state, method)
+        })
+    }
+
+    fn step(
+        &self,
+        builder: &mut Builder,
+        round: usize,
+        key: &[Wire],
+        mut state: Vec<Wire>,
+        method: Method,
+    ) -> Vec<Wire> {
+        for [c, b, a] in state[..3 * self.sboxes].as_chunks_mut().0 {
+            let bc = builder.and(*b, *c);
+            let ac = builder.and(*a, *c);
+            let ab = builder.and(*a, *b);
+            let two = builder.xor(*a, *b);
+            let three = builder.xor(two, *c);
+            *a = builder.xor(*a, bc);
+            *b = builder.xor(two, ac);
+            *c = builder.xor(three, ab);
         }
-        state
+        let constant = arithmetic::constant(&self.constants[round], self.block_bits);
+        let mixed = builder.multiply(&self.layers[round], &state, method as usize);
+        let key = builder.xor_words(key, &constant);
+        builder.xor_words(&mixed, &key)
     }
 }
 

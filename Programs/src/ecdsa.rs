@@ -70,6 +70,7 @@ pub fn sign<'p>(key: Scalar<'p>, public_key: Point<'p>, message: Bytes<'p>) -> B
     let big_endian = |bytes| {
         program
             .host("big-endian", [bytes], |[bytes]| Some(reversed(bytes)))
+            .explained("the same bytes in reverse order")
             .to_public()
     };
 
@@ -77,9 +78,11 @@ pub fn sign<'p>(key: Scalar<'p>, public_key: Point<'p>, message: Bytes<'p>) -> B
     let commitment = program
         .span("commitment", || nonce.reveal_times_generator())
         .encoding();
-    let digest = program.host("digest", [message], |[message]| {
-        Some(Sha256::digest(message).0)
-    });
+    let digest = program
+        .host("digest", [message], |[message]| {
+            Some(Sha256::digest(message).0)
+        })
+        .explained("its SHA-256");
     let response = program.span("response", || {
         let abscissa = big_endian(commitment.slice(1..commitment.len()));
         (nonce.invert() * (big_endian(digest) + abscissa * key))
@@ -96,7 +99,7 @@ pub fn sign<'p>(key: Scalar<'p>, public_key: Point<'p>, message: Bytes<'p>) -> B
                     .verify(curve, public_key, digest)
                     .then_some(bytes)
             },
-        )
+        ).explained("from the last two, r and the lower of s and -s in big-endian, and the recovery id; stop unless they verify in ECDSA for that key and digest")
     })
 }
 

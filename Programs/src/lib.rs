@@ -1,17 +1,20 @@
 //! The protocols. Each is a function in the DSL that every back end runs, beside a plain reference that computes the
 //! same result from a whole key. A [`Description`] offers a protocol on the command line.
 
+mod blocks;
 pub mod circuit;
 pub mod ecdsa;
 pub mod eddsa;
 mod hash;
 pub mod lakey;
 pub mod prf;
+mod protocol;
 pub mod rescue;
 
 use quorate_dsl::Description;
 
 pub use hash::sha512;
+pub use protocol::Protocol;
 
 /// The programs that a command line offers. A sweep that names none runs the first.
 #[derive(Clone, Default, derive_more::Deref)]
@@ -27,6 +30,7 @@ impl Registry {
             circuit::CIRCUIT,
         ];
         programs.extend(prf::PRFS);
+        programs.extend(blocks::BLOCKS);
         Self(programs)
     }
 

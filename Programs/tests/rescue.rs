@@ -22,8 +22,11 @@ struct Plain {
 
 impl Plain {
     fn new(curve: Curve) -> Self {
+        Self::varied(curve, if curve == Curve::Ed448 { 10 } else { 6 }, 12)
+    }
+
+    fn varied(curve: Curve, width: usize, rounds: usize) -> Self {
         let q = curve.order();
-        let width = if curve == Curve::Ed448 { 10 } else { 6 };
         // Column j of the echelon form's right half holds the Lagrange basis on 2^0 .. 2^(width - 1) at 2^(width + j).
         let point = |i: usize| BigUint::from(1u8) << i;
         let basis = |i: usize, at: usize| {
@@ -56,7 +59,7 @@ impl Plain {
             constants: vec![rows[0].clone()],
         };
         let mut injected = rows[0].clone();
-        for step in 0..24 {
+        for step in 0..2 * rounds {
             injected = plain.affine(&plain.injection, &injected, &rows[width + 1]);
             plain
                 .constants
@@ -175,6 +178,18 @@ fn the_parameters_are_the_documented_ones() {
         // So the designers' generator would not draw again, whichever square of elements it tests.
         let first_rows = [&plain.constants[..1], &plain.injection[..plain.width - 1]].concat();
         assert!(plain.is_invertible(&plain.injection) && plain.is_invertible(&first_rows));
+    }
+}
+
+#[test]
+fn other_widths_and_rounds_are_derived_in_the_same_way() {
+    for (width, rounds) in [(3, 22), (24, 1)] {
+        let plain = Plain::varied(Curve::Ed25519, width, rounds);
+        let parameters = Parameters::new(Curve::Ed25519, width, rounds);
+        assert_eq!(
+            (&parameters.mds, &parameters.round_constants),
+            (&plain.mds, &plain.constants)
+        );
     }
 }
 

@@ -1,8 +1,16 @@
 //! `run eddsa` and `run rescue-eddsa`, and the parameters that choose a scheme wherever one signs or verifies.
 
-use quorate_dsl::{ArgumentError, Arguments, Description, Form, Named, Parameter, Workload};
+use quorate_dsl::{
+    ArgumentError, Arguments, BlockCount, Description, Form, Named, Parameter, Program, Workload,
+    clear,
+};
 
-use super::{KeyType, MAX_PURE_MESSAGE, Scheme, keygen, sign, sign_in_clear};
+use super::reference::sign_in_clear_with;
+use super::{
+    KeyType, MAX_PURE_MESSAGE, Scheme, Seed, generate, keygen, public_key_of_seed, sign_with,
+};
+use crate::Protocol;
+use crate::rescue::{self, Rescue};
 
 /// What is signed where no file is given.
 pub const SAMPLE_MESSAGE: &[u8] = b"Quorate";
@@ -54,6 +62,7 @@ pub const EDDSA: Description = Description {
         CONTEXT_HEX,
         CONTEXT_LENGTH,
         MESSAGE_LENGTH,
+        Protocol::PARAMETER,
     ],
     workload: |arguments| workload(arguments, KeyType::Ed25519),
 };
@@ -62,8 +71,18 @@ pub const EDDSA: Description = Description {
 pub const RESCUE_EDDSA: Description = Description {
     name: "rescue-eddsa",
     about: "Sign with EdDSA, with the nonce from Rescue",
+    parameters: &[
+        FILE,
+        SCHEME,
+        CONTEXT,
+        CONTEXT_HEX,
+        CONTEXT_LENGTH,
+        MESSAGE_LENGTH,
+        Protocol::PARAMETER,
+        rescue::WIDTH,
+        rescue::ROUNDS,
+    ],
     workload: |arguments| workload(arguments, KeyType::RescueEd25519),
-    ..EDDSA
 };
 
 /// The scheme and the context that `arguments` give, if any.
@@ -118,20 +137,42 @@ fn workload(arguments: &mut Arguments, default: KeyType) -> Result<Workload, Arg
         }
     };
     let message = message.expect("bytes can be read");
-    let shape = scheme
+    let mut shape = scheme
         .shape(&context, &message)
         .map_err(|error| arguments.refuse_file(error))?;
 
+    let key_type = scheme.key_type();
+    let curve = key_type.curve();
+    let protocol = Protocol::read(arguments)?;
+    let rescue = key_type
+        .is_rescue()
+        .then(|| Rescue::read(curve, protocol, arguments));
+    let (rescue, warning) = rescue.transpose()?.unzip();
+    if let Some(rescue) = &rescue {
+        shape.blocks =
+            BlockCount::exactly(rescue::blocks(curve, rescue.width(), &context, &message));
+    }
+    let keygen = Program::record(curve, |program| {
+        generate(program, key_type, rescue.clone(), false);
+    });
+    let graph = Program::record(curve, |program| {
+        if protocol == Protocol::Paper {
+            program.prefer_dabits();
+        }
+        sign_with(program, shape, rescue.clone());
+    });
     let reference = move |inputs: &Named| {
-        vec![sign_in_clear(
+        vec![sign_in_clear_with(
             scheme,
+            rescue.as_ref(),
             &inputs.all("key"),
             &inputs["context"],
             &inputs["message"],
         )]
     };
     Ok(Workload {
-        keygen: vec![(keygen(scheme.key_type(), false), 1)],
+        keygen: vec![(keygen, 1)],
+        warning: warning.flatten(),
         hint: scheme.hint(&message),
         fields: Box::new(move |number| {
             [
@@ -140,7 +181,25 @@ fn workload(arguments: &mut Arguments, default: KeyType) -> Result<Workload, Arg
             ]
             .into()
         }),
-        ..Workload::new(sign(shape), reference)
+        ..Workload::new(graph, reference)
+    })
+}
+
+/// Key generation itself. The seed is one more secret output, from which the others are computed again in the clear.
+pub(crate) fn generation(key_type: KeyType) -> Workload {
+    let graph = Program::record(key_type.curve(), |program| {
+        match generate(program, key_type, key_type.rescue(), false) {
+            Seed::Bits(bits) => program.output(&bits),
+            Seed::Scalar(scalar) => program.output(&scalar),
+        }
+    });
+    let import = keygen(key_type, true);
+    Workload::randomized(graph, move |_, outputs| {
+        let (key, seed) = outputs.split_at(outputs.len() - 1);
+        let mut seed = seed.concat();
+        seed.resize(key_type.seed_len(), 0);
+        (key_type.is_rescue() || key[0] == public_key_of_seed(key_type, &seed))
+            && clear::run(&import, &[seed], &[b""; 0]).is_ok_and(|expected| expected == key)
     })
 }
 

@@ -9,12 +9,13 @@ mod scheme;
 
 use quorate_dsl::{Bits, Bytes, Graph, Point, Program, Scalar, Value};
 
+pub(crate) use self::description::generation;
 pub use self::description::{
     EDDSA, RESCUE_EDDSA, SAMPLE_MESSAGE, SCHEME_PARAMETERS, read_scheme, varied,
 };
 pub use self::reference::{public_key_of_seed, sign_in_clear, verify, verify_file};
 pub use self::scheme::{KeyType, MAX_CONTEXT, MAX_PURE_MESSAGE, Scheme, SchemeError, Shape};
-use crate::rescue::Sponge;
+use crate::rescue::{Rescue, Sponge};
 
 /// No nonce's input begins like this, so a check value is never a nonce.
 const CHECK_TAG: &[u8] = b"Quorate check value 1";
@@ -45,9 +46,9 @@ impl<'p> Key<'p> {
         }
     }
 
-    fn stored(program: &'p Program, key_type: KeyType) -> Self {
-        if key_type.is_rescue() {
-            return Self::Rescue(Sponge::stored(program));
+    fn stored(program: &'p Program, key_type: KeyType, rescue: Option<Rescue>) -> Self {
+        if let Some(rescue) = rescue {
+            return Self::Rescue(rescue.stored(program));
         }
         Self::Standard {
             scalar: program.key_scalar().named("key"),
@@ -171,27 +172,56 @@ fn check_value<'p>(key_type: KeyType, prefix: &Bits<'p>) -> Bits<'p> {
 /// not; and the secrets that [`sign`] takes.
 pub fn keygen(key_type: KeyType, imported: bool) -> Graph {
     Program::record(key_type.curve(), |program| {
-        let len = 8 * key_type.seed_len();
-        let key = program.span("expansion", || match (key_type.is_rescue(), imported) {
-            (false, false) => Key::expand(key_type, &program.random_bits(len)),
-            (false, true) => Key::expand(key_type, &program.key_bits(len)),
-            (true, false) => Key::Rescue(Sponge::keyed(program.random_scalar())),
-            (true, true) => Key::Rescue(Sponge::keyed(program.key_bits(len).to_scalar())),
-        });
-        program.output(&key.reveal_public_key().named("public key"));
-        program.output(&key.reveal_check_value(key_type).named("check value"));
-        match &key {
-            Key::Standard { scalar, prefix } => {
-                program.output(scalar);
-                program.output(prefix);
-            }
-            Key::Rescue(sponge) => {
-                for element in &sponge.state {
-                    program.output(element);
-                }
+        generate(program, key_type, key_type.rescue(), imported);
+    })
+}
+
+/// What a key was expanded from.
+enum Seed<'p> {
+    Bits(Bits<'p>),
+    Scalar(Scalar<'p>),
+}
+
+/// Records [`keygen`], with any `rescue`.
+fn generate(
+    program: &Program,
+    key_type: KeyType,
+    rescue: Option<Rescue>,
+    imported: bool,
+) -> Seed<'_> {
+    let len = 8 * key_type.seed_len();
+    let (key, seed) = program.span("expansion", || match rescue {
+        None => {
+            let seed = if imported {
+                program.key_bits(len)
+            } else {
+                program.random_bits(len)
+            };
+            (Key::expand(key_type, &seed), Seed::Bits(seed))
+        }
+        Some(rescue) => {
+            let seed = if imported {
+                program.key_bits(len).to_scalar()
+            } else {
+                program.random_scalar()
+            };
+            (Key::Rescue(rescue.keyed(seed)), Seed::Scalar(seed))
+        }
+    });
+    program.output(&key.reveal_public_key().named("public key"));
+    program.output(&key.reveal_check_value(key_type).named("check value"));
+    match &key {
+        Key::Standard { scalar, prefix } => {
+            program.output(scalar);
+            program.output(prefix);
+        }
+        Key::Rescue(sponge) => {
+            for element in &sponge.state {
+                program.output(element);
             }
         }
-    })
+    }
+    seed
 }
 
 /// Whether reshared secrets are still those of a key. Secret inputs: those from [`keygen`]. Fields: the stored public
@@ -202,7 +232,7 @@ pub fn keygen(key_type: KeyType, imported: bool) -> Graph {
 /// the shift times the generator, which the cheater can compute alone.
 pub fn confirm(key_type: KeyType) -> Graph {
     Program::record(key_type.curve(), |program| {
-        let key = Key::stored(program, key_type);
+        let key = Key::stored(program, key_type, key_type.rescue());
         let public_key = program.field().named("public key");
         let check_value = program.field().named("check value");
 
@@ -225,11 +255,16 @@ pub fn confirm(key_type: KeyType) -> Graph {
 pub fn sign(shape: Shape) -> Graph {
     let key_type = shape.scheme.key_type();
     Program::record(key_type.curve(), |program| {
-        let key = Key::stored(program, key_type);
-        let public_key = program.field().named("public key");
-        let context = program.field().named("context");
-        let message = program.field().named("message");
-
-        program.output(&key.sign(shape, public_key, context, message));
+        sign_with(program, shape, key_type.rescue())
     })
+}
+
+/// Records [`sign`], with any `rescue`.
+fn sign_with(program: &Program, shape: Shape, rescue: Option<Rescue>) {
+    let key = Key::stored(program, shape.scheme.key_type(), rescue);
+    let public_key = program.field().named("public key");
+    let context = program.field().named("context");
+    let message = program.field().named("message");
+
+    program.output(&key.sign(shape, public_key, context, message));
 }

@@ -6,7 +6,7 @@ use quorate_algebra::{Field, Point, Ring, with_curve, with_field};
 use zeroize::Zeroizing;
 
 use super::{KeyType, Scheme};
-use crate::rescue;
+use crate::rescue::Rescue;
 
 /// Whether `signature` is valid, where `message` is as [`Scheme::read_message`] gives it.
 ///
@@ -87,12 +87,29 @@ pub fn sign_in_clear(
     context: &[u8],
     message: &[u8],
 ) -> Vec<u8> {
+    sign_in_clear_with(
+        scheme,
+        scheme.key_type().rescue().as_ref(),
+        secrets,
+        context,
+        message,
+    )
+}
+
+/// The same with the nonce from any `rescue`.
+pub(super) fn sign_in_clear_with(
+    scheme: Scheme,
+    rescue: Option<&Rescue>,
+    secrets: &[impl AsRef<[u8]>],
+    context: &[u8],
+    message: &[u8],
+) -> Vec<u8> {
     let key_type = scheme.key_type();
     with_field!(key_type.curve(), F => {
         let scalar = F::reduce(secrets[0].as_ref());
-        let nonce = if key_type.is_rescue() {
+        let nonce = if let Some(rescue) = rescue {
             let state = secrets.iter().map(|element| F::reduce(element.as_ref())).collect();
-            rescue::nonce_in_clear(key_type.curve(), state, scheme.prehashes(), context, message)
+            rescue.nonce_in_clear(state, scheme.prehashes(), context, message)
         } else {
             F::reduce(&key_type.hash().digest(&[&scheme.domain(context), secrets[1].as_ref(), message]))
         };

@@ -12,7 +12,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use self::KeyType::{Ed448, Ed25519, RescueEd448, RescueEd25519};
 use self::Variant::{Context, Paper, Prehash, Pure};
 use crate::hash::Hash;
-use crate::rescue;
+use crate::rescue::{self, Rescue};
 
 /// The longest context, in bytes.
 pub const MAX_CONTEXT: usize = 255;
@@ -76,6 +76,11 @@ impl KeyType {
     /// Whether the nonces come from Rescue.
     pub fn is_rescue(self) -> bool {
         matches!(self, RescueEd25519 | RescueEd448)
+    }
+
+    /// The permutation that its nonces come from, if they come from Rescue.
+    pub(super) fn rescue(self) -> Option<Rescue> {
+        self.is_rescue().then(|| Rescue::standard(self.curve()))
     }
 
     /// The bytes in a seed, in a public key, and in each half of a signature.
@@ -253,7 +258,12 @@ impl Scheme {
         let key_type = self.key_type;
         let domain_len = self.domain(context).len();
         let blocks = match key_type.is_rescue() {
-            true => rescue::blocks(key_type.curve(), context, message),
+            true => rescue::blocks(
+                key_type.curve(),
+                rescue::width(key_type.curve()),
+                context,
+                message,
+            ),
             false => key_type
                 .hash()
                 .blocks(domain_len + key_type.seed_len() + message.len()),

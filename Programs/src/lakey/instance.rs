@@ -106,6 +106,11 @@ impl Instance {
         }
     }
 
+    /// The same construction in another `dimension`, which only a measurement can ask for.
+    pub(super) fn with_dimension(self, dimension: usize) -> Self {
+        Self { dimension, ..self }
+    }
+
     /// The instance's name.
     pub fn name(self) -> &'static str {
         self.name
@@ -116,6 +121,9 @@ impl Instance {
         match self.construction {
             FarFromProved => {
                 Some("it is weak: all but linear, so lattice reduction should break it")
+            }
+            _ if !Self::ALL.contains(&self) => {
+                Some("its security has not been estimated at this dimension")
             }
             _ if (self.q_bits, self.dimension) == (32, 512) => {
                 Some("it is weak: about 51 bits at dimension 512")
@@ -137,17 +145,32 @@ impl Instance {
 
     /// The secrets that make up a master key: the entries of the integer rows, if any, and then the words.
     pub fn secrets(self) -> Vec<Kind> {
-        let rows = if self.construction == Regular {
-            1
-        } else {
-            self.rows(Curve::Secp256k1)
-        };
+        let rows = self.key_rows();
         let integer_rows = self.integer_rows();
         let kinds = [
             Kind::Scalars(integer_rows * self.dimension),
             Kind::Words((rows - integer_rows) * self.dimension),
         ];
         kinds.into_iter().filter(|kind| kind.count() > 0).collect()
+    }
+
+    /// The rows of a master key. A single one meets every row of the hash.
+    pub(super) fn key_rows(self) -> usize {
+        if self.construction == Regular {
+            1
+        } else {
+            self.rows(Curve::Secp256k1)
+        }
+    }
+
+    /// The bits in an inner product over the integers.
+    pub(super) fn product_bits(self) -> usize {
+        2 * self.q_bits + self.dimension.next_power_of_two().ilog2() as usize
+    }
+
+    /// Whether rounding drops the low bits of this `row`.
+    pub(super) fn rounds(self, row: usize) -> bool {
+        row == 0 || self.construction == Regular
     }
 
     /// The inner products in one derivation: enough for a scalar, or for an Ed25519 seed.

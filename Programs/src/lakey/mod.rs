@@ -5,16 +5,17 @@
 //! `q`, without their low bits. The key is shared modulo a power of two, so the products are local, and
 //! only the carries of adding up the shares take messages. What an identity derives never changes.
 
+mod description;
 mod instance;
+mod paper;
 mod reference;
 
 use num_bigint::BigUint;
 use quorate_algebra::Curve;
-use quorate_dsl::{
-    ArgumentError, Arguments, Bits, Bytes, Description, Form, Graph, Named, Parameter, Program,
-    Scalar, Value, Workload,
-};
+use quorate_dsl::{Bits, Bytes, Graph, Program, Scalar, Value, Words};
 
+pub use self::description::LAKEY;
+pub(crate) use self::description::generation;
 use self::instance::Construction;
 pub use self::instance::{Error, Instance, MAX_IDENTITY, check_identity};
 pub use self::reference::derive_in_clear;
@@ -26,46 +27,18 @@ use crate::hash::Hash;
 pub const CHECK_CURVE: Curve = Curve::Secp256k1;
 const DIGEST_TAG: &[u8] = b"Quorate LaKey digest 1\0";
 
-const INSTANCE: Parameter = Parameter {
-    name: "instance",
-    form: Form::Text,
-    help: "reg12, reg32, opt12, opt32, asec12, asec32, fsec12, fsec32, or reg32-1280 [default: reg12]",
-};
-
-/// `run lakey`: the PRF alone, up to verified shares.
-pub const LAKEY: Description = Description {
-    name: "lakey",
-    about: "Derive a key from a LaKey master key",
-    parameters: &[INSTANCE],
-    workload,
-};
-
-fn workload(arguments: &mut Arguments) -> Result<Workload, ArgumentError> {
-    let instance = arguments.get_or(INSTANCE, Instance::REG12)?;
-    let reference = move |inputs: &Named| {
-        vec![derive_in_clear(
-            instance,
-            Curve::Secp256k1,
-            &inputs.all("master key"),
-            &inputs["identity"],
-        )]
-    };
-    Ok(Workload {
-        keygen: master_key(instance),
-        fields: Box::new(|number| [("identity", format!("user-{number}").into_bytes())].into()),
-        warning: instance
-            .weakness()
-            .map(|weakness| format!("{instance} is for measurement only, because {weakness}")),
-        show: Box::new(crate::show_integer),
-        ..Workload::new(derive(instance), reference)
-    })
-}
-
 impl Instance {
+    /// The program's next secret input, as a master key that is all words.
+    fn stored(self, program: &Program) -> Words<'_> {
+        assert_eq!(self.integer_rows(), 0, "the key is all words");
+        program
+            .key_words(self.key_rows() * self.dimension)
+            .named("master key")
+    }
+
     /// `F_COMP` before it is reduced: the rounded rows side by side, the first the least significant.
-    fn rounded_rows(self, identity: Bytes<'_>) -> Bits<'_> {
+    fn rounded_rows<'p>(self, key: Words<'p>, identity: Bytes<'p>) -> Bits<'p> {
         let program = identity.program();
-        let key = program.key_words(self.dimension).named("master key");
         let rows = key.inner(self.weights(identity), self.dimension, self.q_bits);
         rows.low_bits(self.q_bits)
             .iter()
@@ -91,8 +64,7 @@ impl Instance {
                 .key_scalars(integer_rows * dimension)
                 .named("master key");
             let mut rows = key.inner(weights, dimension, q_bits);
-            rows[0] =
-                rows[0].truncate(self.dropped_bits(), 2 * q_bits + dimension.ilog2() as usize);
+            rows[0] = rows[0].truncate(self.dropped_bits(), self.product_bits());
             for (row, value) in (0..).zip(rows) {
                 terms.push((place(row), value));
             }
@@ -125,32 +97,33 @@ impl Instance {
             .sized(self.hash_len(curve))
     }
 
-    fn digest(self, program: &Program) -> Bits<'_> {
-        assert_eq!(self.integer_rows(), 0, "the key is all words");
-        let words = program
-            .key_words(self.secrets()[0].count())
-            .low_bits(self.q_bits);
-        let key = words
+    fn digest(self, key: Words<'_>) -> Bits<'_> {
+        let words = key.low_bits(self.q_bits);
+        let key = words[1..]
             .iter()
-            .fold(program.zeros(0), |all, word| all.then(word));
+            .fold(words[0].clone(), |all, word| all.then(word));
         Hash::Shake256.of_secret(DIGEST_TAG, &key).slice(0..256)
     }
 
     /// The ECDSA key of an identity.
     fn scalar(self, identity: Bytes<'_>) -> Scalar<'_> {
-        identity
-            .program()
-            .span("derivation", || match self.construction {
-                Construction::Regular => self.rounded_rows(identity).to_scalar(),
-                _ => self.overlapping_rows(identity),
-            })
+        let program = identity.program();
+        program.span("derivation", || match self.construction {
+            Construction::Regular => self
+                .rounded_rows(self.stored(program), identity)
+                .to_scalar(),
+            _ => self.overlapping_rows(identity),
+        })
     }
 
     /// Its Ed25519 seed, and the key that RFC 8032 expands the seed to. Identities never share a prefix.
     fn seed(self, identity: Bytes<'_>) -> (Bits<'_>, Key<'_>) {
         assert!(self.derives(Curve::Ed25519), "{self} gives no seeds");
         let program = identity.program();
-        let seed = program.span("derivation", || self.rounded_rows(identity).slice(0..256));
+        let seed = program.span("derivation", || {
+            self.rounded_rows(self.stored(program), identity)
+                .slice(0..256)
+        });
         let key = program.span("expansion", || Key::expand(KeyType::Ed25519, &seed));
         (seed, key)
     }
@@ -167,13 +140,16 @@ pub fn random_words(instance: Instance) -> Graph {
 /// The graphs that make a master key's secrets, in order, each with the size of its batch.
 pub fn master_key(instance: Instance) -> Vec<(Graph, usize)> {
     // Each entry of the rows that are taken over the integers is one run of a batch.
-    let entries = instance.secrets().into_iter().rev().skip(1).map(|entries| {
-        let entry = Program::record(CHECK_CURVE, |program| {
-            program.output(&program.random_bits(instance.q_bits).to_scalar())
-        });
-        (entry, entries.count())
-    });
+    let entries = instance.secrets().into_iter().rev().skip(1);
+    let entries = entries.map(|entries| (random_entry(instance), entries.count()));
     entries.chain([(random_words(instance), 1)]).collect()
+}
+
+/// Output: a uniform integer below `q`, as a scalar.
+fn random_entry(instance: Instance) -> Graph {
+    Program::record(CHECK_CURVE, |program| {
+        program.output(&program.random_bits(instance.q_bits).to_scalar())
+    })
 }
 
 /// Secret input: a master key that is all words. Output: 32 bytes of a tagged hash of them, modulo `q`.
@@ -181,7 +157,7 @@ pub fn master_key(instance: Instance) -> Vec<(Graph, usize)> {
 /// A derived key would not do in its place: many changes to a master key leave any one derived key as it is.
 pub fn digest(instance: Instance) -> Graph {
     Program::record(CHECK_CURVE, |program| {
-        program.output(&instance.digest(program).reveal())
+        program.output(&instance.digest(instance.stored(program)).reveal())
     })
 }
 
@@ -192,7 +168,12 @@ pub fn digest(instance: Instance) -> Graph {
 pub fn confirm(instance: Instance) -> Graph {
     Program::record(CHECK_CURVE, |program| {
         let stored = program.field().named("digest").slice(0..32).bits();
-        program.output(&instance.digest(program).equals(&stored).reveal());
+        program.output(
+            &instance
+                .digest(instance.stored(program))
+                .equals(&stored)
+                .reveal(),
+        );
     })
 }
 

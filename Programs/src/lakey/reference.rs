@@ -2,10 +2,9 @@
 
 use num_bigint::BigUint;
 use quorate_algebra::Curve;
-use quorate_dsl::graph::weights;
+use quorate_dsl::graph::{Kind, weights};
 
 use super::Instance;
-use super::instance::Construction;
 
 /// What `identity` derives from a whole master key, as 32 bytes: a little-endian scalar, or an Ed25519
 /// seed. It is for throwaway keys.
@@ -15,9 +14,20 @@ pub fn derive_in_clear(
     secrets: &[impl AsRef<[u8]>],
     identity: &[u8],
 ) -> Vec<u8> {
+    derive_from(instance, curve, &instance.secrets(), secrets, identity)
+}
+
+/// The same from `secrets` of these `kinds`.
+pub(super) fn derive_from(
+    instance: Instance,
+    curve: Curve,
+    kinds: &[Kind],
+    secrets: &[impl AsRef<[u8]>],
+    identity: &[u8],
+) -> Vec<u8> {
     // Every entry of the key is below 2^32, whether it is kept as a scalar or as a word.
     let mut key = Vec::new();
-    for (kind, secret) in instance.secrets().iter().zip(secrets) {
+    for (kind, secret) in kinds.iter().zip(secrets) {
         let secret = secret.as_ref();
         for entry in secret.chunks(secret.len() / kind.count()) {
             key.extend(weights(
@@ -42,7 +52,7 @@ pub fn derive_in_clear(
         if row >= instance.integer_rows() {
             value %= 1 << instance.q_bits;
         }
-        if row == 0 || instance.construction == Construction::Regular {
+        if instance.rounds(row) {
             value >>= instance.dropped_bits();
         }
         sum += BigUint::from(value) << instance.shift(row);

@@ -50,19 +50,22 @@ impl Constants {
             .collect()
     }
 
+    pub fn row(&mut self, len: usize) -> Vec<BigUint> {
+        (0..len).map(|_| self.draw()).collect()
+    }
+
     /// A Cauchy matrix, which is MDS.
-    pub fn cauchy(&mut self) -> Vec<[BigUint; 2]> {
-        let points = self.rows::<2>(2);
+    pub fn cauchy(&mut self, width: usize) -> Vec<Vec<BigUint>> {
+        let xs = self.row(width);
+        let ys = self.row(width);
         let order = self.curve.order();
-        points[0]
-            .iter()
-            .map(|x| {
-                points[1].each_ref().map(|y| {
-                    (y + x)
-                        .modinv(&order)
-                        .expect("random points have no zero sum")
-                })
-            })
+        let entry = |x: &BigUint, y: &BigUint| {
+            (x + y)
+                .modinv(&order)
+                .expect("random points have no zero sum")
+        };
+        xs.iter()
+            .map(|x| ys.iter().map(|y| entry(x, y)).collect())
             .collect()
     }
 }

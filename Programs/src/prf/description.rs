@@ -2,7 +2,9 @@
 
 use quorate_dsl::{ArgumentError, Arguments, Description, Form, Named, Parameter, Workload};
 
-use super::Prf;
+use super::{Cipher, Design, Prf};
+use crate::Protocol;
+use crate::rescue::{MOST_ROUNDS, MOST_WIDTH, ROUNDS, WIDTH};
 
 const VARIANT: Parameter = Parameter {
     name: "variant",
@@ -13,6 +15,16 @@ const LENGTH: Parameter = Parameter {
     name: "length",
     form: Form::Number,
     help: "Extend it to inputs of so many elements",
+};
+const KEY: Parameter = Parameter {
+    name: "key",
+    form: Form::Text,
+    help: "A published key in hex, with commas between any elements. It is no secret [default: a uniform one]",
+};
+const INPUT: Parameter = Parameter {
+    name: "input",
+    form: Form::Private,
+    help: "The input of every request, in the same form [default: another for each]",
 };
 
 /// The PRFs.
@@ -30,7 +42,10 @@ pub const PRFS: [Description; 10] = [
         "Evaluate Naor and Reingold's PRF; the variants are log and const",
     ),
     fixed("aes", "Evaluate AES; the only variant is 128"),
-    fixed("lowmc", "Evaluate LowMC; the variants are m4r and plain"),
+    fixed(
+        "lowmc",
+        "Evaluate LowMC; the variants are m4r and plain, which with --protocol paper is the vector form",
+    ),
     fixed(
         "ciminion",
         "Evaluate Ciminion; the only variant is secp256k1",
@@ -41,24 +56,27 @@ pub const PRFS: [Description; 10] = [
         "Evaluate HadesMiMC; the only variant is secp256k1",
     ),
     fixed("hydra", "Evaluate Hydra; the only variant is secp256k1"),
-    fixed(
-        "rescue",
-        "Evaluate the block cipher Rescue; the only variant is secp256k1",
-    ),
+    Description {
+        parameters: &[VARIANT, Protocol::PARAMETER, KEY, INPUT, WIDTH, ROUNDS],
+        ..fixed(
+            "rescue",
+            "Evaluate the block cipher Rescue; the only variant is secp256k1",
+        )
+    },
 ];
 
 const fn fixed(name: &'static str, about: &'static str) -> Description {
     Description {
         name,
         about,
-        parameters: &[VARIANT],
+        parameters: &[VARIANT, Protocol::PARAMETER, KEY, INPUT],
         workload,
     }
 }
 
 const fn extensible(name: &'static str, about: &'static str) -> Description {
     Description {
-        parameters: &[VARIANT, LENGTH],
+        parameters: &[VARIANT, LENGTH, Protocol::PARAMETER, KEY, INPUT],
         ..fixed(name, about)
     }
 }
@@ -71,7 +89,32 @@ fn workload(arguments: &mut Arguments) -> Result<Workload, ArgumentError> {
     if let Some(length) = arguments.get(LENGTH)? {
         prf = prf.extended(length).map_err(|error| LENGTH.refuse(error))?;
     }
-    Ok(prf.workload())
+    if let Design::Cipher(Cipher::Rescue { width, rounds }) = &mut prf.design {
+        *width = arguments.get_within(WIDTH, *width, 2..=MOST_WIDTH)?;
+        *rounds = arguments.get_within(ROUNDS, *rounds, 1..=MOST_ROUNDS)?;
+    }
+    prf = prf
+        .by(Protocol::read(arguments)?)
+        .map_err(|error| Protocol::PARAMETER.refuse(error))?;
+
+    let mut workload = prf.workload();
+    if let Some(text) = arguments.get::<String>(KEY)? {
+        let key = prf.read_key(&text).map_err(|error| KEY.refuse(error))?;
+        workload.keygen = vec![(prf.share(&key), 1)];
+    }
+    if !arguments.private.is_empty() {
+        let input = prf
+            .read_input(&arguments.private.join(","))
+            .map_err(|error| INPUT.refuse(error))?;
+        workload.inputs = Box::new(move |_| {
+            input
+                .iter()
+                .map(|element| ("input", element.clone()))
+                .collect()
+        });
+        workload.same_inputs = true;
+    }
+    Ok(workload)
 }
 
 impl Prf {

@@ -40,6 +40,42 @@ impl Element for Scalar<'_> {
     }
 }
 
+/// A secret whose powers are plain products, as in the papers' protocols.
+#[derive(Clone, Copy)]
+pub(super) struct Multiplied<'p>(pub Scalar<'p>);
+
+macro_rules! forward {
+    ($($trait:ident $method:ident),*) => {$(
+        impl $trait for Multiplied<'_> {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                Self(self.0.$method(other.0))
+            }
+        }
+    )*};
+}
+
+forward!(Add add, Sub sub, Mul mul);
+
+impl Element for Multiplied<'_> {
+    fn beside(self, constant: &BigUint) -> Self {
+        Self(self.0.beside(constant))
+    }
+
+    fn scaled(self, constant: &BigUint) -> Self {
+        Self(self.0.scaled(constant))
+    }
+
+    fn power(self, degree: usize) -> Self {
+        Self(self.0.powers(degree)[degree - 1])
+    }
+
+    fn root(self, degree: usize, inverse: &BigUint) -> Self {
+        Self(self.0.root(degree, inverse))
+    }
+}
+
 /// An element in the clear.
 impl Element for scalars::Secp256k1 {
     fn beside(self, constant: &BigUint) -> Self {
@@ -64,8 +100,15 @@ pub(super) fn add<E: Element, const N: usize>(a: [E; N], b: [E; N]) -> [E; N] {
 }
 
 /// `matrix · vector`.
-pub(super) fn multiply<E: Element>(matrix: &[[BigUint; 2]], vector: [E; 2]) -> [E; 2] {
-    std::array::from_fn(|row| vector[0].scaled(&matrix[row][0]) + vector[1].scaled(&matrix[row][1]))
+pub(super) fn multiply<E: Element>(matrix: &[Vec<BigUint>], vector: &[E]) -> Vec<E> {
+    let entry = |row: &Vec<BigUint>| {
+        vector
+            .iter()
+            .zip(row)
+            .map(|(x, weight)| x.scaled(weight))
+            .reduce(Add::add)
+    };
+    matrix.iter().filter_map(entry).collect()
 }
 
 pub(super) fn shift<E: Element, const N: usize>(

@@ -2,27 +2,35 @@
 //! *MPC-Friendly Symmetric Key Primitives*, and those that LaKey's Table 3 stands beside.
 //!
 //! The key and the input are secret. So is the output, except for Naor and Reingold's. A key schedule is part
-//! of each graph, and so runs in preprocessing.
+//! of each graph, and so runs in preprocessing, unless a paper's protocol times it.
 
 mod ciphers;
 mod constants;
 mod description;
 mod element;
+mod given;
+mod keyed;
 mod legendre;
+mod lowmc;
 mod mimc;
 mod naor_reingold;
 mod reference;
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use quorate_algebra::Curve;
-use quorate_circuits::aes;
 use quorate_circuits::lowmc::{LowMc, Method};
+use quorate_circuits::{Function, aes};
 use quorate_dsl::graph::Kind;
-use quorate_dsl::{Graph, Program, Scalar, Value};
+use quorate_dsl::{Bits, Graph, Program, Scalar, Value};
 use shake::digest::{ExtendableOutput, Update, XofReader};
 
 use self::ciphers::Cipher;
 pub use self::description::PRFS;
+use self::element::Multiplied;
+pub use self::keyed::Keyed;
+use crate::Protocol;
 
 /// The most elements in an input that is extended.
 pub const MAX_LENGTH: usize = 64;
@@ -72,7 +80,14 @@ const DESIGNS: [(&str, &str, Design); 16] = [
     ("gmimc", "secp256k1", Design::Cipher(Cipher::Gmimc)),
     ("hades-mimc", "secp256k1", Design::Cipher(Cipher::HadesMimc)),
     ("hydra", "secp256k1", Design::Cipher(Cipher::Hydra)),
-    ("rescue", "secp256k1", Design::Cipher(Cipher::Rescue)),
+    (
+        "rescue",
+        "secp256k1",
+        Design::Cipher(Cipher::Rescue {
+            width: 2,
+            rounds: 24,
+        }),
+    ),
 ];
 
 /// A PRF, with the protocol that computes it.
@@ -84,6 +99,7 @@ pub struct Prf {
     pub variant: &'static str,
     design: Design,
     length: Option<usize>,
+    protocol: Protocol,
 }
 
 /// Why there is no such PRF.
@@ -96,6 +112,10 @@ pub enum Error {
     Length,
     #[error("only mimc cube and basic, and legendre field and pair, take longer inputs")]
     FixedLength,
+    #[error(
+        "the paper computes AES on shares of bytes in GF(2^8), which no engine here has; ours is a Boolean circuit"
+    )]
+    NoSuchSharing,
 }
 
 impl Prf {
@@ -106,6 +126,7 @@ impl Prf {
             variant,
             design,
             length: None,
+            protocol: Protocol::Best,
         })
     }
 
@@ -128,6 +149,14 @@ impl Prf {
                 ..self
             }),
             _ => Err(Error::FixedLength),
+        }
+    }
+
+    /// The same function by another `protocol`.
+    pub fn by(self, protocol: Protocol) -> Result<Self, Error> {
+        match (self.design, protocol) {
+            (Design::Aes, Protocol::Paper) => Err(Error::NoSuchSharing),
+            _ => Ok(Self { protocol, ..self }),
         }
     }
 
@@ -157,52 +186,79 @@ impl Prf {
 
     /// Secret inputs: the key, and then the input. Outputs: the value.
     pub fn graph(self) -> Graph {
-        let [key, input] = self.secrets();
-        Program::record(self.curve(), |program| {
-            let on_bits = |schedule, rounds| {
-                let keys = program.span("key schedule", || {
-                    program
-                        .key_bits(key[0].count())
-                        .named("key")
-                        .apply(&schedule)
-                });
-                let block = program.input_bits(input[0].count()).named("input");
-                program.span("prf", || program.output(&keys.then(&block).apply(&rounds)));
-            };
-            match self.design {
-                Design::Aes => return on_bits(aes::key_schedule(), aes::rounds()),
-                Design::LowMc(method) => {
-                    let lowmc = LowMc::measured();
-                    return on_bits(lowmc.key_schedule(method), lowmc.rounds(method));
-                }
-                _ => {}
-            }
-            let key = key
-                .iter()
-                .map(|_| program.key_scalar().named("key"))
-                .collect_vec();
-            let input = input
-                .iter()
-                .map(|_| program.input_scalar().named("input"))
-                .collect_vec();
-            program.span("prf", || match self.design {
-                Design::NaorReingold { constant_rounds } => {
-                    program.output(&naor_reingold::evaluate(&key, &input, constant_rounds));
-                }
-                Design::Cipher(cipher) => {
-                    for x in cipher.evaluate(&key, &input) {
-                        program.output(&x);
+        Program::record(self.curve(), |program| match self.design {
+            Design::Aes => self.on_bits(program, &aes::key_schedule(), |keys, block| {
+                keys.then(block).apply(&aes::rounds())
+            }),
+            Design::LowMc(method) => {
+                let lowmc = LowMc::measured();
+                self.on_bits(program, &lowmc.key_schedule(method), |keys, block| {
+                    match (method, self.protocol) {
+                        (Method::Plain, Protocol::Paper) => lowmc::encrypt_by_vectors(keys, block),
+                        _ => keys.then(block).apply(&lowmc.rounds(method)),
                     }
-                }
-                _ => program.output(&self.chain(&key, &input)),
-            });
+                });
+            }
+            _ => self.on_scalars(program),
         })
+    }
+
+    fn on_bits<'p>(
+        self,
+        program: &'p Program,
+        schedule: &Arc<Function>,
+        encrypt: impl FnOnce(&Bits<'p>, &Bits<'p>) -> Bits<'p>,
+    ) {
+        let [key_len, block_len] = self.secrets().map(|kinds| kinds[0].count());
+        let keys = program.span("key schedule", || {
+            program.key_bits(key_len).named("key").apply(schedule)
+        });
+        let block = program.input_bits(block_len).named("input");
+        program.span("prf", || program.output(&encrypt(&keys, &block)));
+    }
+
+    fn on_scalars(self, program: &Program) {
+        let [key_len, input_len] = self.secrets().map(|kinds| kinds.len());
+        let key = (0..key_len)
+            .map(|_| program.key_scalar().named("key"))
+            .collect_vec();
+        let input = (0..input_len)
+            .map(|_| program.input_scalar().named("input"))
+            .collect_vec();
+        program.span("prf", || match (self.design, self.protocol) {
+            (Design::NaorReingold { constant_rounds }, protocol) => {
+                program.output(&naor_reingold::evaluate(
+                    &key,
+                    &input,
+                    constant_rounds,
+                    protocol,
+                ));
+            }
+            (Design::Cipher(cipher), Protocol::Best) => {
+                for x in cipher.evaluate(&key, &input) {
+                    program.output(&x);
+                }
+            }
+            (Design::Cipher(cipher), Protocol::Paper) => {
+                // Geihs and Montgomery time the key schedule too, so the key is made to wait for the input.
+                let key = key
+                    .iter()
+                    .map(|&key| Multiplied(key + input[0] - input[0]))
+                    .collect_vec();
+                for x in cipher.evaluate(&key, &input.iter().copied().map(Multiplied).collect_vec())
+                {
+                    program.output(&x.0);
+                }
+            }
+            _ => program.output(&self.chain(&key, &input)),
+        });
     }
 
     /// MiMC or Legendre, on one block or on an extended input.
     fn chain<'p>(self, key: &[Scalar<'p>], input: &[Scalar<'p>]) -> Scalar<'p> {
         let block = |block: &[Scalar<'p>]| match self.design {
             Design::Mimc { cube_tuples } => mimc::encrypt(key[0], block[0], cube_tuples),
+            _ if self.protocol == Protocol::Paper => legendre::evaluate_by_paper(key, block),
             _ => legendre::evaluate(key, block),
         };
         let length = key[0].program().constant(input.len()).to_scalar();

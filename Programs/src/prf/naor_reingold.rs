@@ -6,6 +6,8 @@
 use quorate_dsl::{Bytes, Combination, Public, Scalar};
 use sha2::{Digest, Sha256};
 
+use crate::Protocol;
+
 pub(super) const INPUT_BITS: usize = 128;
 
 /// SHA-256 of the compressed point `k_0 · Π k_i^x_i · G`, reduced.
@@ -13,16 +15,20 @@ pub(super) fn evaluate<'p>(
     key: &[Scalar<'p>],
     input: &[Scalar<'p>],
     constant_rounds: bool,
+    protocol: Protocol,
 ) -> Bytes<'p> {
     let program = key[0].program();
     let one = program.constant(1u8);
-    // With `x = d + m`, both the factor `1 + x(k - 1)` and the error `x(x - 1)` are linear in prepared secrets.
+    // In our protocol `x = d + m`, so that both the factor `1 + x(k - 1)` and the error `x(x - 1)` are linear in prepared secrets.
     let (factors, errors): (Vec<_>, Vec<_>) = input
         .iter()
         .zip(&key[1..])
         .map(|(&x, &k)| {
-            let mask = program.mask();
             let step = k - one;
+            if protocol == Protocol::Paper {
+                return ((one + x * step).into(), x * x - x);
+            }
+            let mask = program.mask();
             let m = mask.value();
             let d = mask.open_difference(x);
             let factor = Combination {

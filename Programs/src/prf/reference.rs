@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Design, Prf, mimc};
 
-fn elements<F: Field>(secrets: &[impl AsRef<[u8]>]) -> Vec<F> {
+pub(super) fn elements<F: Field>(secrets: &[impl AsRef<[u8]>]) -> Vec<F> {
     secrets
         .iter()
         .map(|secret| F::reduce(secret.as_ref()))
@@ -25,7 +25,7 @@ impl Prf {
             Design::Cipher(cipher) => {
                 let outputs =
                     cipher.evaluate::<scalars::Secp256k1>(&elements(key), &elements(input));
-                return outputs.map(Field::to_integer).into();
+                return outputs.into_iter().map(Field::to_integer).collect();
             }
             Design::Aes => aes(key[0].as_ref(), input[0].as_ref()),
             Design::LowMc(_) => LowMc::measured().in_clear(key[0].as_ref())(input[0].as_ref()),
@@ -84,7 +84,7 @@ fn legendre<F: Field>(key: &[F], x: &[F]) -> F {
     doubled * F::reduce(&(exponent + 1u8).to_bytes_le())
 }
 
-fn naor_reingold(key: &[scalars::P256], bits: &[scalars::P256]) -> scalars::P256 {
+pub(super) fn naor_reingold(key: &[scalars::P256], bits: &[scalars::P256]) -> scalars::P256 {
     let chosen = key[1..]
         .iter()
         .zip(bits)

@@ -1,7 +1,7 @@
 //! Rescue's matrix and round constants, derived as in Aly, Ashur, Ben-Sasson, Dhooghe and Szepieniec,
 //! *Design of Symmetric-Key Primitives for Advanced Cryptographic Protocols*. `docs/rescue.md` spells it out.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use num_bigint::BigUint;
@@ -17,25 +17,31 @@ const PRIMITIVE: u64 = 2;
 pub struct Parameters {
     /// The MDS matrix, by rows.
     pub mds: Vec<Vec<BigUint>>,
-    /// What is added at the start and after each of the 24 steps.
+    /// What is added at the start and after each step. A round has two steps.
     pub round_constants: Vec<Vec<BigUint>>,
     /// The exponent of the fifth root.
     pub(super) root: BigUint,
 }
 
 impl Parameters {
-    /// The parameters over the order of an Edwards curve.
+    /// The parameters of keys on an Edwards curve.
     ///
     /// # Panics
     /// For another curve.
-    pub fn of(curve: Curve) -> &'static Self {
-        static DERIVED: [OnceLock<Parameters>; 2] = [const { OnceLock::new() }; 2];
+    pub fn of(curve: Curve) -> Arc<Self> {
+        static DERIVED: [OnceLock<Arc<Parameters>>; 2] = [const { OnceLock::new() }; 2];
         let index = [Curve::Ed25519, Curve::Ed448]
             .iter()
             .position(|&edwards| edwards == curve)
             .expect("Rescue is defined over the orders of the Edwards curves");
         DERIVED[index]
-            .get_or_init(|| with_field!(curve, F => Self::derive::<F>(super::width(curve))))
+            .get_or_init(|| Self::new(curve, super::width(curve), ROUNDS))
+            .clone()
+    }
+
+    /// Those for any `width` and any number of `rounds`, derived in the same way.
+    pub fn new(curve: Curve, width: usize, rounds: usize) -> Arc<Self> {
+        with_field!(curve, F => Self::derive::<F>(width, rounds)).into()
     }
 
     pub(super) fn permute_in_clear<F: Field>(&self, state: Vec<F>) -> Vec<F> {
@@ -55,7 +61,7 @@ impl Parameters {
         .unwrap_or_default()
     }
 
-    fn derive<F: Field>(width: usize) -> Self {
+    fn derive<F: Field>(width: usize, rounds: usize) -> Self {
         let root = BigUint::from(ALPHA)
             .modinv(&(F::modulus() - 1u8))
             .expect("the fifth power is a permutation");
@@ -83,7 +89,7 @@ impl Parameters {
         // The key schedule is the cipher itself, on the zero key.
         let round_constants = states(
             vec![F::ZERO; width],
-            injections.take(2 * ROUNDS + 1),
+            injections.take(2 * rounds + 1),
             &mds,
             &root,
         );

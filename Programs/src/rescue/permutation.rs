@@ -1,35 +1,52 @@
-//! The Rescue permutation on secrets, with one masked opening for each layer of S-boxes: 24 rounds.
+//! The Rescue permutation on secrets.
 //!
-//! Each S-box leaves its result as a public combination of secrets that preprocessing knows. So the
-//! products of those with the next mask can be prepared too, and nothing is multiplied online.
+//! In our protocol each layer of S-boxes is one masked opening: 24 rounds. Each S-box leaves its result as a public
+//! combination of secrets that preprocessing knows. So the products of those with the next mask can be prepared too.
+//!
+//! In the paper's, each layer multiplies by prepared masks, and then opens the products: 48 rounds.
 
 use itertools::Itertools;
 use num_bigint::BigUint;
 use quorate_dsl::{Combination, Program, Public};
 
-use super::Parameters;
 use super::parameters::ALPHA;
+use super::{Parameters, Rescue};
+use crate::Protocol;
 
-/// The permutation of a state of the width that the program's curve has.
-pub fn permute(mut state: Vec<Combination<'_>>) -> Vec<Combination<'_>> {
-    let program = state[0].terms[0].1.program();
-    let parameters = Parameters::of(program.curve());
-    for (element, constant) in state.iter_mut().zip(&parameters.round_constants[0]) {
-        element.constant = element.constant + program.constant(constant.clone());
+impl Rescue {
+    pub(super) fn permute<'p>(&self, mut state: Vec<Combination<'p>>) -> Vec<Combination<'p>> {
+        let program = state[0].terms[0].1.program();
+        let parameters = &self.parameters;
+        let root = |x: &Combination<'p>| match self.protocol {
+            Protocol::Best => fifth_root(program, x, &parameters.root),
+            Protocol::Paper => fifth_root(program, &x.value().into(), &parameters.root),
+        };
+        let power = |x: &Combination<'p>| match self.protocol {
+            Protocol::Best => fifth_power(program, x),
+            Protocol::Paper => fifth_power_by_product(program, &x.value().into()),
+        };
+
+        for (element, constant) in state.iter_mut().zip(&parameters.round_constants[0]) {
+            element.constant = element.constant + program.constant(constant.clone());
+        }
+        for constants in parameters.round_constants[1..].chunks(2) {
+            let roots = state.iter().map(root).collect_vec();
+            state = mix(program, parameters, &roots, &constants[0]);
+            let powers = state.iter().map(power).collect_vec();
+            state = mix(program, parameters, &powers, &constants[1]);
+        }
+        state
     }
-    for constants in parameters.round_constants[1..].chunks(2) {
-        let roots = state
-            .iter()
-            .map(|element| fifth_root(program, element, &parameters.root))
-            .collect_vec();
-        state = mix(program, parameters, &roots, &constants[0]);
-        let powers = state
-            .iter()
-            .map(|element| fifth_power(program, element))
-            .collect_vec();
-        state = mix(program, parameters, &powers, &constants[1]);
+}
+
+/// `x⁵ = (x·r)⁵ / r⁵`, as in section 6 of the paper.
+fn fifth_power_by_product<'p>(program: &'p Program, x: &Combination<'p>) -> Combination<'p> {
+    let (factor, base) = program.factor(1);
+    let opened = factor.open_product(x);
+    Combination {
+        constant: program.constant(0u8),
+        terms: vec![(opened.pow(ALPHA), base.powers(ALPHA)[ALPHA - 1].invert())],
     }
-    state
 }
 
 /// `x^(1/5) = (x·r⁵)^(1/5) / r`.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use quorate_algebra::{Access, Replicated};
 use quorate_dsl::{Arguments, Description, Workload};
-use quorate_files::keys::PublicKey;
+use quorate_files::keys::{PublicKey, ecdsa_to_der};
+use quorate_programs::ecdsa;
 use quorate_runtime::{Error, Result, refuse};
 
 use crate::method::Subject;
@@ -82,13 +83,10 @@ impl Experiment {
         })
     }
 
-    /// Whether the program gives a signature that its public key verifies.
+    /// Whether the program gives a signature, under its own public key or one that it gives first.
     pub fn signs(&self) -> bool {
-        self.workload
-            .graph
-            .output_nodes()
-            .map(|node| node.name)
-            .eq(["signature"])
+        let names = Vec::from_iter(self.workload.graph.output_nodes().map(|node| node.name));
+        matches!(names[..], ["signature"] | ["public key", "signature"])
     }
 
     /// Refuses a batch that is too large for this process, which holds every party's shares of the secret inputs.
@@ -135,46 +133,56 @@ impl Experiment {
             .map_or(Ok(()), |cause| Err(Error::input(cause)))
     }
 
-    /// The report, if all the `runs` gave what the whole key gives in the clear. A signing program also gives its
-    /// first signature.
+    /// Fails unless the `outputs` of a run are right for the whole `key`, as the clear reference judges them.
+    pub(crate) fn check_outputs(&self, key: &WholeKey, outputs: &[Vec<Vec<u8>>]) -> Result<()> {
+        let is_right = |request: usize| {
+            outputs.get(request).is_some_and(|outputs| {
+                self.workload
+                    .accepts(&key.public, &key.secrets, request, outputs)
+            })
+        };
+        match (0..self.batch).find(|&request| !is_right(request)) {
+            Some(request) => Err(Error::failed_check(format!(
+                "request {request} differs from the clear reference"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// The report, with the checked outputs of a `first` request. A signing program also gives that signature.
     pub(crate) fn conclude(
         &self,
         key: &WholeKey,
-        runs: &[Outputs],
+        first: &[Vec<u8>],
         figures: Figures,
     ) -> Result<(Report, Option<Signed>)> {
-        let workload = &self.workload;
-        for request in 0..self.batch {
-            let expected = workload.expected(&key.public, &key.secrets, request);
-            if runs.iter().any(|run| run.get(request) != Some(&expected)) {
-                return Err(Error::failed_check(format!(
-                    "request {request} differs from the clear reference"
-                )));
-            }
-        }
-        let first = &runs[0][0];
         let outputs = first
             .iter()
             .enumerate()
-            .map(|(place, output)| (workload.show)(place, output))
-            .collect();
-        let public_key = key.public.first().filter(|_| self.signs());
-        let public_key = public_key
-            .map(|bytes| PublicKey::new(workload.graph.curve, bytes))
-            .transpose()?;
+            .map(|(place, output)| (self.workload.show)(place, output));
         let report = Report {
             subject: self.subject.clone(),
             runs: self.runs,
             checked: true,
-            outputs,
+            is_randomized: self.workload.is_randomized,
+            outputs: outputs.collect(),
             figures,
         };
-        Ok((
-            report,
-            public_key.map(|public_key| Signed {
-                public_key,
-                signature: first.concat(),
-            }),
-        ))
+        let signed = first
+            .split_last()
+            .filter(|_| self.signs())
+            .and_then(|(signature, before)| {
+                Some(self.signed(before.first().or(key.public.first())?, signature))
+            });
+        Ok((report, signed.transpose()?))
+    }
+
+    /// ECDSA's signature is put into DER, as `sign` writes it.
+    fn signed(&self, public_key: &[u8], signature: &[u8]) -> Result<Signed> {
+        let ecdsa = ecdsa::Signature::from_bytes(signature);
+        Ok(Signed {
+            public_key: PublicKey::new(self.workload.graph.curve, public_key)?,
+            signature: ecdsa.map_or(signature.into(), |ecdsa| ecdsa_to_der([ecdsa.r, ecdsa.s])),
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use quorate_engine::{Conditions, Cost, Options, Plan};
+use quorate_engine::{Conditions, Cost, Counts, Options, Plan};
 use quorate_runtime::{Result, refuse};
 use serde::Serialize;
 
@@ -23,6 +23,7 @@ pub struct Forecast {
     total_ms: f64,
     and_gates: usize,
     and_depth: usize,
+    counts: Counts,
     /// `None` past 2^64 bytes.
     memory_mb: Option<f64>,
     spans: Spans,
@@ -77,6 +78,7 @@ impl Experiment {
             total_ms: milliseconds(prediction.time()),
             and_gates: summary.and_gates,
             and_depth: summary.and_depth,
+            counts: summary.counts,
             memory_mb: mebibytes(
                 [Some(plan.memory() as u64).filter(|&bytes| bytes < u64::MAX)].into_iter(),
             ),
@@ -110,10 +112,7 @@ impl fmt::Display for Forecast {
         )?;
         writeln!(f, "{}", text::table(text::parts(total, &self.spans)))?;
         text::links(f, &self.links)?;
-        writeln!(
-            f,
-            "\n{and_gates} ANDs a request, at depth {and_depth} online"
-        )?;
+        text::counts(f, *and_gates, *and_depth, self.counts)?;
         if let Some(memory) = self.memory_mb {
             writeln!(
                 f,

@@ -1,4 +1,5 @@
-//! Times the GGM PRF as its paper does: a key, and then a hundred outputs in counter mode, on one core.
+//! Times the GGM PRF as its paper does, on one core: a key and then a hundred outputs in counter mode; and a key and then
+//! one output from the root.
 
 use std::fmt;
 use std::hint::black_box;
@@ -28,6 +29,9 @@ pub struct Speed {
     samples: Samples,
     output_bytes: usize,
     cycles_per_byte: Option<f64>,
+    from_root_ms: f64,
+    from_root_cycles: Option<f64>,
+    from_root_cycles_per_byte: Option<f64>,
 }
 
 /// The medians of so many `runs`. The last output of each must be the one that the definition gives.
@@ -36,37 +40,31 @@ pub fn measure(variant: Variant, runs: usize) -> Result<Speed> {
         refuse!("--runs is at least 1");
     }
     let prf = || Prf::new(variant, black_box(&[7; KEY_BYTES])).map_err(Error::input);
+    let last_input = (OUTPUTS as u128 - 1).to_be_bytes();
     let expected = prf()?
-        .evaluate_by_definition(&(OUTPUTS as u128 - 1).to_be_bytes())
+        .evaluate_by_definition(&last_input)
         .map_err(Error::input)?;
     // The public matrix is laid out on first use, which the paper does not time either.
     black_box(prf()?.evaluate(&[0; INPUT_BYTES]).map_err(Error::input)?);
 
-    let mut times = Vec::new();
-    let mut cycles = Vec::new();
-    for _ in 0..runs {
-        let start = Instant::now();
-        let first = quorate_simd::cycles();
-        let last = prf()?
+    let (times, cycles) = timed(runs, &expected, || {
+        Ok(prf()?
             .count_from(&[0; INPUT_BYTES])
             .map_err(Error::input)?
             .take(OUTPUTS)
             .map(black_box)
-            .last();
-        cycles.extend(
-            quorate_simd::cycles()
-                .zip(first)
-                .map(|(last, first)| last.saturating_sub(first)),
-        );
-        times.push(milliseconds(start.elapsed()));
-        if last.as_ref() != Some(&expected) {
-            return Err(Error::failed_check(
-                "an output differs from the schoolbook's",
-            ));
-        }
-    }
-    cycles.sort();
+            .last())
+    })?;
+    let (root_times, root_cycles) = timed(runs, &expected, || {
+        prf()?
+            .evaluate(black_box(&last_input))
+            .map(Some)
+            .map_err(Error::input)
+    })?;
     let output_bytes = OUTPUTS * expected.len();
+    let per_byte = |cycles: Option<f64>, bytes: usize| {
+        cycles.map(|cycles| (100.0 * cycles / bytes as f64).round() / 100.0)
+    };
     Ok(Speed {
         program: "ggm",
         variant: variant.into(),
@@ -79,10 +77,38 @@ pub fn measure(variant: Variant, runs: usize) -> Result<Speed> {
             online: times,
         },
         output_bytes,
-        cycles_per_byte: cycles
-            .get(runs / 2)
-            .map(|&cycles| (100.0 * cycles as f64 / output_bytes as f64).round() / 100.0),
+        cycles_per_byte: per_byte(cycles, output_bytes),
+        from_root_ms: median(root_times).unwrap_or_default(),
+        from_root_cycles: root_cycles,
+        from_root_cycles_per_byte: per_byte(root_cycles, expected.len()),
     })
+}
+
+/// The milliseconds of so many `runs` of `work`, which must give what is `expected`, and their median in cycles.
+fn timed(
+    runs: usize,
+    expected: &[u8],
+    work: impl Fn() -> Result<Option<Vec<u8>>>,
+) -> Result<(Vec<f64>, Option<f64>)> {
+    let mut times = Vec::new();
+    let mut cycles = Vec::new();
+    for _ in 0..runs {
+        let start = Instant::now();
+        let first = quorate_simd::cycles();
+        let output = work()?;
+        cycles.extend(
+            quorate_simd::cycles()
+                .zip(first)
+                .map(|(last, first)| last.saturating_sub(first) as f64),
+        );
+        times.push(milliseconds(start.elapsed()));
+        if output.as_deref() != Some(expected) {
+            return Err(Error::failed_check(
+                "an output differs from the schoolbook's",
+            ));
+        }
+    }
+    Ok((times, median(cycles)))
 }
 
 impl fmt::Display for Speed {
@@ -108,9 +134,14 @@ impl fmt::Display for Speed {
         self.cycles_per_byte
             .iter()
             .try_for_each(|cycles| writeln!(f, "{cycles} cycles a byte"))?;
+        write!(f, "one output from the root: {} ms", self.from_root_ms)?;
+        if let Some((cycles, per_byte)) = self.from_root_cycles.zip(self.from_root_cycles_per_byte)
+        {
+            write!(f, ", {cycles:.0} cycles, {per_byte} a byte")?;
+        }
         writeln!(
             f,
-            "checked: the last output of each run equals the schoolbook's"
+            "\nchecked: the last output of each run equals the schoolbook's"
         )
     }
 }

@@ -1,6 +1,7 @@
 //! `quorate run`, `cost`, `emit` and sweeps. An [`Experiment`] runs any program of a registry on a throwaway key,
 //! compares every result with the clear reference, and reports the cost.
 
+pub mod clear;
 mod experiment;
 mod forecast;
 pub mod ggm;

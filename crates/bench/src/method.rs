@@ -9,6 +9,7 @@ use quorate_dsl::graph::Op;
 use quorate_dsl::{Arguments, Description, Form, Graph};
 use quorate_engine::{Options, Summary};
 use quorate_net::Network;
+use quorate_programs::Protocol;
 use quorate_runtime::Host;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -21,6 +22,9 @@ pub struct Subject {
     parameters: Map<String, Value>,
     access: String,
     pub batch: usize,
+    /// The program with its variant and protocol, in words.
+    #[serde(skip)]
+    title: String,
 }
 
 #[derive(Serialize)]
@@ -89,11 +93,29 @@ impl Subject {
             let value = match parameter.form {
                 Form::Text => arguments.get::<String>(parameter).ok().flatten().into(),
                 Form::Number => arguments.get::<u64>(parameter).ok().flatten().into(),
+                Form::Switch => arguments.get::<bool>(parameter).ok().flatten().into(),
                 Form::File | Form::Private => return None,
             };
             Some((parameter.name.replace('-', "_"), value))
         });
+        let own = programs
+            .iter()
+            .filter(|program| program.name == arguments.program);
+        let variant = own
+            .flat_map(|program| program.parameters)
+            .find(|parameter| parameter.form == Form::Text);
+        let variant = variant.and_then(|&parameter| arguments.get::<String>(parameter).ok()?);
+        let is_papers = matches!(
+            arguments.get(Protocol::PARAMETER),
+            Ok(Some(Protocol::Paper))
+        );
+        let words = [
+            Some(&arguments.program[..]),
+            variant.as_deref(),
+            is_papers.then_some("by its paper's protocol"),
+        ];
         Self {
+            title: words.iter().flatten().join(" "),
             program: arguments.program.clone(),
             parameters: parameters.collect(),
             access: access.to_string(),
@@ -139,18 +161,7 @@ impl Method {
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let variant = self
-            .parameters
-            .values()
-            .find_map(Value::as_str)
-            .map(|name| format!(" {name}"));
-        write!(
-            f,
-            "{}{} on ({})",
-            self.program,
-            variant.unwrap_or_default(),
-            self.access
-        )
+        write!(f, "{} on ({})", self.title, self.access)
     }
 }
 

@@ -44,16 +44,16 @@ impl Experiment {
         };
 
         let mut meters = Vec::new();
-        let mut results = Vec::new();
+        let mut checked = Vec::new();
         for run in 0..self.runs.saturating_add(self.warm_up) {
             starting(run);
             let mut measured = parties.measure(options, network, &|party| {
                 self.measurement(None, &secrets[party], &requests)
             })?;
             let outputs = open_all(&layout, &self.workload.graph, &measured)?;
-            // Every run should give the same, so each distinct result is kept once.
-            if !results.contains(&outputs) {
-                results.push(outputs);
+            if outputs != checked {
+                self.check_outputs(&key, &outputs)?;
+                checked = outputs;
             }
             measured
                 .iter_mut()
@@ -61,7 +61,11 @@ impl Experiment {
             meters.extend((run >= self.warm_up).then_some(measured));
         }
         let method = Method::new(&self.workload.graph, options, network, meters[0][0].summary);
-        self.conclude(&key, &results, figures(method.on(hosts), clocks, &meters))
+        self.conclude(
+            &key,
+            &checked[0],
+            figures(method.on(hosts), clocks, &meters),
+        )
     }
 
     fn measurement(
@@ -87,6 +91,7 @@ impl Experiment {
     ) -> Result<(WholeKey, Vec<Vec<Share>>)> {
         let options = Options {
             engine: Some(Engine::default()),
+            conversion: None,
             ..options
         };
         let mut key = WholeKey::default();

@@ -56,6 +56,7 @@ pub fn figures(method: Method, clocks: Clocks, runs: &[Vec<Measured>]) -> Figure
         },
         and_gates: summary.and_gates,
         and_depth: summary.and_depth,
+        counts: summary.counts,
         peak_rss_mb: mebibytes(runs.iter().flatten().map(|measure| measure.peak_rss_bytes)),
         spans: spans().unique_by(|&(name, _)| name).map(span).collect(),
         links: Some(Link::all(runs[0].len(), |from, to| {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
+use quorate_engine::Counts;
 use serde::Serialize;
 
 use crate::method::{Method, Subject};
@@ -17,6 +18,8 @@ pub struct Report {
     pub(crate) subject: Subject,
     pub(crate) runs: usize,
     pub(crate) checked: bool,
+    #[serde(skip)]
+    pub(crate) is_randomized: bool,
     pub(crate) outputs: Vec<String>,
     #[serde(flatten)]
     pub(crate) figures: Figures,
@@ -34,6 +37,7 @@ pub struct Figures {
     pub samples: Samples,
     pub and_gates: usize,
     pub and_depth: usize,
+    pub counts: Counts,
     pub peak_rss_mb: Option<f64>,
     pub spans: Spans,
     pub links: Option<Vec<Link>>,
@@ -152,10 +156,7 @@ impl fmt::Display for Report {
         text::statistics(f, &figures.samples)?;
         text::links(f, figures.links.as_deref().unwrap_or_default())?;
 
-        writeln!(
-            f,
-            "\n{and_gates} ANDs a request, at depth {and_depth} online"
-        )?;
+        text::counts(f, *and_gates, *and_depth, figures.counts)?;
         if let Some((offline, online)) = total.offline_ms.zip(total.online_ms) {
             writeln!(
                 f,
@@ -169,6 +170,14 @@ impl fmt::Display for Report {
         self.outputs
             .iter()
             .try_for_each(|output| writeln!(f, "output {output}"))?;
-        writeln!(f, "checked: every result equals the clear reference")
+        writeln!(
+            f,
+            "checked: every result {}",
+            if self.is_randomized {
+                "passes the clear reference's test"
+            } else {
+                "equals the clear reference"
+            }
+        )
     }
 }

@@ -241,6 +241,7 @@ impl Experiment {
             goal: job.goal,
             and_gates,
             and_depth,
+            counts: compiled.counts(),
         };
         let graph = &self.workload.graph;
         let mut method = Method::new(graph, options, &Network::default(), summary).on(hosts);
@@ -268,6 +269,7 @@ impl Experiment {
             },
             and_gates,
             and_depth,
+            counts: summary.counts,
             peak_rss_mb: mebibytes(outcomes.iter().map(|outcome| outcome.peak_rss_bytes)),
             spans: compiled
                 .spans
@@ -285,10 +287,9 @@ impl Experiment {
             public: outcomes[0].setup.clone(),
             secrets: outcomes[0].secrets.clone(),
         };
-        self.conclude(
-            &key,
-            &results.chunks(self.batch).map(Vec::from).collect_vec(),
-            figures,
-        )
+        for run in results.chunks(self.batch) {
+            self.check_outputs(&key, run)?;
+        }
+        self.conclude(&key, &results[0], figures)
     }
 }

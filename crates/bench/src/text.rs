@@ -3,6 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
+use quorate_engine::Counts;
 use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Padding, Style};
@@ -101,4 +102,33 @@ pub fn links(f: &mut fmt::Formatter<'_>, links: &[Link]) -> fmt::Result {
         table.push_record(row);
     }
     writeln!(f, "\n{}", aligned(table))
+}
+
+/// The operations of a request, without the kinds of which it has none.
+pub fn counts(
+    f: &mut fmt::Formatter<'_>,
+    and_gates: usize,
+    and_depth: usize,
+    counts: Counts,
+) -> fmt::Result {
+    writeln!(f)?;
+    if and_gates > 0 {
+        writeln!(f, "{and_gates} ANDs a request, at depth {and_depth} online")?;
+    }
+    let kinds = [
+        ("products of scalars", counts.products),
+        ("openings", counts.openings),
+        ("triples", counts.triples),
+        ("squares", counts.squares),
+        ("random bits", counts.random_bits),
+        ("daBits", counts.dabits),
+    ];
+    let used = kinds.iter().filter(|(_, count)| *count > 0);
+    match used
+        .map(|(name, count)| format!("{name} {count}"))
+        .join(", ")
+    {
+        list if list.is_empty() => Ok(()),
+        list => writeln!(f, "in a request: {list}"),
+    }
 }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -29,6 +30,8 @@ pub enum Form {
     Text,
     /// A whole number.
     Number,
+    /// Nothing: it is given or not, and is `true` or `false` in a report. `--NAME=false` is the same as leaving it out.
+    Switch,
     /// The path of a file, which is given without a flag and is not reported. A program has at most one.
     File,
     /// Text, any number of times, that stands for secret inputs. As an argument it reaches no party and no report.
@@ -119,6 +122,26 @@ impl Arguments {
         let value = self.get(parameter)?.unwrap_or(default);
         self.set(parameter.name, value.to_string());
         Ok(value)
+    }
+
+    /// The same for a number, which is refused outside its `range`.
+    pub fn get_within(
+        &mut self,
+        parameter: Parameter,
+        default: usize,
+        range: RangeInclusive<usize>,
+    ) -> Result<usize, ArgumentError> {
+        let value = self
+            .get_or(parameter, default)
+            .ok()
+            .filter(|value| range.contains(value));
+        value.ok_or_else(|| {
+            parameter.refuse(format!(
+                "it is a number from {} to {}",
+                range.start(),
+                range.end()
+            ))
+        })
     }
 
     /// What `read` keeps of the file, if one was given. It may stream a large file and keep a digest.

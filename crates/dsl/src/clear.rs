@@ -6,7 +6,7 @@ use itertools::Itertools;
 use quorate_algebra::{Field, Ring, with_field};
 use quorate_circuits::{Goal, bits};
 
-use crate::graph::{Graph, HostFailed, Kind, Node, Op, Source, block, weights};
+use crate::graph::{EDABIT_CARRIES, Graph, HostFailed, Kind, Node, Op, Source, block, weights};
 
 /// Why a graph gave no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -57,6 +57,8 @@ fn evaluate<F: Field>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<
         let padded = [bytes, &vec![0; len.div_ceil(8)]].concat();
         bits::pack((0..len).map(|index| bits::get(&padded, index)))
     };
+    let random_bits = |len: usize| low_bits(&random(len.div_ceil(8)), len);
+    let in_both_domains = |bits: Vec<u8>| [&bits[..], &F::reduce(&bits).to_integer()].concat();
     let gather = |sources: &[Source]| {
         bits::pack(sources.iter().map(|source| match *source {
             Source::Constant(value) => value.into(),
@@ -70,9 +72,13 @@ fn evaluate<F: Field>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<
         }
         Op::Random => match node.kind {
             Kind::Scalars(_) => F::reduce(&random(2 * F::BYTES)).to_integer(),
-            Kind::Bits(len) => low_bits(&random(len.div_ceil(8)), len),
+            Kind::Bits(len) => random_bits(len),
             words => random(words.bytes(graph.curve)),
         },
+        &Op::RandomInteger { bits, .. } => F::reduce(&random_bits(bits)).to_integer(),
+        &Op::Bit(index) => F::small(bits::get(args[0], index).into()).to_integer(),
+        Op::DaBit => in_both_domains(random_bits(1)),
+        &Op::EdaBit(len) => in_both_domains(low_bits(&random_bits(len), len + EDABIT_CARRIES)),
         Op::Host(host) => host.call(args, node.kind)?,
         Op::Constant(value) => F::reduce(&value.to_bytes_le()).to_integer(),
         Op::Reduce | Op::ToScalar => scalar(0).to_integer(),
@@ -111,6 +117,7 @@ fn evaluate<F: Field>(graph: &Graph, node: &Node, args: &[&[u8]]) -> Result<Vec<
                     .iter()
                     .map(|kind| kind.bytes(graph.curve))
                     .sum(),
+                Op::DaBit | Op::EdaBit(_) => index * (args[0].len() - len),
                 _ => index * len,
             };
             args[0][start..start + len].to_vec()

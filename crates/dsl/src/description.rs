@@ -31,7 +31,7 @@ impl Arguments {
 
 type Sampler = dyn Fn(usize) -> Named + Send + Sync;
 type Formatter = dyn Fn(usize, &[u8]) -> String + Send + Sync;
-type Reference = dyn Fn(&Named) -> Vec<Vec<u8>> + Send + Sync;
+type Judge = dyn Fn(&Named, &[Vec<u8>]) -> bool + Send + Sync;
 
 /// A program with its parameters fixed, ready to be measured on a throwaway key.
 pub struct Workload {
@@ -46,8 +46,10 @@ pub struct Workload {
     pub inputs: Box<Sampler>,
     /// Whether all the requests have the same `inputs`, so that they are shared once.
     pub same_inputs: bool,
-    /// The right outputs, from the whole key, the inputs and the fields.
-    pub reference: Box<Reference>,
+    /// Whether some outputs are right for the whole key, the inputs and the fields.
+    pub judge: Box<Judge>,
+    /// Whether a request has many right outputs.
+    pub is_randomized: bool,
     /// Why the workload can be planned but not run, such as for lack of its inputs.
     pub incomplete: Option<ArgumentError>,
     /// What its user should know.
@@ -59,10 +61,21 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// `graph` on a uniform key, for requests without fields or inputs.
+    /// `graph` on a uniform key, for requests without fields or inputs. `reference` gives the right outputs.
     pub fn new(
         graph: Graph,
         reference: impl Fn(&Named) -> Vec<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            is_randomized: false,
+            ..Self::randomized(graph, move |inputs, outputs| reference(inputs) == outputs)
+        }
+    }
+
+    /// The same for a graph whose outputs depend on fresh randomness, so that they can only be tested.
+    pub fn randomized(
+        graph: Graph,
+        judge: impl Fn(&Named, &[Vec<u8>]) -> bool + Send + Sync + 'static,
     ) -> Self {
         let key = graph
             .secret_inputs()
@@ -89,7 +102,8 @@ impl Workload {
             fields: Box::new(|_| Named::default()),
             inputs: Box::new(|_| Named::default()),
             same_inputs: false,
-            reference: Box::new(reference),
+            judge: Box::new(judge),
+            is_randomized: true,
             incomplete: None,
             warning: None,
             hint: None,
@@ -124,8 +138,14 @@ impl Workload {
             .expect("a workload fills every input of its graph")
     }
 
-    /// Its right outputs, from the `public` outputs and the `secrets` of key generation.
-    pub fn expected(&self, public: &[Vec<u8>], secrets: &[Vec<u8>], number: usize) -> Vec<Vec<u8>> {
+    /// Whether these are right `outputs` for it, given the `public` outputs and the `secrets` of key generation.
+    pub fn accepts(
+        &self,
+        public: &[Vec<u8>],
+        secrets: &[Vec<u8>],
+        number: usize,
+        outputs: &[Vec<u8>],
+    ) -> bool {
         let key = Named::zip(&self.graph.secret_names(true), secrets.iter().cloned());
         let all = [
             key,
@@ -133,6 +153,7 @@ impl Workload {
             (self.fields)(number),
             self.public_key(public),
         ];
-        (self.reference)(&all.into_iter().flat_map(|values| values.0).collect())
+        let inputs = all.into_iter().flat_map(|values| values.0).collect();
+        outputs.len() == self.graph.outputs.len() && (self.judge)(&inputs, outputs)
     }
 }

@@ -32,6 +32,9 @@ pub struct Graph {
     pub outputs: Vec<NodeId>,
     /// What the host functions depend on besides their arguments.
     pub(crate) parameters: Vec<crate::Digest>,
+    /// Whether its conversions use daBits, unless the user chooses. The parties agree on the choice that results.
+    #[serde(skip)]
+    pub prefers_dabits: bool,
 }
 
 impl Graph {
@@ -178,7 +181,7 @@ pub enum Kind {
     Scalars(usize),
     /// So many secret integers modulo 2^32.
     Words(usize),
-    /// The several results of an [`Op::Repeat`].
+    /// The several results of an [`Op::Repeat`], an [`Op::DaBit`] or an [`Op::EdaBit`].
     Tuple,
 }
 
@@ -272,7 +275,7 @@ pub enum Op {
         /// The bits in a weight. Each is the low bits of the next whole bytes, little-endian.
         weight_bits: usize,
     },
-    /// One element of a vector of scalars, or one result of an [`Op::Repeat`].
+    /// One element of a vector of scalars, or one part of a [`Kind::Tuple`].
     Pick(usize),
     /// These bits, side by side.
     Pack(Vec<Source>),
@@ -313,7 +316,23 @@ pub enum Op {
     },
     /// The same secret, as an output that is opened to this party alone.
     OutputTo(usize),
+    /// A secret scalar whose low `bits` are shared random bits, which are drawn as scalars.
+    RandomInteger {
+        /// The number of those bits.
+        bits: usize,
+        /// The bits of a value that it must hide statistically. The back end widens it if it is too short for that.
+        hides: Option<usize>,
+    },
+    /// This bit of a public scalar's least residue, as a public scalar.
+    Bit(usize),
+    /// A fresh uniform bit, and then the same bit as a scalar.
+    DaBit,
+    /// A fresh integer with so many bits of randomness or more: as bits, with [`EDABIT_CARRIES`] more, and then as a scalar.
+    EdaBit(usize),
 }
+
+/// An edaBit is a sum of up to 256 components, which carries into so many bits.
+pub const EDABIT_CARRIES: usize = 8;
 
 impl Op {
     /// The party that gives this input, or gets this output.
@@ -326,7 +345,10 @@ impl Op {
 
     /// Whether it passes between bits and scalars or words.
     pub fn converts(&self) -> bool {
-        matches!(self, Self::ToScalar | Self::ToBits { .. } | Self::WordBits)
+        matches!(
+            self,
+            Self::ToScalar | Self::ToBits { .. } | Self::WordBits | Self::DaBit | Self::EdaBit(_)
+        )
     }
 }
 

@@ -19,6 +19,7 @@ mod arguments;
 mod bits;
 mod bytes;
 pub mod clear;
+mod correlations;
 mod description;
 pub mod graph;
 mod integers;

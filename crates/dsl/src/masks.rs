@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use num_bigint::BigUint;
 
 use crate::graph::{Graph, Kind, NodeId, Op};
-use crate::{Program, Public, Scalar};
+use crate::{Bits, Bytes, Program, Public, Scalar, Value};
 
 /// A fresh uniform scalar, to be subtracted from one value.
 pub struct Mask<'p>(Scalar<'p>);
@@ -56,12 +56,20 @@ impl Program {
     /// A new multiplicative mask, and its Legendre symbol: a random square, times a non-square if a random
     /// bit is clear. This is Figure 7 of Grassi, Rechberger, Rotaru, Scholl and Smart.
     pub fn factor_with_symbol(&self) -> (Factor<'_>, Scalar<'_>) {
+        self.twisted_square(self.random_bits(1).to_scalar())
+    }
+
+    /// The same with a [`Program::random_bit`], as in that figure. It takes a square root where the other takes a conversion.
+    pub fn factor_with_drawn_symbol(&self) -> (Factor<'_>, Scalar<'_>) {
+        self.twisted_square(self.random_bit())
+    }
+
+    fn twisted_square<'p>(&'p self, bit: Scalar<'p>) -> (Factor<'p>, Scalar<'p>) {
         let order = self.curve().order();
         let non_square = (2u8..)
             .find(|&small| BigUint::from(small).modpow(&(&order >> 1), &order) != 1u8.into())
             .expect("half of all scalars are no squares");
         let root = self.random_scalar();
-        let bit = self.random_bits(1).to_scalar();
         let twist = self.constant(non_square) - self.constant(non_square - 1) * bit;
         (
             Factor {
@@ -185,6 +193,22 @@ impl<'p> From<Scalar<'p>> for Combination<'p> {
             constant: value.program().constant(0u8),
             terms: vec![(value.program().constant(1u8), value)],
         }
+    }
+}
+
+impl<'p> Bits<'p> {
+    /// Opens the XOR of these bits and fresh uniform ones, and gives those too.
+    pub fn open_masked(&self) -> (Bytes<'p>, Self) {
+        let program = self.program();
+        let random = program.random(Kind::Bits(self.len()));
+        let mask = Self::of(random);
+        let kind = Kind::Bytes(Some(self.len().div_ceil(8)));
+        let opened = self
+            .xor(&mask)
+            .handle()
+            .then(Op::Reveal { masked: true }, kind);
+        program.masks.borrow_mut().push([random.id, opened.id]);
+        (Bytes(opened), mask)
     }
 }
 

@@ -86,6 +86,7 @@ impl Program {
             fields: 0,
             outputs: Vec::new(),
             parameters: Vec::new(),
+            prefers_dabits: false,
         };
         let program = Self {
             graph: graph.into(),

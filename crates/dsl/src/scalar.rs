@@ -48,6 +48,15 @@ impl<'p> Public<'p> {
         self.pow(self.0.program.curve().order() >> 1)
     }
 
+    /// One bit of the least residue: 0 or 1.
+    pub fn bit(self, index: usize) -> Self {
+        assert!(
+            index < 8 * self.0.program.curve().scalar_bytes(),
+            "a scalar has that bit"
+        );
+        Self(self.0.then(Op::Bit(index), Kind::Public))
+    }
+
     /// The least residue, little-endian.
     pub fn to_bytes(self) -> Bytes<'p> {
         Bytes(self.0.then(

@@ -35,7 +35,7 @@ pub use choices::{Conversion, Route, Sharing, Verification};
 pub use engines::{Engine, Options, ScaleEngine, Summary};
 pub use error::{Check, Error, Unusable};
 pub use meter::{Cost, Costs, PhaseCosts, SpanCost, SpanCosts};
-pub use plan::Plan;
+pub use plan::{Counts, Plan};
 pub use run::{Output, Request};
 pub use session::{Job, Session};
 pub use sharing::{Handover, Resharing, Share, Wiped};

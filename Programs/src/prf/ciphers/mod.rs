@@ -4,6 +4,7 @@
 mod ciminion;
 mod hydra;
 
+use std::iter::zip;
 use std::sync::LazyLock;
 
 use num_bigint::BigUint;
@@ -23,7 +24,7 @@ pub(super) enum Cipher {
     HadesMimc,
     Hydra,
     Mimc,
-    Rescue,
+    Rescue { width: usize, rounds: usize },
 }
 
 impl Cipher {
@@ -32,20 +33,23 @@ impl Cipher {
         match self {
             Self::Ciminion => [2, 1],
             Self::Gmimc => [1, 2],
-            Self::HadesMimc | Self::Rescue => [2, 2],
+            Self::HadesMimc => [2, 2],
+            Self::Rescue { width, .. } => [width; 2],
             Self::Hydra => [4, 1],
             Self::Mimc => [1, 1],
         }
     }
 
-    pub fn evaluate<E: Element>(self, key: &[E], input: &[E]) -> [E; 2] {
+    pub fn evaluate<E: Element>(self, key: &[E], input: &[E]) -> Vec<E> {
         match self {
-            Self::Ciminion => ciminion::keystream(array(key), input[0]),
-            Self::Gmimc => gmimc(key[0], array(input)),
-            Self::HadesMimc => hades_mimc(array(key), array(input)),
-            Self::Hydra => hydra::keystream(array(key), input[0]),
-            Self::Mimc => [0u8, 1].map(|counter| mimc(key[0], input[0].shifted(&counter.into()))),
-            Self::Rescue => rescue(array(key), array(input)),
+            Self::Ciminion => ciminion::keystream(array(key), input[0]).into(),
+            Self::Gmimc => gmimc(key[0], array(input)).into(),
+            Self::HadesMimc => hades_mimc(key.into(), input.into()),
+            Self::Hydra => hydra::keystream(array(key), input[0]).into(),
+            Self::Mimc => [0u8, 1]
+                .map(|counter| mimc(key[0], input[0].shifted(&counter.into())))
+                .into(),
+            Self::Rescue { rounds, .. } => rescue(key, input, rounds),
         }
     }
 }
@@ -75,55 +79,78 @@ fn gmimc<E: Element>(key: E, block: [E; 2]) -> [E; 2] {
     [left, right]
 }
 
-/// The matrices of the state and of the key schedule, and the round constants.
-type Network = [Vec<[BigUint; 2]>; 3];
+/// A substitution-permutation network with a key schedule.
+struct Network {
+    matrix: Vec<Vec<BigUint>>,
+    key_matrix: Vec<Vec<BigUint>>,
+    constants: Vec<Vec<BigUint>>,
+}
 
-fn network(label: &str, rows: usize) -> Network {
-    let mut constants = Constants::new(label, FIELD);
-    [constants.cauchy(), constants.cauchy(), constants.rows(rows)]
+impl Network {
+    fn new(label: &str, width: usize, rows: usize) -> Self {
+        let mut constants = Constants::new(label, FIELD);
+        Self {
+            matrix: constants.cauchy(width),
+            key_matrix: constants.cauchy(width),
+            constants: (0..rows).map(|_| constants.row(width)).collect(),
+        }
+    }
+
+    /// One step of the affine part of the key schedule.
+    fn next<E: Element>(&self, key: &[E], constants: &[BigUint]) -> Vec<E> {
+        zip(multiply(&self.key_matrix, key), constants)
+            .map(|(x, constant)| x.shifted(constant))
+            .collect()
+    }
+}
+
+fn sum<E: Element>(a: &[E], b: &[E]) -> Vec<E> {
+    zip(a, b).map(|(&a, &b)| a + b).collect()
 }
 
 /// Grassi, Lüftenegger, Rechberger, Rotaru and Schofnegger, *On a Generalization of Substitution-Permutation
 /// Networks: The HADES Design Strategy*: 150 rounds with one S-box, between three full rounds at each end.
-fn hades_mimc<E: Element>(mut key: [E; 2], mut state: [E; 2]) -> [E; 2] {
-    static NETWORK: LazyLock<Network> = LazyLock::new(|| network("HadesMimc", 156));
-    let [matrix, key_matrix, constants] = &*NETWORK;
-    for (round, constants) in constants.iter().enumerate() {
-        let [first, mut second] = add(state, key);
+fn hades_mimc<E: Element>(mut key: Vec<E>, mut state: Vec<E>) -> Vec<E> {
+    static NETWORK: LazyLock<Network> = LazyLock::new(|| Network::new("HadesMimc", 2, 156));
+    for (round, constants) in NETWORK.constants.iter().enumerate() {
+        let [first, mut second] = array(&sum(&state, &key));
         if !(3..153).contains(&round) {
             second = second.power(DEGREE);
         }
-        state = multiply(matrix, [first.power(DEGREE), second]);
-        key = shift(multiply(key_matrix, key), constants);
+        state = multiply(&NETWORK.matrix, &[first.power(DEGREE), second]);
+        key = NETWORK.next(&key, constants);
     }
-    add(state, key)
+    sum(&state, &key)
 }
 
-/// Aly, Ashur, Ben-Sasson, Dhooghe and Szepieniec's block cipher, in 24 rounds of two steps. Its key schedule is itself.
-fn rescue<E: Element>(key: [E; 2], block: [E; 2]) -> [E; 2] {
-    static NETWORK: LazyLock<Network> = LazyLock::new(|| network("Rescue", 2 * 24 + 1));
+/// Aly, Ashur, Ben-Sasson, Dhooghe and Szepieniec's block cipher, in so many `rounds` of two steps. Its key schedule is itself.
+fn rescue<E: Element>(key: &[E], block: &[E], rounds: usize) -> Vec<E> {
     static ROOT: LazyLock<BigUint> = LazyLock::new(|| {
         BigUint::from(DEGREE)
             .modinv(&(FIELD.order() - 1u8))
             .expect("the power permutes")
     });
-    let [matrix, key_matrix, constants] = &*NETWORK;
-    let mut injection = constants[0]
-        .each_ref()
-        .map(|constant| key[0].beside(constant));
-    let mut key = add(key, injection);
-    let mut state = add(block, key);
-    for (step, constants) in constants[1..].iter().enumerate() {
-        let sbox = |x: E| {
+    let network = Network::new("Rescue", key.len(), 2 * rounds + 1);
+    let mut injection = Vec::from_iter(
+        network.constants[0]
+            .iter()
+            .map(|constant| key[0].beside(constant)),
+    );
+    let mut key = sum(key, &injection);
+    let mut state = sum(block, &key);
+    for (step, constants) in network.constants[1..].iter().enumerate() {
+        let sbox = |&x: &E| {
             if step % 2 == 0 {
                 x.root(DEGREE, &ROOT)
             } else {
                 x.power(DEGREE)
             }
         };
-        injection = shift(multiply(key_matrix, injection), constants);
-        key = add(multiply(matrix, key.map(sbox)), injection);
-        state = add(multiply(matrix, state.map(sbox)), key);
+        let layer =
+            |state: &[E]| multiply(&network.matrix, &Vec::from_iter(state.iter().map(sbox)));
+        injection = network.next(&injection, constants);
+        key = sum(&layer(&key), &injection);
+        state = sum(&layer(&state), &key);
     }
     state
 }

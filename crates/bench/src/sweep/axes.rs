@@ -49,12 +49,12 @@ impl Sweep {
         programs: &[Description],
         line: &mut impl CommandLine,
     ) -> Result<Self> {
-        let mut axes = Axes::parse(words)?;
         let parameters = programs
             .iter()
             .flat_map(|program| program.parameters)
             .copied()
             .collect_vec();
+        let mut axes = Axes::parse(words, &parameters)?;
         // The script has given the hosts to GNU parallel, and every cell gives JSON.
         let [out, papers, _, _] =
             ["out", "papers", "sshlogin", "json"].map(|flag| axes.take(flag).pop());
@@ -125,7 +125,12 @@ fn possible(cells: Vec<Cell>, line: &mut impl CommandLine) -> (Vec<Cell>, Vec<(C
 }
 
 impl Axes {
-    fn parse(words: &[String]) -> Result<Self> {
+    fn parse(words: &[String], parameters: &[Parameter]) -> Result<Self> {
+        let is_switch = |flag: &str| {
+            parameters
+                .iter()
+                .any(|parameter| parameter.name == flag && parameter.form == Form::Switch)
+        };
         let mut axes = Self::default();
         let mut words = words.iter();
         while let Some(word) = words.next() {
@@ -138,6 +143,7 @@ impl Axes {
                 Some(Err(switch @ ("papers" | "quick" | "json" | "predict"))) => {
                     axes.add(switch, "")
                 }
+                Some(Err(flag)) if is_switch(flag) => axes.add(flag, "true"),
                 Some(Err(flag)) => axes.add(
                     flag,
                     words

@@ -98,10 +98,10 @@ impl Sweep {
     /// The main table comes first.
     fn pages(&self, rows: &[Row]) -> Result<Vec<Page>> {
         let names = Names::new(rows, &self.parameters);
-        let mut pages = Vec::from(match &self.papers {
-            Some(scope) => scope.tables(rows),
-            None => summary::tables(rows, &names, &self.fields),
-        });
+        let mut pages = match &self.papers {
+            Some(scope) => scope.pages(rows)?,
+            None => summary::tables(rows, &names, &self.fields).into(),
+        };
         pages.push(("results.csv".into(), csv::results(rows)?));
         pages.push(("spans.csv".into(), csv::spans(rows, &names)?));
         if self.papers.is_none() {

@@ -8,7 +8,7 @@
 //! | `axes`, `cell` | from a command line to its cells, and one turn of a cell |
 //! | `journal`, `row`, `collect` | the stored outcomes, a cell's outcomes as one report, and the files that a sweep writes |
 //! | `names` | what the cells are called in tables and plots |
-//! | `csv`, `summary`, `papers`, `grid` | the tables, and their Markdown and LaTeX |
+//! | `csv`, `summary`, `papers`, `grid` | the tables with the verdicts on the papers' claims, and their Markdown and LaTeX |
 //! | `plots`, `chart` | the plots, and their SVG |
 
 mod axes;

@@ -53,6 +53,23 @@ impl<'a> Row<'a> {
         self.result.as_ref().unwrap_or(&Value::Null)
     }
 
+    /// What each run gave for `field`, or else each turn.
+    pub fn samples(&self, field: &str) -> Vec<f64> {
+        let times = TIMES.into_iter().zip(Samples::of([self.report()]).lists());
+        let samples = times
+            .filter(|&(name, _)| name == field)
+            .flat_map(|(_, samples)| samples)
+            .collect_vec();
+        if samples.is_empty() {
+            return self
+                .turns
+                .iter()
+                .filter_map(|turn| figure(turn, field))
+                .collect();
+        }
+        samples
+    }
+
     /// The mean of a `field`, with an interval if the runs differ in it.
     pub fn estimate(&self, field: &str) -> Option<Estimate> {
         let report = self.result.as_ref().ok()?;
@@ -62,14 +79,7 @@ impl<'a> Row<'a> {
         if is_statistic || ["peak_rss_mb", "runs"].contains(&field) {
             return figure(report, field).map(Estimate::exactly);
         }
-        let times = TIMES.into_iter().zip(Samples::of([report]).lists());
-        let mut samples = times
-            .filter(|&(name, _)| name == field)
-            .flat_map(|(_, samples)| samples)
-            .collect_vec();
-        if samples.is_empty() {
-            samples.extend(self.turns.iter().filter_map(|turn| figure(turn, field)));
-        }
+        let samples = self.samples(field);
         match samples.iter().all_equal_value() {
             Ok(&exact) => Some(Estimate::exactly(exact)),
             Err(_) => Estimate::of(&samples),

@@ -13,7 +13,7 @@ use quorate_algebra::{Access, Curve, Replicated};
 use quorate_client::{Client, Key};
 use quorate_custody::{Committee, Coordinator, KeyInfo, KeyName, Purpose, Scheme};
 use quorate_files::{self as files, decode_text};
-use quorate_programs::eddsa;
+use quorate_programs::{Protocol, eddsa};
 use quorate_runtime::{About, Error, Result};
 
 use self::engine::EngineFlags;
@@ -70,6 +70,18 @@ pub struct CommitteeFlags {
     pub committee: PathBuf,
     #[command(flatten)]
     engine: EngineFlags,
+    /// It is taken only to say why a stored key refuses the papers' protocols.
+    #[arg(long, hide = true, value_parser = only_ours)]
+    protocol: Option<Protocol>,
+}
+
+fn only_ours(name: &str) -> std::result::Result<Protocol, &'static str> {
+    match name.parse()? {
+        Protocol::Best => Ok(Protocol::Best),
+        Protocol::Paper => Err(
+            "the papers' protocols are only for measurements with `run`, and never use a stored key",
+        ),
+    }
 }
 
 impl CommitteeFlags {

@@ -29,6 +29,12 @@ pub fn flags(parameters: &[Parameter]) -> impl Iterator<Item = Arg> {
         match form {
             Form::Text => flag.long(name).value_name("TEXT").allow_hyphen_values(true),
             Form::Number => flag.long(name).value_name("N"),
+            Form::Switch => flag
+                .long(name)
+                .value_name("true|false")
+                .num_args(0..=1)
+                .require_equals(true)
+                .default_missing_value("true"),
             Form::File => flag.value_name("FILE"),
             Form::Private => flag
                 .long(name)
@@ -44,7 +50,7 @@ pub fn read(parameters: &[Parameter], given: &ArgMatches) -> Arguments {
     for Parameter { name, form, .. } in parameters {
         for value in given.try_get_raw(name).into_iter().flatten().flatten() {
             match form {
-                Form::Text | Form::Number => arguments.set(name, value),
+                Form::Text | Form::Number | Form::Switch => arguments.set(name, value),
                 Form::File => arguments.path = Some(value.into()),
                 Form::Private => arguments.private.push(value.to_string_lossy().into()),
             }

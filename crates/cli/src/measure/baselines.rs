@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, Subcommand, ValueEnum};
 use quorate_bench::mp_spdz::Hashing;
-use quorate_bench::{ggm, silent};
+use quorate_bench::{clear, ggm, silent};
 use quorate_circuits::{Goal, keccak, sha512};
 use quorate_engine::Options;
 use quorate_programs::ecdsa::MAX_MESSAGE;
@@ -19,7 +19,8 @@ use crate::progress::Progress;
 use crate::silent::Sizes;
 
 /// The flags of `run` that each [`Baseline`] takes, beside `--runs`, `--json` and `--out`.
-const FLAGS: [(&str, &[&str]); 3] = [
+const FLAGS: [(&str, &[&str]); 4] = [
+    ("clear", &[]),
     ("ggm", &[]),
     (
         "silent-ecdsa",
@@ -30,6 +31,16 @@ const FLAGS: [(&str, &[&str]); 3] = [
 
 #[derive(Subcommand)]
 pub enum Baseline {
+    /// Time a PRF of Grassi and others in the clear
+    #[command(display_order = 999)]
+    Clear {
+        /// aes, lowmc, naor-reingold, legendre or mimc
+        #[arg(long, value_name = "NAME", default_value = "aes")]
+        prf: String,
+        /// The variant [default: the first]
+        #[arg(long, value_name = "TEXT")]
+        variant: Option<String>,
+    },
     /// Time the lattice GGM PRF, in the clear
     #[command(display_order = 1000)]
     Ggm(VariantFlag),
@@ -100,6 +111,11 @@ impl Baseline {
         run.check_out(matches!(self, Self::SilentEcdsa { .. }))?;
         let progress = Progress::new();
         match self {
+            Self::Clear { prf, variant } => run.conclude(
+                &clear::measure(prf, variant.as_deref(), run.runs)?,
+                None,
+                progress,
+            ),
             &Self::Ggm(VariantFlag { variant }) => {
                 run.conclude(&ggm::measure(variant, run.runs)?, None, progress)
             }

@@ -30,8 +30,8 @@ Any flag of `quorate run` may be repeated to make an axis, and every combination
 For scripts/reproduce:
 
   --quick            Two structures, with few runs and without SCALE-MAMBA
-  --table NAME       2, 3 or 4 of Bonte, Smart and Tanguy; lakey-2, lakey-3, grassi-3, grassi-4 or ggm
-  --access A         A structure for Tables 2, 3 and 4, in place of the published ones
+  --table NAME       2, 3, 4 or dabits of Bonte, Smart and Tanguy; lakey-2, lakey-3, grassi-1 to grassi-4, ggm or silent
+  --access A         A structure for the tables of Bonte, Smart and Tanguy, in place of the published ones
   --mp-spdz DIR      A built MP-SPDZ, for its columns of Table 3";
 
 #[derive(Subcommand)]

@@ -13,6 +13,7 @@ mod import;
 mod keys;
 mod library;
 mod operating;
+mod papers;
 mod prfs;
 mod races;
 mod remote;

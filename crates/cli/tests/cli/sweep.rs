@@ -7,7 +7,7 @@ use std::process::{Child, Command, Output};
 use crate::Desk;
 
 impl Desk {
-    fn script(&self, name: &str, line: &str) -> Command {
+    pub fn script(&self, name: &str, line: &str) -> Command {
         let mut command = Command::new(format!(
             "{}/../../scripts/{name}",
             env!("CARGO_MANIFEST_DIR")
@@ -32,7 +32,7 @@ impl Desk {
 }
 
 #[track_caller]
-fn assert_ends(command: &mut Command, status: i32, message: &str) -> Output {
+pub fn assert_ends(command: &mut Command, status: i32, message: &str) -> Output {
     let output = command.output().unwrap();
     let messages = String::from_utf8_lossy(&output.stderr);
     assert!(

@@ -181,11 +181,17 @@ impl Planner<'_> {
         let sec = options.sec as usize;
         let room = graph.curve.order().bits() as usize - DABIT_HEADROOM;
         let conversion = match options.conversion {
-            Some(Conversion::DaBits) if sec > room => return Err(Unusable::DaBits(room)),
             Some(conversion) => conversion,
+            None if graph.prefers_dabits => Conversion::DaBits,
+            None if graph.uses(&|op| matches!(op, Op::EdaBit(_))) => Conversion::EdaBits,
             None if shallow && batch < 8 && sec <= room => Conversion::DaBits,
             None => Conversion::EdaBits,
         };
+        if sec > room
+            && (conversion == Conversion::DaBits || graph.uses(&|op| matches!(op, Op::DaBit)))
+        {
+            return Err(Unusable::DaBits(room));
+        }
         let choices = Choices {
             sec,
             route: options.route,

@@ -15,7 +15,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::choices::{Conversion, Route, SEC, Sharing, Verification};
 use crate::error::Unusable;
-use crate::plan::{Evaluator, Plan};
+use crate::plan::{Counts, Evaluator, Plan};
 use crate::sharing;
 
 struct Row {
@@ -196,6 +196,8 @@ pub struct Summary {
     pub and_gates: usize,
     /// The most layers of them that the online phase passes through, one after another.
     pub and_depth: usize,
+    /// The other operations of one request.
+    pub counts: Counts,
 }
 
 impl Plan {
@@ -211,6 +213,7 @@ impl Plan {
             goal: self.choices.goal,
             and_gates: needs.and_gates,
             and_depth: needs.and_depth,
+            counts: self.counts(),
         }
     }
 }

@@ -91,6 +91,15 @@ impl Bench<'_> {
                     "a wrong answer: {context}"
                 );
             }
+            let whole: Option<Vec<_>> = (0..outputs.len())
+                .map(|place| self.open(&finished, request, place))
+                .collect();
+            if let Some((judge, whole)) = self.judge.zip(whole) {
+                assert!(
+                    judge.accepts(&[], &[], request, &whole),
+                    "a wrong answer: {context}"
+                );
+            }
         }
 
         let honest: Vec<Outcome> = honest.into_iter().map(|(_, outcome)| outcome).collect();

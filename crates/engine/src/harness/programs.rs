@@ -10,7 +10,7 @@ use super::{Case, QUICK, cases, engines, structures, threshold};
 use crate::{Conversion, Options, Sharing};
 
 fn case(prf: Prf) -> Case {
-    cases::of(prf.workload())
+    cases::of(&prf.workload())
 }
 
 #[test]
@@ -132,5 +132,44 @@ fn no_point_is_opened_for_an_input_that_is_not_bits() {
             .iter()
             .rfind(|event| event.act == super::Act::RELEASE);
         assert_eq!(last.map(|event| event.span), Some("input check"));
+    }
+}
+
+#[test]
+fn the_papers_own_protocols() {
+    for (line, most) in [
+        ("lakey instance=fsec12 dimension=3", 8),
+        ("lakey instance=opt32 dimension=2 sign=true", 1),
+        ("rescue-eddsa width=3 rounds=2", 8),
+        ("lowmc variant=plain", 2),
+        ("legendre variant=bit", 4),
+        ("naor-reingold variant=const", 1),
+        ("rescue rounds=2", 2),
+    ] {
+        let case = cases::of(&cases::workload(&format!("{line} protocol=paper")));
+        case.on(&threshold(3, 1), QUICK).sweep(most);
+        for access in quorate_testkit::sample([threshold(3, 1), threshold(5, 2)], 2) {
+            case.on(&access, SHAMIR).sweep(1);
+        }
+    }
+}
+
+#[test]
+fn no_cheater_spoils_a_building_block() {
+    let access = threshold(3, 1);
+    for line in [
+        "dabits",
+        "edabits length=20",
+        "random-bits",
+        "triples",
+        "keygen type=rescue-ed25519",
+    ] {
+        let workload = cases::workload(line);
+        let case = cases::of(&workload);
+        for options in [QUICK, SHAMIR] {
+            let mut bench = case.on(&access, options);
+            bench.judge = Some(&workload);
+            bench.sweep(if line.starts_with("keygen") { 1 } else { 12 });
+        }
     }
 }

@@ -4,7 +4,7 @@
 
 use itertools::{Itertools, iproduct};
 use quorate_algebra::Replicated;
-use quorate_dsl::{Arguments, Form};
+use quorate_dsl::Arguments;
 use quorate_programs::Registry;
 use quorate_testkit::is_thorough;
 
@@ -129,17 +129,13 @@ fn every_program_of_the_registry_on_every_engine() {
     let access = threshold(3, 1);
     for program in registry.iter() {
         let mut arguments = Arguments::new(program.name);
-        if program
-            .parameters
-            .iter()
-            .any(|parameter| parameter.form == Form::Private)
-        {
+        if program.name == quorate_programs::circuit::CIRCUIT.name {
             // It has no default, so it is given the smallest circuit.
             arguments.path =
                 Some(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/common/and.txt").into());
             arguments.private = vec!["1".into(); 2];
         }
-        let case = cases::of(arguments.workload(&registry).unwrap());
+        let case = cases::of(&arguments.workload(&registry).unwrap());
         for options in engines() {
             case.on(&access, options).sweep(1);
         }

@@ -20,9 +20,15 @@ use super::{Action, Local};
 use crate::choices::Conversion;
 
 /// A random integer: its low bits, and all of it as a scalar.
-struct Mask {
+pub(super) struct Mask {
     bits: usize,
     scalar: usize,
+}
+
+impl Mask {
+    pub fn steps(self) -> Vec<usize> {
+        vec![self.bits, self.scalar]
+    }
 }
 
 impl Lowering<'_> {
@@ -113,20 +119,50 @@ impl Lowering<'_> {
         if self.choices.conversion == Conversion::EdaBits {
             return self.edabit(width, len);
         }
-        let (bits, scalars, start) = self.take_dabits(len);
-        let mut scalar = self.local(Local::Unmask { start, len }, &[scalars], SCALAR);
-        if width > len {
-            let random = self.op(Op::Random, &[], Kind::Bits(width - len));
-            let high = self.local(Local::ComponentSum, &[random], SCALAR);
-            let shift = self.op(Op::Constant(BigUint::from(1u8) << len), &[], Kind::Public);
-            let shifted = self.op(Op::Dot, &[shift, high], SCALAR);
-            scalar = self.op(Op::Add, &[scalar, shifted], SCALAR);
+        let Mask { bits, scalar } = self.dabit_mask(len);
+        Mask {
+            bits,
+            scalar: self.widened(scalar, len, width),
         }
-        Mask { bits, scalar }
+    }
+
+    /// The integer that `len` daBits spell.
+    pub(super) fn dabit_mask(&mut self, len: usize) -> Mask {
+        let (bits, scalars, start) = self.take_dabits(len);
+        Mask {
+            bits,
+            scalar: self.local(Local::Unmask { start, len }, &[scalars], SCALAR),
+        }
+    }
+
+    /// An integer of `len` random bits that are drawn as scalars, widened until it `hides` a value of so many bits.
+    pub fn random_integer(&mut self, len: usize, hides: Option<usize>) -> usize {
+        let all = self
+            .random_bits
+            .unwrap_or_else(|| self.push(Action::RandomBits(0), &[], Kind::Scalars(0)));
+        self.random_bits = Some(all);
+        let start = self.steps[all].kind.count();
+        self.steps[all].action = Action::RandomBits(start + len);
+        self.steps[all].kind = Kind::Scalars(start + len);
+        let low = self.local(Local::Unmask { start, len }, &[all], SCALAR);
+        self.widened(low, len, hides.map_or(0, |bits| bits + self.choices.sec))
+    }
+
+    /// From a uniform integer of `len` bits to one with `width` bits of randomness or more. The high part is a sum of
+    /// components, which costs no message.
+    fn widened(&mut self, low: usize, len: usize, width: usize) -> usize {
+        if width <= len {
+            return low;
+        }
+        let random = self.op(Op::Random, &[], Kind::Bits(width - len));
+        let high = self.local(Local::ComponentSum, &[random], SCALAR);
+        let shift = self.op(Op::Constant(BigUint::from(1u8) << len), &[], Kind::Public);
+        let shifted = self.op(Op::Dot, &[shift, high], SCALAR);
+        self.op(Op::Add, &[low, shifted], SCALAR)
     }
 
     /// The sum of components of `width` random bits each, with `len` low bits.
-    fn edabit(&mut self, width: usize, len: usize) -> Mask {
+    pub(super) fn edabit(&mut self, width: usize, len: usize) -> Mask {
         let random = self.op(Op::Random, &[], Kind::Bits(width));
         let scalar = self.local(Local::ComponentSum, &[random], SCALAR);
         Mask {

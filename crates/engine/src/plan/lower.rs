@@ -8,7 +8,7 @@ use itertools::Itertools;
 use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::{Function, Goal};
 use quorate_dsl::Graph;
-use quorate_dsl::graph::{Kind, Node, Op, Source, Span};
+use quorate_dsl::graph::{EDABIT_CARRIES, Kind, Node, Op, Source, Span};
 
 use super::{Action, Domain, Evaluator, Local, Loop, Opening, Plan, Schedule, SecretInput, Step};
 use crate::choices::Choices;
@@ -23,6 +23,9 @@ pub(crate) struct Lowering<'a> {
     pub steps: Vec<Step>,
     /// The one step that makes all the daBits, so that they share a check.
     pub dabits: Option<usize>,
+    /// The one step that makes all the random bits that are scalars.
+    pub random_bits: Option<usize>,
+    drawn_bits: usize,
     pub span: Span,
     masked: HashMap<usize, [usize; 2]>,
     schedules: Vec<Call>,
@@ -50,6 +53,8 @@ pub(crate) fn lower(
         choices,
         steps: Vec::new(),
         dabits: None,
+        random_bits: None,
+        drawn_bits: 0,
         span: Span::default(),
         masked: HashMap::new(),
         schedules: Vec::new(),
@@ -79,6 +84,7 @@ pub(crate) fn lower(
             })
             .collect(),
         fields: graph.fields,
+        drawn_bits: lowering.drawn_bits,
         lanes: 1,
         memory: 0,
         buckets: None,
@@ -114,7 +120,9 @@ impl Lowering<'_> {
                 (Op::Field(_), Some((block, _))) => vec![block],
                 (&Op::Secret { index, .. }, Some((_, state))) => vec![state[index]],
                 (Op::OutputTo(_), _) => args,
-                (&Op::Pick(index), _) if self.is_unrolled(&graph.nodes[node.args[0]].op) => {
+                (Op::DaBit, _) => self.dabit_mask(1).steps(),
+                (&Op::EdaBit(len), _) => self.edabit(len, len + EDABIT_CARRIES).steps(),
+                (&Op::Pick(index), _) if self.has_separate_steps(&graph.nodes[node.args[0]].op) => {
                     vec![steps_of[node.args[0]][index]]
                 }
                 (
@@ -141,6 +149,11 @@ impl Lowering<'_> {
             .collect()
     }
 
+    /// Whether each result of `op` is a step of its own, and not a part of one step's tuple.
+    fn has_separate_steps(&self, op: &Op) -> bool {
+        matches!(op, Op::DaBit | Op::EdaBit(_)) || self.is_unrolled(op)
+    }
+
     fn is_unrolled(&self, op: &Op) -> bool {
         matches!(op, Op::Repeat { body, count, .. }
             if !count.is_sparse() && self.evaluator.unrolls(body, self.choices))
@@ -153,6 +166,11 @@ impl Lowering<'_> {
             Op::Circuit(function, sources) => {
                 self.evaluator.call(self, function, sources, args, true)
             }
+            Op::Random if let Kind::Bits(len) = node.kind => {
+                self.drawn_bits += len;
+                self.op(Op::Random, &[], node.kind)
+            }
+            &Op::RandomInteger { bits, hides } => self.random_integer(bits, hides),
             Op::ToScalar => self.bits_to_scalar(args[0]),
             &Op::ToBits { bound } => self.scalar_to_bits(args[0], node.kind.count(), bound),
             Op::WordBits => self.words_to_bits(args[0], node.kind.count()),

@@ -73,7 +73,9 @@ impl Plan {
                 (Action::Repeat(repeat), _) => repeat.body.resize(lanes, verification),
                 (Action::Circuit(_), _) => 0,
                 (Action::Multiply, _) => lanes * product,
-                (&mut Action::DaBits(count), _) => 2 * count * lanes * product,
+                (&mut (Action::DaBits(count) | Action::RandomBits(count)), _) => {
+                    2 * count * lanes * product
+                }
                 (Action::Local(Local::Op(Op::Secret { .. })), kind) => held * kind.bytes(curve),
                 (_, kind @ (Kind::Bytes(_) | Kind::Public)) => lanes * kind.bytes(curve),
                 (_, kind) => lanes * held * kind.bytes(curve),

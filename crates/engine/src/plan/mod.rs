@@ -3,6 +3,7 @@
 
 mod convert;
 mod counted;
+mod counts;
 mod evaluator;
 mod lower;
 mod memory;
@@ -13,6 +14,7 @@ use quorate_circuits::Circuit;
 use quorate_dsl::graph::{Kind, Op, Span};
 use quorate_dsl::{BlockCount, Digest};
 
+pub use self::counts::Counts;
 pub(crate) use self::evaluator::{CircuitStep, Context, Evaluator, Needs, Wires};
 pub(crate) use self::lower::{Lowering, low_bits, lower};
 pub(crate) use self::schedule::{Schedule, lane_bits};
@@ -32,6 +34,8 @@ pub struct Plan {
     pub(crate) receivers: Vec<Option<usize>>,
     pub(crate) secrets: Vec<SecretInput>,
     pub(crate) fields: usize,
+    /// The random bits that the program itself draws as bits.
+    pub(crate) drawn_bits: usize,
     /// The most requests in a chunk.
     pub(crate) lanes: usize,
     /// An estimate from above of the bytes that a party needs for one.
@@ -70,6 +74,8 @@ pub(crate) enum Action {
     Open(Opening),
     /// A pair: so many random bits, and the same values as scalars.
     DaBits(usize),
+    /// So many random bits, as scalars alone.
+    RandomBits(usize),
     Repeat(Box<Loop>),
 }
 
@@ -96,7 +102,7 @@ pub(crate) enum Local {
     /// The low bits of each component of some words. Their components' sum is still to be taken.
     LowBits,
     /// From `len` opened bits, and the scalars of the daBits from `start` on that masked them, to the
-    /// number that the bits spelled before.
+    /// number that the bits spelled before. With no opened bits, it is the number that those scalars spell.
     Unmask { start: usize, len: usize },
 }
 

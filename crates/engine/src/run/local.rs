@@ -121,6 +121,10 @@ impl<F: Exponent> Run<'_, F> {
             Op::Pow(exponent) => {
                 Value::of_public(args[0].public().iter().map(|value| value.pow(exponent)))
             }
+            &Op::Bit(index) => {
+                let bit = |value: &F| F::small(bits::get(&value.to_integer(), index).into());
+                Value::of_public(args[0].public().iter().map(bit))
+            }
             Op::Share => Value::Scalars(self.arithmetic.constant(args[0].public())),
             Op::Add => Value::Scalars(args[0].scalars().clone().plus(args[1].scalars())),
             Op::Sub => Value::Scalars(args[0].scalars().clone().minus(args[1].scalars())),

@@ -228,6 +228,14 @@ impl Machine for Chunk<'_> {
         Ok(Kind::Tuple)
     }
 
+    fn random_bits(&self, count: usize) -> Result<Kind> {
+        self.model.tally.run(
+            "random bits",
+            self.model.random_bits(count * self.model.lanes),
+        );
+        Ok(Kind::Scalars(count))
+    }
+
     fn dabits(&self, count: usize) -> Result<Kind> {
         self.model.tally.run(
             Span::from("dabits").converting(),

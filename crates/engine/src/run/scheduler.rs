@@ -43,9 +43,10 @@ pub(crate) trait Machine {
     ) -> Result<Vec<Self::Value>>;
     /// Verifies every product so far. None is under way.
     fn verify(&self) -> Result<()>;
-    /// Runs a loop. This and the next run alone, since they have verifications of their own.
+    /// Runs a loop. This and the next two run alone, since they have verifications of their own.
     fn repeat(&self, repeat: &Loop, args: Vec<Self::Value>) -> Result<Self::Value>;
     fn dabits(&self, count: usize) -> Result<Self::Value>;
+    fn random_bits(&self, count: usize) -> Result<Self::Value>;
 }
 
 /// The values of the steps, each kept until its last reader has started.
@@ -170,9 +171,10 @@ pub(crate) fn drive<M: Machine>(
                     .entry((opening, step.span.name))
                     .or_default()
                     .push((id, args)),
-                Action::DaBits(_) | Action::Circuit(_) | Action::Repeat(..) => {
-                    alone.push((id, args))
-                }
+                Action::DaBits(_)
+                | Action::RandomBits(_)
+                | Action::Circuit(_)
+                | Action::Repeat(..) => alone.push((id, args)),
             }
         }
 
@@ -213,6 +215,7 @@ pub(crate) fn drive<M: Machine>(
                 }
                 Action::Repeat(repeat) => machine.repeat(repeat, args)?,
                 Action::DaBits(count) => machine.dabits(*count)?,
+                Action::RandomBits(count) => machine.random_bits(*count)?,
                 _ => unreachable!("other steps share their rounds"),
             };
             values.set(plan, id, value);

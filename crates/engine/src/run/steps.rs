@@ -160,6 +160,18 @@ impl<F: Exponent> Machine for Run<'_, F> {
         Ok(Rc::new(Value::Tuple(state)))
     }
 
+    fn random_bits(&self, count: usize) -> Result<Held<F>> {
+        let generator = DaBits {
+            binary: &self.binary,
+            arithmetic: &self.arithmetic,
+        };
+        let bits = self
+            .party
+            .channel
+            .run("random bits", generator.random_bits(self.lanes * count))?;
+        Ok(Rc::new(Value::Scalars(bits)))
+    }
+
     fn dabits(&self, count: usize) -> Result<Held<F>> {
         let generator = DaBits {
             binary: &self.binary,

@@ -328,18 +328,21 @@ impl<'a> Model<'a> {
         self.open(8 * shape.opened() * shape.repetitions).await;
     }
 
+    pub async fn random_bits(&self, count: usize) {
+        let power = self.product_work() * (8 * self.curve.scalar_bytes()) as f64;
+        self.work(count as f64 * 4.5 * power);
+        self.multiply_scalars(count).await;
+        self.check().await;
+        self.tally.confirm().await;
+        self.open_scalars(count).await;
+    }
+
     pub async fn dabits(&self, count: usize) {
         let tally = self.tally;
         let checks = self.choices.sec + 1;
         let count = count + checks;
-        let power = self.product_work() * (8 * self.curve.scalar_bytes()) as f64;
-        self.work(
-            count as f64 * (4.5 * power + 0.2 * self.choices.sec as f64 * self.scalar_work()),
-        );
-        self.multiply_scalars(count).await;
-        self.check().await;
-        tally.confirm().await;
-        self.open_scalars(count).await;
+        self.work(count as f64 * 0.2 * self.choices.sec as f64 * self.scalar_work());
+        self.random_bits(count).await;
         tally.send_each(1..tally.parties, [0], count);
         self.tally.round().await;
         self.reshare(count.div_ceil(8)).await;

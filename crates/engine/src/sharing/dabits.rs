@@ -35,8 +35,8 @@ impl<F: Field> DaBits<'_, '_, F> {
         Ok((parities, scalars))
     }
 
-    /// A random scalar over a root of its square is 1 or -1, and the square does not tell which.
-    async fn random_bits(&self, count: usize) -> Result<Shared<F>> {
+    /// A random scalar over a root of its square is 1 or -1, and the square does not tell which. No product may be under way meanwhile.
+    pub async fn random_bits(&self, count: usize) -> Result<Shared<F>> {
         let Self { binary, arithmetic } = *self;
         let random = arithmetic.random(count);
         let squares = arithmetic.multiply(random.clone(), random.clone()).await?;

@@ -3,7 +3,7 @@
 use quorate_algebra::Curve;
 use quorate_circuits::arithmetic::Adder;
 use quorate_circuits::{Function, Wire};
-use quorate_dsl::{Bits, BlockCount, Program, State, Workload, clear};
+use quorate_dsl::{Arguments, Bits, BlockCount, Program, State, Workload, clear};
 use quorate_programs::eddsa::{self, Scheme};
 use quorate_programs::lakey::{self, Instance};
 use quorate_testkit::bytes;
@@ -11,7 +11,7 @@ use quorate_testkit::bytes;
 use super::Case;
 
 /// The first request of any `workload`, on a key from the clear back end.
-pub fn of(workload: Workload) -> Case {
+pub fn of(workload: &Workload) -> Case {
     let mut public = Vec::new();
     let mut key = Vec::new();
     for (graph, batch) in &workload.keygen {
@@ -28,23 +28,32 @@ pub fn of(workload: Workload) -> Case {
         }
     }
     let requests = vec![workload.request(&public, 0)];
-    let expected = workload.expected(&public, &key, 0);
-    let mut sources = [workload.private_inputs(0), key].map(Vec::into_iter);
+    let mut sources = [workload.private_inputs(0), key.clone()].map(Vec::into_iter);
     let secrets: Vec<_> = workload
         .graph
         .secret_inputs()
         .map(|(_, of_key)| sources[usize::from(of_key)].next().unwrap())
         .collect();
-    assert_eq!(
-        clear::run(&workload.graph, &secrets, &requests[0]).unwrap(),
-        expected
-    );
+    let outputs = clear::run(&workload.graph, &secrets, &requests[0]).unwrap();
+    assert!(workload.accepts(&public, &key, 0, &outputs));
     Case {
-        graph: workload.graph,
+        graph: workload.graph.clone(),
         secrets,
         requests,
-        randomized: false,
+        randomized: workload.is_randomized,
     }
+}
+
+/// The workload of a standard program, from its name and then words such as `flag=value`.
+pub fn workload(line: &str) -> Workload {
+    let mut words = line.split_whitespace();
+    let mut arguments = Arguments::new(words.next().unwrap());
+    for (flag, value) in words.map(|word| word.split_once('=').unwrap()) {
+        arguments.set(flag, value);
+    }
+    arguments
+        .workload(&quorate_programs::Registry::standard())
+        .unwrap()
 }
 
 fn add<'p>(a: &Bits<'p>, b: &Bits<'p>, adder: Adder) -> Bits<'p> {

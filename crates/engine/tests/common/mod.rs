@@ -9,8 +9,8 @@ pub mod cases;
 use std::time::Duration;
 
 use quorate_algebra::{Access, Replicated};
-use quorate_dsl::Graph;
 use quorate_dsl::graph::{Node, Op};
+use quorate_dsl::{Graph, Workload};
 use quorate_net::{Mesh, Network};
 
 use crate::{
@@ -60,6 +60,8 @@ pub struct Bench<'a> {
     /// What each party is given.
     pub jobs: Vec<(Vec<u8>, Vec<Share>, Vec<Request>)>,
     pub expected: Outputs,
+    /// What tests the outputs of a randomized case, if it is a workload without a key.
+    pub judge: Option<&'a Workload>,
 }
 
 impl Case {
@@ -85,6 +87,7 @@ impl Case {
             plan: plan(&self.graph, access, options, self.requests.len()).unwrap(),
             jobs: (0..access.parties()).map(job).collect(),
             expected: self.requests.iter().map(clear).collect(),
+            judge: None,
         }
     }
 }

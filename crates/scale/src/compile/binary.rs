@@ -15,7 +15,7 @@ use crate::{Error, Result};
 pub const SEC: usize = 40;
 
 /// The numbers that `GC` takes are compiled into the player, but each is only a file's name.
-const FILES: [(usize, &str); 16] = [
+pub const FILES: [(usize, &str); 16] = [
     (105, "sha512"),
     (103, "Keccak_f"),
     (104, "sha256"),
@@ -83,7 +83,16 @@ impl Compiler {
             .collect()
     }
 
+    pub fn dabit(&mut self) -> (Register, Bit) {
+        self.needs.dabits += 1;
+        let scalar = self.assembly.fresh(Secret);
+        let bit = self.assembly.fresh(SecretBit);
+        self.assembly.emit("dabit", operands![scalar, bit]);
+        (scalar, Bit::Secret(bit))
+    }
+
     pub fn random_bits(&mut self, len: usize) -> Vec<Bit> {
+        self.needs.drawn_bits += len;
         let words = (0..len.div_ceil(64))
             .map(|_| self.assembly.define(SecretWord, "randsint", &[]))
             .collect_vec();
@@ -103,6 +112,7 @@ impl Compiler {
     }
 
     pub fn bits_to_scalar(&mut self, bits: &[Bit]) -> Register {
+        self.needs.openings += 1;
         let digits = self.words_to_scalars(bits);
         self.compose(&digits, 64)
     }
@@ -135,15 +145,7 @@ impl Compiler {
             (len, bound + SEC - len)
         };
         let mask = |&scalar: &Register| {
-            self.needs.dabits += low;
-            let (mut digits, bits): (Vec<_>, Vec<_>) = (0..low)
-                .map(|_| {
-                    let digit = self.assembly.fresh(Secret);
-                    let bit = self.assembly.fresh(SecretBit);
-                    self.assembly.emit("dabit", operands![digit, bit]);
-                    (digit, Bit::Secret(bit))
-                })
-                .unzip();
+            let (mut digits, bits): (Vec<_>, Vec<_>) = (0..low).map(|_| self.dabit()).unzip();
             digits.extend((high > 0).then(|| self.random_integer(high)));
             let mask = self.compose(&digits, 1);
             (

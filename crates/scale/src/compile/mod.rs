@@ -16,7 +16,10 @@ use quorate_algebra::Curve;
 use quorate_circuits::Goal;
 use quorate_dsl::graph::Span;
 use quorate_dsl::{Graph, Workload};
+use quorate_engine::Counts;
 
+#[cfg(test)]
+pub use self::binary::FILES;
 pub use self::binary::SEC;
 use self::binary::{Bit, Call};
 use crate::Result;
@@ -56,6 +59,10 @@ pub struct Needs {
     pub dabits: usize,
     /// The masks of single players' inputs and outputs.
     pub masks: usize,
+    /// The bits that are drawn as bits, the products of scalars, and the openings. They are only reported.
+    pub drawn_bits: usize,
+    pub products: usize,
+    pub openings: usize,
     pub and_gates: usize,
     pub and_depth: usize,
 }
@@ -79,6 +86,19 @@ impl Compiled {
     /// The ANDs in one request, and their layers. The circuits run one after another.
     pub fn and_gates_and_depth(&self) -> (usize, usize) {
         (self.request.needs.and_gates, self.request.needs.and_depth)
+    }
+
+    /// The other operations of one request. A square takes a whole triple, and so does a random scalar.
+    pub fn counts(&self) -> Counts {
+        let needs = self.request.needs;
+        Counts {
+            products: needs.products,
+            openings: needs.openings,
+            triples: needs.triples,
+            squares: 0,
+            random_bits: needs.bits + needs.drawn_bits,
+            dabits: needs.dabits,
+        }
     }
 }
 

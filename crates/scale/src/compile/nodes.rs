@@ -6,7 +6,7 @@ use itertools::Itertools;
 use quorate_dsl::Graph;
 use quorate_dsl::graph::{Kind, Node, Op, Source};
 
-use super::{Compiler, Value};
+use super::{Compiler, SEC, Value};
 use crate::assembly::{Class, Register, operands};
 use crate::cues::{Cue, Slot};
 use crate::{Result, refuse};
@@ -129,6 +129,11 @@ impl Compiler {
             if opening.iter().any(|&id| opens(&nodes[id].op) == Some(true)) {
                 self.checkpoint();
             }
+            // Bits and points are opened by other instructions.
+            self.needs.openings += halves
+                .iter()
+                .map(|(secrets, _)| secrets.len().max(1))
+                .sum::<usize>();
             let opened = self.open(
                 &halves
                     .iter()
@@ -159,6 +164,23 @@ impl Compiler {
                 }
                 _ => Value::of(self.triple()[0]),
             },
+            &Op::RandomInteger { bits, hides } => {
+                Value::of(self.random_integer(bits.max(hides.map_or(0, |bits| bits + SEC))))
+            }
+            &Op::Bit(index) => {
+                let shifted =
+                    self.assembly
+                        .define(Class::Clear, "shrci", operands![register(0), index]);
+                Value::of(
+                    self.assembly
+                        .define(Class::Clear, "andci", operands![shifted, 1]),
+                )
+            }
+            Op::DaBit => {
+                let (scalar, bit) = self.dabit();
+                Value::Tuple(vec![Value::Bits(vec![bit]), Value::of(scalar)])
+            }
+            Op::EdaBit(_) => refuse!("SCALE-MAMBA has no edaBits"),
             Op::Host(host) => {
                 let args = args.iter().map(Value::slot).collect();
                 Value::Bytes(self.slot(|slot| Cue::Host {
@@ -248,6 +270,7 @@ impl Compiler {
         let count = node.kind.count();
         match (&node.op, &args[0]) {
             (Op::Mul, _) => {
+                self.needs.products += 1;
                 let [a, b, c] = self.triple();
                 let [x, y] = [0, 1].map(|arg| args[arg].registers()[0]);
                 (

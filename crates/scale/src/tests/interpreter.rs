@@ -14,7 +14,7 @@ use crate::cues::Stage;
 use crate::player::Player;
 
 /// The classes of each instruction's operands, where `i` is a number and `*` stands for a count and a list.
-const SIGNATURES: &str = "ldi c i;addci c c i;mulci c c i;addc c c c;subc c c c;mulc c c c;ldsi s i;adds s s s;addm s s c;\
+const SIGNATURES: &str = "ldi c i;addci c c i;mulci c c i;shrci c c i;andci c c i;addc c c c;subc c c c;mulc c c c;ldsi s i;adds s s s;addm s s c;\
     subs s s s;mulm s s c;triple * s;bit * s;dabit s sb;startopen * s;stopopen * c;ldint r i;input_clear c r;input_int r r;\
     private_input s r r;private_output s r r;output_clear c r;output_int r r;output_shares i r s;ldsint sr i;ldsbit sb i;randsint sr;xorsb sb sb sb;\
     setbit sr sb i;sintbit sr sr sb i;bitsint sb sr i;convregsreg sr r;convsuregsint s sr;opensint r sr;pushsint sr;popsint sr;\
@@ -52,15 +52,7 @@ impl Interpreter {
             .map(|name| read(format!("Programs/quorate/{name}.asm")) + "\n")
             .collect();
 
-        let files = [
-            (105u8, "sha512"),
-            (103, "Keccak_f"),
-            (104, "sha256"),
-            (100, "aes_128"),
-            (101, "aes_192"),
-            (102, "aes_256"),
-        ];
-        let files = files
+        let files = crate::compile::FILES
             .into_iter()
             .map(|(number, name)| (number, format!("Circuits/Bristol/{name}.txt")));
         let circuits = files
@@ -148,6 +140,8 @@ impl Interpreter {
             "addci" | "addc" | "adds" | "addm" => vec![(arg(1) + arg(2)) % q],
             "subc" | "subs" => vec![(arg(1) + &q - arg(2)) % q],
             "mulci" | "mulc" | "mulm" => vec![arg(1) * arg(2) % q],
+            "shrci" => vec![arg(1) >> place(2)],
+            "andci" => vec![arg(1) & arg(2)],
             "xorsb" => vec![arg(1) ^ arg(2)],
             "setbit" => vec![arg(1) << place(2)],
             "sintbit" => vec![arg(1) | arg(2) << place(3)],

@@ -437,7 +437,10 @@ fn each_player_types_its_own_inputs_which_are_checked_first_and_is_shown_its_own
 #[test]
 fn the_cues_of_every_program_say_what_each_call_computes() {
     let registry = quorate_programs::Registry::standard();
-    for program in registry.iter().filter(|program| program.name != "circuit") {
+    for program in registry
+        .iter()
+        .filter(|program| !["circuit", "edabits"].contains(&program.name))
+    {
         let workload = quorate_dsl::Arguments::new(program.name)
             .workload(&registry)
             .unwrap();
@@ -477,5 +480,69 @@ fn the_players_never_wait_for_more_than_their_queues_hold() {
             .unwrap_err()
             .to_string()
             .contains("for 4256 requests")
+    );
+}
+
+#[test]
+fn the_papers_protocols_and_the_building_blocks_pass_their_references() {
+    let registry = quorate_programs::Registry::standard();
+    let workload = |line: &str| {
+        let mut words = line.split_whitespace();
+        let mut arguments = quorate_dsl::Arguments::new(words.next().unwrap());
+        words
+            .filter_map(|word| word.split_once('='))
+            .for_each(|(flag, value)| arguments.set(flag, value));
+        arguments.workload(&registry).unwrap()
+    };
+    for line in [
+        "lakey protocol=paper instance=asec32 dimension=5 sign=true",
+        "rescue-eddsa protocol=paper width=4 rounds=3",
+        "lowmc protocol=paper variant=plain key=000102030405060708090a0b0c0d0e0f",
+        "legendre protocol=paper key=2a",
+        "dabits",
+        "random-bits",
+        "triples",
+        "keygen",
+    ] {
+        let workload = workload(line);
+        let public = std::sync::Mutex::new(Vec::new());
+        let fields = |setup: &[Vec<u8>], number| {
+            *public.lock().unwrap() = setup.into();
+            workload.request(setup, number)
+        };
+        let compiled = compile(&(&workload).into(), Goal::Depth, true).unwrap();
+        assert!(
+            !compiled.description().contains("program's source"),
+            "{line}"
+        );
+        let private = workload.private_inputs(1);
+        let check = |ran: Ran| {
+            assert!(
+                workload.accepts(&public.lock().unwrap(), &ran.secrets, 1, &ran.outputs[1]),
+                "{line}"
+            )
+        };
+        check(interpret(&compiled, ScaleEngine::Layered, &private, &fields).0);
+        on_players(&compiled, ScaleEngine::Layered, &private, &fields)
+            .into_iter()
+            .for_each(check);
+    }
+
+    let counts = |line| {
+        compile(&(&workload(line)).into(), Goal::Depth, false).map(|compiled| compiled.counts())
+    };
+    assert_eq!(counts("lakey protocol=paper").unwrap().random_bits, 4625);
+    // It has no cheaper way to widen the paper's short mask.
+    assert_eq!(
+        counts("lakey protocol=paper instance=fsec12")
+            .unwrap()
+            .random_bits,
+        125 + 21
+    );
+    assert!(
+        counts("edabits")
+            .unwrap_err()
+            .to_string()
+            .contains("no edaBits")
     );
 }

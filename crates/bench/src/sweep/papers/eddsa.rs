@@ -1,4 +1,4 @@
-//! Tables 2, 3 and 4 of Bonte, Smart and Tanguy.
+//! Tables 2, 3 and 4 of Bonte, Smart and Tanguy, and their daBits.
 
 use itertools::{Itertools, iproduct};
 
@@ -6,7 +6,8 @@ use super::super::grid::{Entry, Grid};
 use super::super::names::short;
 use super::super::rounded;
 use super::super::row::figure;
-use super::{Sheet, Source, add, is_threshold, published, settings};
+use super::sheet::Source;
+use super::{Sheet, add, published};
 
 const PUBLISHED: &str = include_str!("../../../../../Data/papers/bonte-smart-tanguy.csv");
 
@@ -61,6 +62,34 @@ pub fn rescue(sheet: &Sheet) -> Grid {
     )
 }
 
+pub fn dabits(sheet: &Sheet) -> Grid {
+    let mut grid = Grid::new(
+        2,
+        [
+            "(n,t)",
+            "made in a batch",
+            "a second",
+            "bytes each",
+            "rounds for all",
+        ],
+    );
+    let blocks = [
+        ("daBits", "program=dabits"),
+        ("edaBits of 512 bits", "program=edabits"),
+    ];
+    for (access, (name, flags)) in iproduct!(&sheet.scope.structures, blocks) {
+        let report = sheet.of(Source::Best, &format!("{flags} batch=*"), Some(access));
+        let each = |field| Some(figure(report, field)? / figure(report, "batch")?);
+        let figures = [
+            each("offline_ms").map(|time| rounded(1000.0 / time)),
+            each("offline_bytes").map(rounded),
+            figure(report, "offline_rounds").map(|rounds| rounds.to_string()),
+        ];
+        add(&mut grid, [&short("access", access), name], figures);
+    }
+    grid
+}
+
 fn hashes(systems: [&'static str; 2]) -> Vec<Column> {
     let column = |([name, ours, theirs], system): ([&'static str; 3], &'static str)| Column {
         heading: format!("{name} {system}"),
@@ -93,14 +122,8 @@ fn table(sheet: &Sheet, columns: &[Column]) -> Grid {
         );
 
         let theirs = |column: &Column| {
-            (column.published[0] == MP_SPDZ && sheet.scope.mp_spdz && is_threshold(access))
-                .then_some(())?;
-            let settings = [
-                settings(&column.flags),
-                vec![("access".into(), access.clone())],
-            ]
-            .concat();
-            figure(sheet.report(settings, 3), "online_ms").map(rounded)
+            (column.published[0] == MP_SPDZ).then_some(())?;
+            figure(sheet.report(&column.flags, Some(access)), "online_ms").map(rounded)
         };
         add(
             &mut grid,
@@ -115,7 +138,13 @@ fn table(sheet: &Sheet, columns: &[Column]) -> Grid {
         for (source, (span, field)) in iproduct!(Source::ALL, spans) {
             let ours = |column: &Column| {
                 (column.published[0] != MP_SPDZ).then_some(())?;
-                figure(sheet.of(source, &column.flags, Some(access)), field).map(rounded)
+                let on_lan = source == Source::LikeForLike && sheet.scope.network.is_none();
+                let flags = format!(
+                    "{} {}",
+                    column.flags,
+                    if on_lan { "network=lan" } else { "" }
+                );
+                figure(sheet.of(source, &flags, Some(access)), field).map(rounded)
             };
             add(
                 &mut grid,
@@ -133,6 +162,7 @@ mod tests {
     use quorate_dsl::Arguments;
     use quorate_engine::{Conditions, Conversion, Engine, Options, Plan};
 
+    use super::super::settings;
     use super::*;
 
     #[test]

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::super::grid::{Entry, Grid};
 use super::super::rounded;
 use super::super::row::figure;
-use super::{Published, Sheet, Source, add, bold, prfs, published};
+use super::sheet::Source;
+use super::{Published, Sheet, add, bold, prfs, published};
 
 const LAKEY: &str = include_str!("../../../../../Data/papers/lakey.csv");
 const OTHERS: &str = include_str!("../../../../../Data/papers/lakey-others.csv");
@@ -41,12 +42,12 @@ pub fn instances(sheet: &Sheet) -> Grid {
             paper,
         );
         for source in Source::ALL {
+            let report = sheet.of(source, &flags(&row), None);
+            let bits = figure(report, "counts.random_bits").map(|bits| bits.to_string());
             add(
                 &mut grid,
                 ["", source.name()],
-                figures(sheet.of(source, &flags(&row), None))
-                    .into_iter()
-                    .chain([None]),
+                figures(report).into_iter().chain([bits]),
             );
         }
     }
@@ -55,32 +56,35 @@ pub fn instances(sheet: &Sheet) -> Grid {
 
 pub fn against_others(sheet: &Sheet) -> Grid {
     let mut grid = Grid::new(2, [&["PRF"][..], &HEADINGS].concat());
-    let others = published(OTHERS).into_iter().map(|row| {
-        (
-            row["name"].clone(),
-            sheet.among_parties(prfs::joint(&row, ""), 9),
-            row,
-        )
-    });
-    let lakey = published(LAKEY).into_iter().take(4).map(|row| {
+    let others = published(OTHERS)
+        .into_iter()
+        .map(|row| (row["name"].clone(), prfs::flags(&row), row));
+    let lakey = published(LAKEY).into_iter().take(4);
+    let lakey = lakey.map(|row| {
         (
             format!("LaKey {}", row["instance"].to_uppercase()),
-            sheet.of(Source::Best, &flags(&row), None),
+            flags(&row),
             row,
         )
     });
-    for (name, report, row) in others.chain(lakey) {
+    for (name, flags, row) in others.chain(lakey) {
         grid.push(
             [name.into(), Entry::bold("published")],
             bold(&row, &["online_ms", "", "online_mb", "total_mb", "rounds"]),
         );
-        add(&mut grid, ["", "ours"], figures(report));
+        for source in Source::OURS {
+            add(
+                &mut grid,
+                ["", source.name()],
+                figures(sheet.of(source, &flags, None)),
+            );
+        }
     }
     grid
 }
 
 fn flags(row: &Published) -> String {
-    format!("program=lakey instance={} engine=rss", row["instance"])
+    format!("program=lakey instance={}", row["instance"])
 }
 
 fn figures(report: &Value) -> [Option<String>; 5] {

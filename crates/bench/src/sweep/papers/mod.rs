@@ -1,19 +1,21 @@
-//! The papers' tables in their own shape, with our measurements under each published row.
+//! The papers' tables in their own shape, with our measurements under each published row, and the verdicts on their claims.
 //!
-//! A table asks a [`Sheet`] for the report of each measurement that it shows. So the cells of a sweep are found by
-//! drawing the tables with no reports at all.
+//! A table or a claim asks a [`Sheet`] for the report of each measurement that it needs. So the cells of a sweep are
+//! found by drawing the tables and judging the claims with no reports at all.
 
+mod claims;
+mod clear;
 mod eddsa;
 mod lakey;
 mod prfs;
+mod sheet;
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 
 use itertools::Itertools;
 use quorate_runtime::{Result, refuse};
-use serde_json::Value;
 
+use self::sheet::Sheet;
 use super::axes::Axes;
 use super::grid::{Entry, Grid, latex_text, markdown_text};
 use super::row::Row;
@@ -23,59 +25,107 @@ use crate::mp_spdz;
 type Settings = Vec<(String, String)>;
 type Published = HashMap<String, String>;
 
-/// A table, by its name in `--table`, its title, and how it is drawn.
-type Table = (&'static str, &'static str, fn(&Sheet) -> Grid);
+struct Table {
+    /// Its name in `--table`.
+    name: &'static str,
+    /// The authors of its paper.
+    paper: &'static str,
+    title: &'static str,
+    draw: fn(&Sheet) -> Grid,
+}
 
-const TABLES: [Table; 8] = [
-    (
+const BONTE: &str = "Bonte, Smart and Tanguy";
+const GEIHS: &str = "Geihs and Montgomery";
+const GRASSI: &str = "Grassi, Rechberger, Rotaru, Scholl and Smart";
+
+const TABLES: [Table; 12] = [
+    table(
         "2",
-        "Bonte, Smart and Tanguy, Table 2: garbling against secret sharing",
+        BONTE,
+        "Table 2: garbling against secret sharing",
         eddsa::engines,
     ),
-    (
+    table(
         "3",
-        "Bonte, Smart and Tanguy, Table 3: secret sharing against MP-SPDZ",
+        BONTE,
+        "Table 3: secret sharing against MP-SPDZ",
         eddsa::against_mp_spdz,
     ),
-    (
-        "4",
-        "Bonte, Smart and Tanguy, Table 4: Rescue",
-        eddsa::rescue,
+    table("4", BONTE, "Table 4: Rescue", eddsa::rescue),
+    table(
+        "dabits",
+        BONTE,
+        "section 4: daBits, for which it has no figure",
+        eddsa::dabits,
     ),
-    (
+    table(
         "lakey-2",
-        "Geihs and Montgomery, Table 2: LaKey among three parties",
+        GEIHS,
+        "Table 2: LaKey among three parties",
         lakey::instances,
     ),
-    (
+    table(
         "lakey-3",
-        "Geihs and Montgomery, Table 3: PRFs among three parties",
+        GEIHS,
+        "Table 3: PRFs among three parties",
         lakey::against_others,
     ),
-    (
-        "grassi-3",
-        "Grassi, Rechberger, Rotaru, Scholl and Smart, Table 3: a LAN of 1 Gbit/s",
-        prfs::lan,
+    table(
+        "grassi-1",
+        GRASSI,
+        "Table 1: the cost of one evaluation",
+        prfs::counts,
     ),
-    (
+    table(
+        "grassi-2",
+        GRASSI,
+        "Table 2: preprocessing",
+        prfs::preprocessing,
+    ),
+    table("grassi-3", GRASSI, "Table 3: a LAN of 1 Gbit/s", prfs::lan),
+    table(
         "grassi-4",
-        "Grassi, Rechberger, Rotaru, Scholl and Smart, Table 4: a round trip of 100 ms, at 50 Mbit/s",
+        GRASSI,
+        "Table 4: a round trip of 100 ms, at 50 Mbit/s",
         prfs::wan,
     ),
-    (
+    table(
         "ggm",
-        "Chuengsatiansup and Stehlé, Table 3: counter mode",
-        prfs::ggm,
+        "Chuengsatiansup and Stehlé",
+        "Table 3 and section 5.3: the GGM PRF",
+        clear::ggm,
+    ),
+    table(
+        "silent",
+        "Abram, Nof, Orlandi, Scholl and Shlomovits",
+        "section V: silent ECDSA from a dealer's seeds",
+        clear::silent,
     ),
 ];
 
+const fn table(
+    name: &'static str,
+    paper: &'static str,
+    title: &'static str,
+    draw: fn(&Sheet) -> Grid,
+) -> Table {
+    Table {
+        name,
+        paper,
+        title,
+        draw,
+    }
+}
+
 const PREFACE: &str = "\
-The published figures of Bonte, Smart and Tanguy are from one machine for each party, on a LAN. Ours are medians, at statistical \
-security 40. *Hash* is the span that the paper times: the hash and its conversion, online. \
-*Signature* is the whole online phase. *Like for like* is our engine with the paper's choices: the small circuit, daBits, \
-Shamir sharing, and for HSS oblivious transfer. *Best* is our engine with its own defaults. In a column with v, every row computes \
-v permutations on a secret state. SCALE-MAMBA makes its binary triples and its garbling as it goes, so they are part of its online times. \
-MP-SPDZ does so too, and computes the hash without the conversion, on the small circuit. A dash was not measured.";
+Our figures are medians, at statistical security 40, with every check. *Like for like* is our engine with `--protocol paper` and the paper's other \
+choices: Shamir sharing where it has an honest majority, and for Bonte, Smart and Tanguy the small circuit, oblivious transfer for HSS, and a LAN. \
+*Best* is our engine with its own defaults. Grassi and others measured two parties, and we measure (3,1). A dash was not measured.
+
+Bonte, Smart and Tanguy gave each party a machine. *Hash* is the span that they time: the hash and its conversion, online. \
+*Signature* is the whole online phase. In a column with v, every row computes v permutations on a secret state. \
+SCALE-MAMBA makes its binary triples and its garbling as it goes, so they are part of its online times. \
+MP-SPDZ does so too, and computes the hash without the conversion, on the small circuit. Neither has an emulated network.";
 
 /// What to measure.
 pub struct Scope {
@@ -85,26 +135,12 @@ pub struct Scope {
     /// The structures of the tables that have several.
     structures: Vec<String>,
     runs: Option<String>,
-    /// Where the parties run, unless a table has a network of its own.
+    /// Where the parties run, unless a cell has a network of its own.
     hosts: Option<String>,
     network: Option<String>,
     /// Whether SCALE-MAMBA and MP-SPDZ are measured too.
     scale: bool,
     mp_spdz: bool,
-}
-
-/// Gives a table the reports that it asks for.
-struct Sheet<'a> {
-    scope: &'a Scope,
-    reports: HashMap<String, &'a Value>,
-    asked: RefCell<Vec<Cell>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Source {
-    Scale,
-    LikeForLike,
-    Best,
 }
 
 impl Scope {
@@ -135,18 +171,18 @@ impl Scope {
             refuse!("--mp-spdz: its parties run only on this machine, without an emulated network");
         }
 
-        let is_named = |table: &Table, name: &String| name.eq_ignore_ascii_case(table.0);
+        let is_named = |table: &Table, name: &String| name.eq_ignore_ascii_case(table.name);
         if let Some(name) = names
             .iter()
             .find(|name| !TABLES.iter().any(|table| is_named(table, name)))
         {
             refuse!(
                 "--table {name}: the tables are {}",
-                TABLES.iter().map(|table| table.0).join(", ")
+                TABLES.iter().map(|table| table.name).join(", ")
             );
         }
         let is_wanted = |table: &Table| match names[..] {
-            [] => !quick || table.0 != "grassi-4",
+            [] => !quick || table.name != "grassi-4",
             _ => names.iter().any(|name| is_named(table, name)),
         };
         if structures.is_empty() {
@@ -174,18 +210,21 @@ impl Scope {
         })
     }
 
-    /// All that the tables need, with the peers last.
+    /// All that the tables and their claims need, with the peers last.
     pub(super) fn cells(&self) -> Vec<Cell> {
         let sheet = Sheet::new(self, &[]);
-        self.tables.iter().for_each(|(.., draw)| _ = draw(&sheet));
-        let cells = sheet.asked.take().into_iter().unique_by(Cell::id);
+        for table in &self.tables {
+            (table.draw)(&sheet);
+        }
+        claims::judge(&sheet);
+        let cells = sheet.into_asked().into_iter().unique_by(Cell::id);
         cells
             .sorted_by_key(|cell| cell.get("backend").is_some() || cell.program() == "mp-spdz")
             .collect()
     }
 
-    /// `tables.md` and `tables.tex`.
-    pub(super) fn tables(&self, rows: &[Row]) -> [Page; 2] {
+    /// `tables.md`, `tables.tex` and `claims.csv`.
+    pub(super) fn pages(&self, rows: &[Row]) -> Result<Vec<Page>> {
         let processors = rows
             .iter()
             .flat_map(|row| &row.processors)
@@ -212,85 +251,22 @@ impl Scope {
         let mut latex =
             String::from("% Needs \\usepackage{booktabs}. tables.md says what the rows are.\n");
         let sheet = Sheet::new(self, rows);
-        for (_, title, draw) in &self.tables {
+        for Table {
+            paper, title, draw, ..
+        } in &self.tables
+        {
             let grid = draw(&sheet);
+            let title = format!("{paper}, {title}");
             markdown += &format!("\n## {title}\n\n{}", grid.markdown());
-            latex += &format!("\n% {}\n{}", latex_text(title), grid.latex());
+            latex += &format!("\n% {}\n{}", latex_text(&title), grid.latex());
         }
-        [("tables.md".into(), markdown), ("tables.tex".into(), latex)]
-    }
-}
-
-impl Source {
-    const ALL: [Self; 3] = [Self::Scale, Self::LikeForLike, Self::Best];
-
-    fn name(self) -> &'static str {
-        ["SCALE-MAMBA here", "like for like", "best"][self as usize]
-    }
-}
-
-impl<'a> Sheet<'a> {
-    fn new(scope: &'a Scope, rows: &'a [Row]) -> Self {
-        let reports = rows
-            .iter()
-            .map(|row| (row.cell.id(), row.report()))
-            .collect();
-        Self {
-            scope,
-            reports,
-            asked: RefCell::default(),
-        }
-    }
-
-    /// The report of the cell with these `settings` and by default so many `runs`, or null.
-    fn report(&self, mut settings: Settings, runs: usize) -> &'a Value {
-        settings.push((
-            "runs".into(),
-            self.scope.runs.clone().unwrap_or(runs.to_string()),
-        ));
-        let cell = Cell::new(
-            settings,
-            &std::env::current_dir().unwrap_or_default(),
-            &mut HashMap::new(),
-        );
-        let report = self.reports.get(&cell.id()).copied();
-        self.asked.borrow_mut().push(cell);
-        report.unwrap_or(&Value::Null)
-    }
-
-    /// The same on the hosts or the network of the user.
-    fn among_parties(&self, mut settings: Settings, runs: usize) -> &'a Value {
-        for (flag, value) in [
-            ("hosts", &self.scope.hosts),
-            ("network", &self.scope.network),
-        ] {
-            settings.extend(value.clone().map(|value| (flag.into(), value)));
-        }
-        self.report(settings, runs)
-    }
-
-    /// The report of `flags` from `source`, on the structure `access` or else at (3,1).
-    fn of(&self, source: Source, flags: &str, access: Option<&str>) -> &'a Value {
-        let garbles = flags.contains("engine=hss");
-        let choices = match source {
-            Source::Scale if !self.scope.scale => return &Value::Null,
-            Source::Scale => "backend=scale optimize=size",
-            Source::LikeForLike if garbles => "optimize=size conversion=dabit route=ot",
-            Source::LikeForLike => "optimize=size conversion=dabit",
-            Source::Best => "",
-        };
-        // A default build of SCALE-MAMBA cannot do Shamir sharing over secp256k1's order.
-        let is_shamir = access.is_none_or(is_threshold)
-            && (source == Source::LikeForLike
-                || (source == Source::Scale && !flags.contains("lakey")));
-        let sharing = if is_shamir { "sharing=shamir" } else { "" };
-        let mut settings = settings(&format!("{flags} {choices} {sharing} sec=40"));
-        settings.extend(access.map(|access| ("access".into(), access.into())));
-        let slow = source == Source::Scale || (source == Source::LikeForLike && garbles);
-        self.among_parties(
-            settings,
-            [[9, 3], [3, 1]][usize::from(self.scope.quick)][usize::from(slow)],
-        )
+        let findings = claims::judge(&sheet);
+        markdown += &claims::markdown(&findings);
+        Ok(vec![
+            ("tables.md".into(), markdown),
+            ("tables.tex".into(), latex),
+            ("claims.csv".into(), claims::csv(&findings)?),
+        ])
     }
 }
 
@@ -322,7 +298,11 @@ fn published(text: &str) -> Vec<Published> {
 fn bold(row: &Published, columns: &[impl AsRef<str>]) -> Vec<Option<Entry>> {
     columns
         .iter()
-        .map(|column| row.get(column.as_ref()).map(Entry::bold))
+        .map(|column| {
+            row.get(column.as_ref())
+                .filter(|figure| !figure.is_empty())
+                .map(Entry::bold)
+        })
         .collect()
 }
 
@@ -341,28 +321,47 @@ mod tests {
     use super::super::row::tests::row;
     use super::*;
 
-    #[test]
-    fn every_cell_has_its_place_under_a_published_figure() {
-        let scope = Scope {
+    pub fn everything() -> Scope {
+        Scope {
             scale: true,
             mp_spdz: true,
             ..Scope::parse(&mut Axes::default()).unwrap()
-        };
+        }
+    }
+
+    #[test]
+    fn every_cell_of_a_table_has_its_place_under_a_published_figure() {
+        let scope = everything();
         let cells = scope.cells();
-        assert_eq!(cells.len(), 3 * (4 * 10 + 8) + 4 * 4 + 4 * 9 + 6 + 2);
         let row = |(number, cell)| {
-            row(
-                cell,
-                &[f64::from(7000 + number)],
-                json!({ "cycles_per_byte": 7000 + number }),
-            )
+            let figure = 7000 + number;
+            let fields = json!({
+                "cycles_per_byte": figure, "per_second": figure, "offline_rounds": figure, "batch": 1, "offline_ms": figure
+            });
+            row(cell, &[f64::from(figure)], fields)
         };
-        let [(_, page), _] = scope.tables(&(0..).zip(&cells).map(row).collect_vec());
+        let page = &scope
+            .pages(&(0..).zip(&cells).map(row).collect_vec())
+            .unwrap()[0]
+            .1;
         let page = page.split_whitespace().join(" ");
-        assert!(
-            (0..cells.len()).all(|number| page.contains(&format!(" {} |", 7000 + number))),
-            "{page}"
-        );
+
+        let sheet = Sheet::new(&scope, &[]);
+        scope
+            .tables
+            .iter()
+            .for_each(|table| _ = (table.draw)(&sheet));
+        for cell in sheet.into_asked() {
+            let number = cells
+                .iter()
+                .position(|other| other.id() == cell.id())
+                .unwrap();
+            assert!(
+                page.contains(&format!(" {} |", 7000 + number)),
+                "{}",
+                cell.command()
+            );
+        }
         assert!(page.contains("| (3,1) | **published: hash** | **75.8** | **23.0** | **80.9** | **13.0** | **123.27** |"));
         assert!(page.contains(
             "| (5,2) | **published: hash** | **38.8** | **80.8** | **15.4** | **64.1** |"

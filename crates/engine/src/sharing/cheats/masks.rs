@@ -4,7 +4,7 @@ use num_bigint::BigUint;
 use quorate_algebra::{Curve, Ed25519, Field, Point, Ring};
 use quorate_dsl::Program;
 
-use crate::harness::{Case, Learned, QUICK, threshold};
+use crate::harness::{Case, Learned, QUICK, cases, threshold};
 use crate::{Conversion, Options};
 
 const LANES: usize = 40;
@@ -83,4 +83,34 @@ fn each_component_of_a_statistical_mask_is_sec_bits_wider_than_the_value() {
     let dabits = opened(Conversion::DaBits);
     assert!(widest_scalar(&dabits, "to bits") > 140);
     assert!(widest_scalar(&dabits, "dabits") > 40 + u64::from((110 * LANES).ilog2()) + 1);
+}
+
+/// The paper masks this row of 73 bits with 72 random ones.
+#[test]
+fn the_papers_masks_are_widened_to_hide_their_values_at_any_sec() {
+    let mut case = cases::of(&cases::workload("lakey instance=fsec32 protocol=paper"));
+    case.requests = vec![case.requests[0].clone(); 8];
+    for sec in [40, 128] {
+        let learned = case
+            .on(&threshold(3, 1), Options { sec, ..QUICK })
+            .run(&[], None)
+            .swap_remove(0)
+            .learned;
+        let (_, first) = learned
+            .iter()
+            .find(|(span, _)| *span == "derivation")
+            .unwrap();
+        let opened = quorate_algebra::scalars::Secp256k1::decode(first).unwrap();
+        let widest = |row: &[_]| {
+            row.iter()
+                .map(|&x| BigUint::from_bytes_le(&Field::to_integer(x)).bits())
+                .max()
+        };
+        assert_eq!(opened.len(), 2 * 8);
+        assert!(
+            opened
+                .chunks(8)
+                .all(|row| widest(row) >= Some(73 + u64::from(sec) - 4))
+        );
+    }
 }
