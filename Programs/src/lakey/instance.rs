@@ -122,11 +122,11 @@ impl Instance {
             FarFromProved => {
                 Some("it is weak: all but linear, so lattice reduction should break it")
             }
+            _ if self.q_bits == 32 && self.dimension <= 512 => {
+                Some("it is weak: about 51 bits at dimension 512")
+            }
             _ if !Self::ALL.contains(&self) => {
                 Some("its security has not been estimated at this dimension")
-            }
-            _ if (self.q_bits, self.dimension) == (32, 512) => {
-                Some("it is weak: about 51 bits at dimension 512")
             }
             AlmostProved => Some("it rests on an assumption that nobody has studied"),
             Optimized => Some("its proof needs a far larger modulus"),

@@ -240,7 +240,8 @@ impl Prf {
                 }
             }
             (Design::Cipher(cipher), Protocol::Paper) => {
-                // Geihs and Montgomery time the key schedule too, so the key is made to wait for the input.
+                // The rounds in the table of Geihs and Montgomery suggest a key schedule that runs online. So the key is
+                // made to wait for the input.
                 let key = key
                     .iter()
                     .map(|&key| Multiplied(key + input[0] - input[0]))
@@ -257,7 +258,9 @@ impl Prf {
     /// MiMC or Legendre, on one block or on an extended input.
     fn chain<'p>(self, key: &[Scalar<'p>], input: &[Scalar<'p>]) -> Scalar<'p> {
         let block = |block: &[Scalar<'p>]| match self.design {
-            Design::Mimc { cube_tuples } => mimc::encrypt(key[0], block[0], cube_tuples),
+            Design::Mimc { cube_tuples } => {
+                mimc::encrypt(key[0], block[0], cube_tuples, self.protocol)
+            }
             _ if self.protocol == Protocol::Paper => legendre::evaluate_by_paper(key, block),
             _ => legendre::evaluate(key, block),
         };

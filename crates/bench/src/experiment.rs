@@ -14,6 +14,8 @@ use crate::{MAX_BATCH_BYTES, Report};
 
 /// The most requests in a batch.
 const MAX_BATCH: usize = 1 << 20;
+/// The most bytes in all the shares of a key.
+const MAX_KEY_BYTES: usize = 512 << 20;
 /// About what a value takes in memory, however short it is.
 const LEAST_BYTES: usize = 32;
 
@@ -89,7 +91,7 @@ impl Experiment {
         matches!(names[..], ["signature"] | ["public key", "signature"])
     }
 
-    /// Refuses a batch that is too large for this process, which holds every party's shares of the secret inputs.
+    /// Refuses a key or a batch that is too large for this process, which holds every party's shares of the secret inputs.
     pub(crate) fn check_size(&self, layout: &Replicated) -> Result<()> {
         let Workload {
             graph,
@@ -116,7 +118,15 @@ impl Experiment {
             .map(|party| layout.count_held(party))
             .sum::<usize>()
             .div_ceil(2);
-        if self.batch * fields.max(outputs).max(copies * inputs) > MAX_BATCH_BYTES {
+        let key = graph.secret_inputs().filter(|&(_, of_key)| of_key);
+        let key: usize = key.map(|(node, _)| node.kind.bytes(graph.curve)).sum();
+        if copies * key > MAX_KEY_BYTES {
+            refuse!(
+                "on this structure the shares of the key take {} MiB, and the limit is {}",
+                (copies * key) >> 20,
+                MAX_KEY_BYTES >> 20
+            );
+        } else if self.batch * fields.max(outputs).max(copies * inputs) > MAX_BATCH_BYTES {
             refuse!(
                 "--batch: a batch holds at most {} MiB of data",
                 MAX_BATCH_BYTES >> 20

@@ -156,6 +156,11 @@ fn every_prf_is_right_by_its_papers_protocol_on_every_engine() {
         ),
         (146, 73, 73, 146)
     );
+    for variant in ["basic", "cube"] {
+        let line = format!("mimc variant={variant} protocol=paper");
+        let (counts, ..) = counted(&line, QUICK, "prf");
+        assert_eq!((counts.products, counts.openings), (146, 3 * 73));
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::super::grid::markdown_text;
 use super::super::names::short;
 use super::super::{decimals, rounded};
-use super::{Sheet, settings};
+use super::{STRUCTURES, Sheet, settings};
 
 const CLAIMS: &str = include_str!("../../../../../Data/papers/claims.toml");
 
@@ -83,11 +83,11 @@ impl Claim {
         let cells = self.cells.replace("access=*", "");
         let structures = match cells == self.cells {
             true => vec![None],
-            false => sheet
-                .scope
-                .structures
-                .iter()
-                .map(|access| Some(&access[..]))
+            // The claim is about the paper's structures, so it cannot hold while one of them is left out.
+            false => (sheet.scope.structures.iter().map(String::as_str))
+                .chain(STRUCTURES)
+                .unique_by(|access| short("access", access))
+                .map(Some)
                 .collect(),
         };
         let cases = self.each.iter().map(String::as_str).pad_using(1, |_| "");
@@ -351,6 +351,20 @@ mod tests {
                 "{comparison} on {times:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_claim_on_every_structure_covers_those_that_were_not_asked_for() {
+        let mut scope = everything();
+        scope.structures.truncate(1);
+        let claim = Claim {
+            cells: "program=eddsa field=online_ms access=*".into(),
+            compare: vec!["engine=rss < engine=hss".into()],
+            ..Claim::default()
+        };
+        let sheet = Sheet::new(&scope, &[]);
+        assert_eq!(claim.comparisons(&sheet).len(), STRUCTURES.len());
+        assert_eq!(sheet.into_asked().len(), 2);
     }
 
     #[test]

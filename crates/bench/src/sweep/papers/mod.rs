@@ -38,6 +38,9 @@ const BONTE: &str = "Bonte, Smart and Tanguy";
 const GEIHS: &str = "Geihs and Montgomery";
 const GRASSI: &str = "Grassi, Rechberger, Rotaru, Scholl and Smart";
 
+/// Those of Bonte, Smart and Tanguy.
+const STRUCTURES: [&str; 4] = ["3,1", "4,1", "5,1", "5,2"];
+
 const TABLES: [Table; 12] = [
     table(
         "2",
@@ -186,11 +189,7 @@ impl Scope {
             _ => names.iter().any(|name| is_named(table, name)),
         };
         if structures.is_empty() {
-            let published: &[_] = if quick {
-                &["3,1", "5,2"]
-            } else {
-                &["3,1", "4,1", "5,1", "5,2"]
-            };
+            let published: &[_] = if quick { &["3,1", "5,2"] } else { &STRUCTURES };
             structures.extend(published.iter().copied().map_into());
         }
         let has = |variable| {

@@ -1,7 +1,8 @@
 //! From the few words by which a table or a claim names a cell to all its flags, and to its report.
 //!
-//! The words are `flag=value`, and a later one replaces an earlier one of the same flag. Two are not flags of `run`:
-//! `source=scale|paper|best` stands for the flags of a [`Source`], and `batch=*` for the batch that suits the program.
+//! The words are `flag=value`, and a later one replaces an earlier one of the same flag. Three are not flags of `run`:
+//! `source=scale|paper|best` stands for the flags of a [`Source`], `batch=*` for the batch that suits the program, and
+//! `network=none` for bare loopback, wherever the other cells run.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -213,7 +214,9 @@ impl<'a> Sheet<'a> {
         if self.scope.hosts.is_some() && flags.is("network", &["lan"]) {
             flags.remove("network");
         }
-        if flags.get("network").or(flags.get("rtt")).is_none() {
+        if flags.is("network", &["none"]) {
+            flags.remove("network");
+        } else if flags.get("network").or(flags.get("rtt")).is_none() {
             for (flag, value) in [
                 ("hosts", &self.scope.hosts),
                 ("network", &self.scope.network),
