@@ -126,37 +126,46 @@ impl Builder {
     }
 
     /// Ends the circuit, and keeps only the gates that `outputs` depend on.
-    pub fn finish(self, outputs: &[Vec<Wire>]) -> Circuit {
-        let mut circuit = self.finish_verbatim(outputs);
-        let first = circuit.first_gate();
-        let mut live = vec![false; first + circuit.gates.len()];
-        for wire in &circuit.outputs {
-            live[wire.index()] = true;
+    pub fn finish(mut self, outputs: &[Vec<Wire>]) -> Circuit {
+        // A wire's place holds first whether it is read, and then its new name.
+        const DEAD: Wire = Wire::ZERO;
+        let first = self.depths.len() - self.gates.len();
+        let mut names = vec![DEAD; self.depths.len()];
+        for wire in outputs.iter().flatten() {
+            names[wire.index()] = Wire::ONE;
         }
-        for (index, gate) in circuit.gates.iter().enumerate().rev() {
-            if live[first + index] {
+        for (index, gate) in self.gates.iter().enumerate().rev() {
+            if names[first + index] != DEAD {
                 for wire in gate.operands() {
-                    live[wire.index()] = true;
+                    names[wire.index()] = Wire::ONE;
                 }
             }
         }
 
-        let mut renamed: Vec<Wire> = (0..live.len() as u32).map(Wire).collect();
-        let mut kept = 0;
-        for index in (0..circuit.gates.len()).filter(|index| live[first + index]) {
-            let gate = circuit.gates[index];
-            let [a, b] = gate.operands().map(|wire| renamed[wire.index()]);
-            circuit.gates[kept] = if gate.is_and() {
-                Gate::And(a, b)
-            } else {
-                Gate::Xor(a, b)
-            };
-            renamed[first + index] = Wire((first + kept) as u32);
-            kept += 1;
+        for (wire, name) in (0..).zip(&mut names[..first]) {
+            *name = Wire(wire);
         }
-        circuit.gates.truncate(kept);
+        let mut kept = 0;
+        for index in 0..self.gates.len() {
+            if names[first + index] != DEAD {
+                let gate = self.gates[index];
+                let [a, b] = gate.operands();
+                let [a, b] = [names[a.index()], names[b.index()]];
+                self.gates[kept] = if gate.is_and() {
+                    Gate::And(a, b)
+                } else {
+                    Gate::Xor(a, b)
+                };
+                self.depths[first + kept] = self.depths[first + index];
+                names[first + index] = Wire((first + kept) as u32);
+                kept += 1;
+            }
+        }
+        self.gates.truncate(kept);
+        self.depths.truncate(first + kept);
+        let mut circuit = self.finish_verbatim(outputs);
         for wire in &mut circuit.outputs {
-            *wire = renamed[wire.index()];
+            *wire = names[wire.index()];
         }
         circuit
     }
@@ -176,6 +185,8 @@ impl Builder {
         Circuit {
             input_widths: self.input_widths,
             output_widths: outputs.iter().map(Vec::len).collect(),
+            and_gates: self.gates.iter().filter(|gate| gate.is_and()).count(),
+            and_depth: self.depths.iter().copied().max().unwrap_or(0) as usize,
             gates: self.gates,
             outputs: outputs.concat(),
         }

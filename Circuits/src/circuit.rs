@@ -57,6 +57,8 @@ pub struct Circuit {
     pub(crate) output_widths: Vec<usize>,
     pub(crate) gates: Vec<Gate>,
     pub(crate) outputs: Vec<Wire>,
+    pub(crate) and_gates: usize,
+    pub(crate) and_depth: usize,
 }
 
 impl Circuit {
@@ -87,12 +89,12 @@ impl Circuit {
 
     /// The number of AND gates.
     pub fn and_gates(&self) -> usize {
-        self.gates.iter().filter(|gate| gate.is_and()).count()
+        self.and_gates
     }
 
     /// The most AND gates on any path.
     pub fn and_depth(&self) -> usize {
-        self.depths().into_iter().max().unwrap_or(0) as usize
+        self.and_depth
     }
 
     /// The AND depth of each wire.

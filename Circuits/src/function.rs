@@ -22,9 +22,9 @@ use crate::{Builder, Circuit, Wire};
 )]
 #[strum(serialize_all = "lowercase")]
 pub enum Goal {
-    /// The fewest AND gates: the least traffic
+    /// The fewest AND gates and products: the least traffic
     Size,
-    /// The fewest layers of AND gates: the fewest rounds
+    /// The fewest layers of them: the fewest rounds
     Depth,
 }
 

@@ -173,6 +173,16 @@ fn a_changed_or_malleated_signature_is_not_valid() {
     }
 }
 
+/// The key is the point of order two, under which `(G, 1)` would pass for any message.
+#[test]
+fn an_ed448_key_outside_the_group_verifies_nothing() {
+    let key = [&[0xfe][..], &[0xff; 27], &[0xfe], &[0xff; 27], &[0]].concat();
+    let generator = KeyType::Ed448.curve().generator_times(&[1]).unwrap();
+    let signature = [&generator[..], &[1], &[0; 56]].concat();
+    let scheme = KeyType::Ed448.pure_scheme();
+    assert!((0..8).all(|message| !eddsa::verify(scheme, &key, &[], &[message], &signature)));
+}
+
 #[test]
 fn limits_and_contexts_are_refused_with_the_way_out() {
     let refusal = |scheme: &str, context, len| {

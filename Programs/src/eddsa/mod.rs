@@ -6,6 +6,7 @@
 mod description;
 mod reference;
 mod scheme;
+mod verification;
 
 use quorate_dsl::{Bits, Bytes, Graph, Point, Program, Scalar, Value};
 
@@ -13,8 +14,10 @@ pub(crate) use self::description::generation;
 pub use self::description::{
     EDDSA, RESCUE_EDDSA, SAMPLE_MESSAGE, SCHEME_PARAMETERS, read_scheme, varied,
 };
-pub use self::reference::{public_key_of_seed, sign_in_clear, verify, verify_file};
+pub use self::reference::{public_key_of_seed, sign_in_clear};
 pub use self::scheme::{KeyType, MAX_CONTEXT, MAX_PURE_MESSAGE, Scheme, SchemeError, Shape};
+use self::verification::Verifier;
+pub use self::verification::{verify, verify_file};
 use crate::rescue::{Rescue, Sponge};
 
 /// No nonce's input begins like this, so a check value is never a nonce.
@@ -121,12 +124,13 @@ impl<'p> Key<'p> {
                 .to_bytes()
         });
         let signature = program.span("verification", || {
+            let verifier = Verifier::default();
             program.host(
                 "verification",
                 [public_key, context, message, commitment, response],
                 move |[public_key, context, message, commitment, response]| {
                     let signature = scheme.key_type().signature(commitment, response);
-                    verify(scheme, public_key, context, message, &signature).then_some(signature)
+                    verifier.verify(scheme, public_key, context, message, &signature).then_some(signature)
                 },
             ).explained(format!(
                 "the last two as a signature of RFC 8032; stop unless it verifies in {scheme} for that key, context and message"

@@ -1,86 +1,13 @@
-//! EdDSA in the clear: verification, and the single signer that joint signatures are compared with.
+//! The single signer that joint signatures are compared with.
 
-use std::io::{self, Read};
-
-use quorate_algebra::{Field, Point, Ring, with_curve, with_field};
+use quorate_algebra::{Field, with_field};
 use zeroize::Zeroizing;
 
 use super::{KeyType, Scheme};
 use crate::rescue::Rescue;
 
-/// Whether `signature` is valid, where `message` is as [`Scheme::read_message`] gives it.
-///
-/// It checks `S·G = R + k·A` without the cofactor, as OpenSSL does, and takes only canonical encodings.
-pub fn verify(
-    scheme: Scheme,
-    public_key: &[u8],
-    context: &[u8],
-    message: &[u8],
-    signature: &[u8],
-) -> bool {
-    verify_stream(scheme, public_key, context, message, signature).unwrap_or(false)
-}
-
-/// The same for a file of any size, which is streamed.
-pub fn verify_file(
-    scheme: Scheme,
-    public_key: &[u8],
-    context: &[u8],
-    file: impl Read,
-    signature: &[u8],
-) -> io::Result<bool> {
-    if scheme.prehashes() {
-        return Ok(verify(
-            scheme,
-            public_key,
-            context,
-            &scheme.read_message(file)?,
-            signature,
-        ));
-    }
-    verify_stream(scheme, public_key, context, file, signature)
-}
-
-fn verify_stream(
-    scheme: Scheme,
-    public_key: &[u8],
-    context: &[u8],
-    message: impl Read,
-    signature: &[u8],
-) -> io::Result<bool> {
-    fn holds<P: Point>(
-        public_key: &[u8],
-        commitment: &[u8],
-        response: &[u8],
-        challenge: &[u8],
-    ) -> Option<bool> {
-        let (response, padding) = response.split_at(P::Scalar::BYTES);
-        let response =
-            P::Scalar::from_integer(response).filter(|_| padding.iter().all(|&byte| byte == 0))?;
-        Some(
-            P::decode_on_curve(public_key)?
-                .combine(response, -P::Scalar::reduce(challenge))
-                .encode()
-                == commitment,
-        )
-    }
-    let key_type = scheme.key_type();
-    if signature.len() != 2 * key_type.seed_len() || scheme.check_context(context).is_err() {
-        return Ok(false);
-    }
-    let (commitment, response) = signature.split_at(key_type.seed_len());
-    let challenge = key_type.hash().stream(
-        [&scheme.domain(context), commitment, public_key]
-            .concat()
-            .chain(message),
-    )?;
-    Ok(
-        with_curve!(key_type.curve(), P => holds::<P>(public_key, commitment, response, &challenge))
-            .flatten() == Some(true),
-    )
-}
-
-/// The signature that a single signer makes with the whole expanded key. It is for throwaway keys.
+/// The signature that a single signer makes with the whole expanded key. It is for throwaway keys, and does not take
+/// constant time.
 pub fn sign_in_clear(
     scheme: Scheme,
     secrets: &[impl AsRef<[u8]>],

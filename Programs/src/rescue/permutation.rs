@@ -2,6 +2,7 @@
 //!
 //! In our protocol each layer of S-boxes is one masked opening: 24 rounds. Each S-box leaves its result as a public
 //! combination of secrets that preprocessing knows. So the products of those with the next mask can be prepared too.
+//! A back end may instead take the [small form](quorate_dsl::Graph::in_form) of those products, in 36 rounds.
 //!
 //! In the paper's, each layer multiplies by prepared masks, and then opens the products: 48 rounds.
 
@@ -9,8 +10,8 @@ use itertools::Itertools;
 use num_bigint::BigUint;
 use quorate_dsl::{Combination, Program, Public};
 
+use super::Rescue;
 use super::parameters::ALPHA;
-use super::{Parameters, Rescue};
 use crate::Protocol;
 
 impl Rescue {
@@ -29,11 +30,17 @@ impl Rescue {
         for (element, constant) in state.iter_mut().zip(&parameters.round_constants[0]) {
             element.constant = element.constant + program.constant(constant.clone());
         }
+        let row = |row: &Vec<BigUint>| {
+            row.iter()
+                .map(|entry| program.constant(entry.clone()))
+                .collect()
+        };
+        let mds = parameters.mds.iter().map(row).collect_vec();
         for constants in parameters.round_constants[1..].chunks(2) {
             let roots = state.iter().map(root).collect_vec();
-            state = mix(program, parameters, &roots, &constants[0]);
+            state = mix(program, &mds, &roots, &constants[0]);
             let powers = state.iter().map(power).collect_vec();
-            state = mix(program, parameters, &powers, &constants[1]);
+            state = mix(program, &mds, &powers, &constants[1]);
         }
         state
     }
@@ -79,20 +86,14 @@ fn fifth_power<'p>(program: &'p Program, x: &Combination<'p>) -> Combination<'p>
 /// The MDS matrix and a round constant. The matrix goes into the secrets, which preprocessing scales.
 fn mix<'p>(
     program: &'p Program,
-    parameters: &Parameters,
+    mds: &[Vec<Public<'p>>],
     state: &[Combination<'p>],
     constants: &[BigUint],
 ) -> Vec<Combination<'p>> {
-    parameters
-        .mds
-        .iter()
+    mds.iter()
         .zip(constants)
         .map(|(row, constant)| {
-            let entries = || {
-                row.iter()
-                    .map(|entry| program.constant(entry.clone()))
-                    .zip(state)
-            };
+            let entries = || row.iter().copied().zip(state);
             let terms = entries().flat_map(|(entry, x)| {
                 x.terms
                     .iter()

@@ -1,11 +1,13 @@
 //! The prime-order groups of the curves. The arithmetic is the curve crates'.
 
+use std::iter::zip;
 use std::ops::{Add, Sub};
 
 use crypto_bigint::modular::ConstMontyForm;
 use curve25519_dalek::edwards::CompressedEdwardsY;
 use group::ff::PrimeField;
-use group::{Group, GroupEncoding};
+use group::{Curve as _, Group, GroupEncoding};
+use primeorder::BasepointTable;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -90,7 +92,7 @@ const MANY_POINTS: usize = 256;
 
 /// A point of a curve. `Default` gives the identity.
 pub trait Point:
-    Copy + Default + PartialEq + Add<Output = Self> + Sub<Output = Self> + 'static
+    Copy + Default + PartialEq + Add<Output = Self> + Sub<Output = Self> + Send + Sync + 'static
 {
     /// The integers modulo the group's order.
     type Scalar: Field;
@@ -101,7 +103,7 @@ pub trait Point:
 
     /// `scalar · G`, in constant time.
     fn generator_times(scalar: Self::Scalar) -> Self;
-    /// `a · G + b · self`, for public values only.
+    /// `a · G + b · self`, for public values only. On Ed448, `self` must lie in the group.
     fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self;
     /// The standard compressed encoding: RFC 8032's, or SEC 1's.
     fn encode(self) -> Vec<u8>;
@@ -220,6 +222,11 @@ mod orders {
             fiat::fiat_25519_scalar_mul(&mut product, &a, &b);
             ConstMontyForm::from_montgomery(U256::from_words(product.0))
         }
+
+        #[inline]
+        fn public_squares(x: scalars::Ed25519, times: u32) -> scalars::Ed25519 {
+            (0..times).fold(x, |x, _| Self::public_product(x, x))
+        }
     }
 }
 
@@ -293,13 +300,60 @@ impl Point for Ed25519 {
     }
 }
 
-/// A curve through the traits of the `group` crate.
+impl Point for Ed448 {
+    type Scalar = scalars::Ed448;
+    const BYTES: usize = 57;
+    const HAS_COFACTOR: bool = true;
+
+    /// The table has a row of multiples for each byte, which is two digits from -8 to 7. The last carry is 0, since a
+    /// scalar has 446 bits.
+    fn generator_times(scalar: Self::Scalar) -> Self {
+        static TABLE: BasepointTable<Ed448, 57> = BasepointTable::new();
+        let mut sums = [Self::IDENTITY; 2];
+        let mut carry = 0;
+        for (row, byte) in zip(&*TABLE, &*Zeroizing::new(scalar.to_integer())) {
+            for (sum, digit) in zip(&mut sums, [byte & 15, byte >> 4]) {
+                let digit = digit.cast_signed() + carry;
+                carry = (digit + 8) >> 4;
+                *sum += row.select(digit - (carry << 4));
+            }
+        }
+        sums[0] + (0..4).fold(sums[1], |high, _| high.double())
+    }
+
+    fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self {
+        Self::generator_times(a) + self.scalar_mul(&native(b))
+    }
+
+    fn encode(self) -> Vec<u8> {
+        Self::encode_all(&[self])
+    }
+
+    fn encode_all(points: &[Self]) -> Vec<u8> {
+        let mut affine = vec![Default::default(); points.len()];
+        Self::batch_normalize(points, &mut affine);
+        affine.iter().flat_map(|point| point.compress().0).collect()
+    }
+
+    fn decode_on_curve(bytes: &[u8]) -> Option<Self> {
+        let encoding = ed448_goldilocks::CompressedEdwardsY(bytes.try_into().ok()?);
+        let point = encoding.decompress_unchecked().into_option()?;
+        (bool::from(point.is_on_curve()) && point.compress() == encoding)
+            .then(|| point.to_edwards())
+    }
+
+    fn in_group(self) -> bool {
+        self.is_torsion_free().into()
+    }
+}
+
+/// A curve of prime order, through the traits of the `group` crate.
 macro_rules! point_of_group {
-    ($point:ident, $bytes:literal, $has_cofactor:literal) => {
+    ($point:ident) => {
         impl Point for $point {
             type Scalar = scalars::$point;
-            const BYTES: usize = $bytes;
-            const HAS_COFACTOR: bool = $has_cofactor;
+            const BYTES: usize = 33;
+            const HAS_COFACTOR: bool = false;
 
             fn generator_times(scalar: Self::Scalar) -> Self {
                 <Self as Group>::mul_by_generator(&native(scalar))
@@ -319,12 +373,11 @@ macro_rules! point_of_group {
             }
 
             fn in_group(self) -> bool {
-                group::cofactor::CofactorGroup::is_torsion_free(&self).into()
+                true
             }
         }
     };
 }
 
-point_of_group!(Ed448, 57, true);
-point_of_group!(Secp256k1, 33, false);
-point_of_group!(P256, 33, false);
+point_of_group!(Secp256k1);
+point_of_group!(P256);

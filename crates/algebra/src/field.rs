@@ -82,6 +82,12 @@ pub trait Prime<const LIMBS: usize>: ConstPrimeMontyParams<LIMBS> {
         a * b
     }
 
+    /// A public value, squared so many `times`.
+    #[inline]
+    fn public_squares(x: ConstMontyForm<Self, LIMBS>, times: u32) -> ConstMontyForm<Self, LIMBS> {
+        x.square_repeat_vartime(times)
+    }
+
     /// The Legendre symbol of a public value.
     fn public_symbol(x: ConstMontyForm<Self, LIMBS>) -> JacobiSymbol {
         x.jacobi_symbol_vartime()
@@ -211,17 +217,31 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
         bytes
     }
 
+    /// By sliding windows, each of which ends in a set bit.
     fn pow(self, exponent: &BigUint) -> Self {
-        let mut table = [Self::ONE; 16];
-        (1..16).for_each(|power| table[power] = M::public_product(table[power - 1], self));
-        let digits = exponent
-            .to_radix_be(16)
-            .into_iter()
-            .map(|digit| table[usize::from(digit)]);
-        let shifted = |power| (0..4).fold(power, |power, _| M::public_product(power, power));
-        digits
-            .reduce(|power, digit| M::public_product(shifted(power), digit))
-            .unwrap_or(Self::ONE)
+        let width = if exponent.bits() > 32 { 5 } else { 1 };
+        let mut odd_powers = [self; 16];
+        let square = M::public_squares(self, 1);
+        for at in 1..1 << (width - 1) {
+            odd_powers[at] = M::public_product(odd_powers[at - 1], square);
+        }
+        let mut power = None;
+        let mut left = exponent.bits();
+        while let Some(top) = (0..left).rfind(|&bit| exponent.bit(bit)) {
+            let window = (top + 1).saturating_sub(width)..=top;
+            let low = window
+                .into_iter()
+                .find(|&bit| exponent.bit(bit))
+                .unwrap_or(top);
+            let digit =
+                (low + 1..=top).rfold(0, |digit, bit| 2 * digit + usize::from(exponent.bit(bit)));
+            let shifted = power.map(|power| M::public_squares(power, (left - low) as u32));
+            power = Some(shifted.map_or(odd_powers[digit], |power| {
+                M::public_product(power, odd_powers[digit])
+            }));
+            left = low;
+        }
+        power.map_or(Self::ONE, |power| M::public_squares(power, left as u32))
     }
 
     fn symbol(self) -> Self {

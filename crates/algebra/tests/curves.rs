@@ -33,6 +33,10 @@ fn agrees_with_big_integers<P: Point>(a: &[u8], b: &[u8]) {
     let point = P::generator_times(x);
     assert!(point.combine(y, y) == P::generator_times(y + x * y));
     assert!(P::decode(&point.encode()) == Some(point));
+    let multiples = quorate_algebra::Multiples::new(point);
+    for y in [y, -y, P::Scalar::small(0x00ff_ff81_8000)] {
+        assert!(multiples.times(y) == P::generator_times(x * y));
+    }
 }
 
 proptest! {
@@ -108,6 +112,25 @@ fn points_outside_the_group_and_second_encodings_are_refused() {
     let mut stray_bit = point.encode();
     stray_bit[56] |= 1;
     assert!(Ed448::decode(&stray_bit).is_none());
+}
+
+#[test]
+fn on_ed448_a_part_of_order_two_or_four_is_refused_alone_and_among_many() {
+    let points =
+        Vec::from_iter((0..300).map(|scalar| Ed448::generator_times(Field::small(scalar))));
+    let decode = |points: &[Ed448]| {
+        let mut draws = 0..;
+        Ed448::decode_all(&Ed448::encode_all(points), |bytes| {
+            bytes.copy_from_slice(&quorate_testkit::bytes(draws.next(), bytes.len()))
+        })
+    };
+    assert!(decode(&points) == Some(points.clone()));
+    let quarter = Ed448::decode_on_curve(&[0; 57]).unwrap();
+    for (place, torsion) in [(0, quarter), (7, quarter + quarter), (299, -quarter)] {
+        let mut points = points.clone();
+        points[place] += torsion;
+        assert!(decode(&points).is_none() && decode(&points[place..=place]).is_none());
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What was run and how: the head of a report or a prediction.
 
 use std::fmt;
+use std::num::NonZero;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -36,8 +37,11 @@ pub struct Method {
     pub conversion: &'static str,
     /// `None` if the program has no circuit that can take several forms.
     pub optimize: Option<&'static str>,
-    pub check: &'static str,
+    /// `None` if every AND is garbled by an engine that needs no such check.
+    pub check: Option<&'static str>,
     pub sec: u32,
+    /// `None` if each party has its share of its machine.
+    threads: Option<NonZero<u8>>,
     #[serde(flatten)]
     network: Conditions,
     emulated_links: Vec<EmulatedLink>,
@@ -126,9 +130,10 @@ impl Subject {
 
 impl Method {
     pub fn new(graph: &Graph, options: Options, network: &Network, summary: Summary) -> Self {
-        let has_forms = graph.uses(&|op| {
-            op.converts() || matches!(op, Op::Circuit(function, _) if !function.is_fixed())
-        });
+        let has_forms = graph.has_sums_of_products()
+            || graph.uses(&|op| {
+                op.converts() || matches!(op, Op::Circuit(function, _) if !function.is_fixed())
+            });
         let links = network.links.iter().map(|link| EmulatedLink {
             between: link.between.map(|party| party + 1),
             conditions: Conditions::new(link.rtt.unwrap_or(network.rtt), link.bandwidth),
@@ -140,8 +145,9 @@ impl Method {
             sharing: options.sharing.into(),
             conversion: summary.conversion.into(),
             optimize: has_forms.then(|| summary.goal.into()),
-            check: summary.verification.into(),
+            check: summary.verification.map(Into::into),
             sec: options.sec,
+            threads: options.threads,
             network: Conditions::new(network.rtt, network.bandwidth),
             emulated_links: links.collect(),
             hosts: None,
@@ -191,7 +197,11 @@ impl fmt::Display for Method {
             Some(format!("{sharing} sharing")),
             converts.then(|| format!("{conversion} conversion")),
             optimize.map(|goal| format!("circuits optimized for {goal}")),
-            has_ands.then(|| format!("ANDs checked by {check}")),
+            check
+                .filter(|_| *has_ands)
+                .map(|check| format!("ANDs checked by {check}")),
+            self.threads
+                .map(|threads| format!("up to {threads} threads a party")),
         ];
         write!(f, "\n{}", choices.iter().flatten().format(", "))?;
         if network.rtt_ms > 0.0 || network.bandwidth_mbit.is_some() {

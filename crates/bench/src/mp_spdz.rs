@@ -1,5 +1,6 @@
 //! Times a hash in the user's own MP-SPDZ, with the protocols of Table 3 of Bonte, Smart and Tanguy: replicated sharing at
-//! (3,1), and otherwise that of Chaum, Crépeau and Damgård. Both are actively secure, and neither can convert to a scalar.
+//! (3,1), and otherwise that of Chaum, Crépeau and Damgård. It can also garble, on replicated shares. All three are
+//! actively secure, and none can convert to a scalar.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -37,6 +38,8 @@ pub struct Hashing {
     pub step: Arc<Function>,
     /// The form of that circuit.
     pub goal: Goal,
+    /// Whether to garble it, after Beaver, Micali and Rogaway.
+    pub garbled: bool,
     /// The steps in one hash.
     pub blocks: usize,
     /// The hashes that are computed side by side.
@@ -84,14 +87,16 @@ impl Hashing {
             );
         }
         let (engine, flags) = match parties {
+            3 if self.garbled => ("mal-rep-bmr", String::new()),
+            _ if self.garbled => refuse!("--garbled needs --access 3,1"),
             3 => ("malicious-rep-bin", String::new()),
             _ => ("malicious-ccd", format!("-N {parties} -T {corrupt}")),
         };
         // The replicated protocol makes the triples of many single hashes at once, so a run is the mean of many.
-        let repeats = if parties == 3 && self.batch == 1 {
-            20
-        } else {
-            2
+        let repeats = match (self.garbled, parties, self.batch) {
+            (true, ..) => 0,
+            (_, 3, 1) => 20,
+            _ => 2,
         };
         let party = format!("{engine}-party.x");
         let home = installation(&party)?;
@@ -105,6 +110,7 @@ impl Hashing {
         folder.run(
             Command::new("python3")
                 .arg(home.join("compile.py"))
+                .args(self.garbled.then_some("-G"))
                 .args(["-B", "64", "hash"]),
             "",
             timeout,
@@ -130,7 +136,9 @@ impl Hashing {
             let log = folder
                 .run(&mut command, "", timeout)
                 .map_err(|error| error.within(&party))?;
-            Ok(1000.0 * seconds(&log, &expected)? / repeats as f64)
+            // A program's own clock leaves garbling out, so there the first hash is timed, from the end of the set-up.
+            let clock = if self.garbled { "Time = " } else { "Time1 = " };
+            Ok(1000.0 * seconds(&log, clock, &expected)? / repeats.max(1) as f64)
         };
         let times = (0..self.runs).map(run).collect::<Result<Vec<_>>>()?;
         Ok(Report {
@@ -214,21 +222,17 @@ fn installation(party: &str) -> Result<PathBuf> {
     Ok(home)
 }
 
-/// The time in the `log` of a party, if it has printed the `expected` bits.
-fn seconds(log: &str, expected: &[bool]) -> Result<f64> {
+/// The time after `clock` in the `log` of a party, if it has printed the `expected` bits.
+fn seconds(log: &str, clock: &str, expected: &[bool]) -> Result<f64> {
     let printed = log.lines().filter_map(|line| line.strip_prefix("bit "));
     if !printed.map(|bit| bit != "0").eq(expected.iter().copied()) {
         return Err(Error::failed_check(
             "MP-SPDZ's digest differs from the clear circuit's",
         ));
     }
-    let time = log.lines().find_map(|line| {
-        line.strip_prefix("Time1 = ")?
-            .split(' ')
-            .next()?
-            .parse()
-            .ok()
-    });
+    let time = log
+        .lines()
+        .find_map(|line| line.strip_prefix(clock)?.split(' ').next()?.parse().ok());
     time.ok_or_else(|| Error::unavailable("MP-SPDZ printed no time"))
 }
 

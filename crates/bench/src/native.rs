@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use itertools::Itertools;
 use quorate_algebra::Replicated;
 use quorate_dsl::graph::{Kind, Node};
-use quorate_engine::{Engine, Options, Output, Plan, Request, Share};
+use quorate_engine::{Options, Output, Plan, Request, Share};
 use quorate_net::Network;
 use quorate_runtime::{Error, Host, Measured, Measurement, Measurer, Result, deal, open};
 
@@ -90,7 +90,8 @@ impl Experiment {
         options: Options,
     ) -> Result<(WholeKey, Vec<Vec<Share>>)> {
         let options = Options {
-            engine: Some(Engine::default()),
+            engine: None,
+            route: Default::default(),
             conversion: None,
             ..options
         };

@@ -19,12 +19,11 @@ pub enum Clocks {
 }
 
 pub fn figures(method: Method, clocks: Clocks, runs: &[Vec<Measured>]) -> Figures {
-    let offline = Phase::new(runs, clocks, |measure| &measure.costs.offline);
-    let online = Phase::new(runs, clocks, |measure| &measure.costs.online);
+    let [offline, online] = [true, false].map(|is_first| Phase::new(runs, clocks, is_first));
     let spans = || {
-        offline.0[0]
+        offline.runs[0]
             .iter()
-            .chain(&online.0[0])
+            .chain(&online.runs[0])
             .flat_map(|party| &party.spans)
     };
     let span = |(name, _): (&String, _)| {
@@ -35,7 +34,7 @@ pub fn figures(method: Method, clocks: Clocks, runs: &[Vec<Measured>]) -> Figure
         };
         (name.clone(), span)
     };
-    let starts = offline.0[0]
+    let starts = offline.runs[0]
         .iter()
         .filter_map(|party| party.stretches.first());
     let setup = match clocks {
@@ -60,30 +59,40 @@ pub fn figures(method: Method, clocks: Clocks, runs: &[Vec<Measured>]) -> Figure
         peak_rss_mb: mebibytes(runs.iter().flatten().map(|measure| measure.peak_rss_bytes)),
         spans: spans().unique_by(|&(name, _)| name).map(span).collect(),
         links: Some(Link::all(runs[0].len(), |from, to| {
-            offline.0[0][from].sent[to] + online.0[0][from].sent[to]
+            offline.runs[0][from].sent[to] + online.runs[0][from].sent[to]
         })),
     }
 }
 
 /// One phase, for each run and each party.
-struct Phase<'a>(Vec<Vec<&'a PhaseCosts>>, Clocks);
+struct Phase<'a> {
+    runs: Vec<Vec<&'a PhaseCosts>>,
+    clocks: Clocks,
+    /// Whether a run begins with it.
+    is_first: bool,
+}
 
 impl<'a> Phase<'a> {
-    fn new(
-        runs: &'a [Vec<Measured>],
-        clocks: Clocks,
-        phase: impl Fn(&'a Measured) -> &'a PhaseCosts,
-    ) -> Self {
-        Self(
-            runs.iter()
-                .map(|parties| parties.iter().map(&phase).collect())
+    fn new(runs: &'a [Vec<Measured>], clocks: Clocks, is_first: bool) -> Self {
+        let phase = |party: &'a Measured| {
+            if is_first {
+                &party.costs.offline
+            } else {
+                &party.costs.online
+            }
+        };
+        Self {
+            runs: runs
+                .iter()
+                .map(|parties| parties.iter().map(phase).collect())
                 .collect(),
             clocks,
-        )
+            is_first,
+        }
     }
 
-    /// Each stretch of the phase lasts from the first party's start to the last party's end, or on several
-    /// clocks as long as at the slowest party.
+    /// A stretch lasts until the last party ends it, from the time when the last party ended the stretch before. So
+    /// the phases add up to the whole time. On several clocks, a stretch lasts as long as at the slowest party.
     fn times(&self) -> Vec<f64> {
         let time = |parties: &Vec<&PhaseCosts>| {
             let stretch = |index: usize| {
@@ -92,12 +101,17 @@ impl<'a> Phase<'a> {
                         .iter()
                         .filter_map(|party| party.stretches.get(index))
                 };
-                match self.1 {
-                    Clocks::Shared(_) => stretches()
-                        .flatten()
-                        .max()?
-                        .duration_since(*stretches().flatten().min()?)
-                        .ok(),
+                match self.clocks {
+                    Clocks::Shared(_) => {
+                        let starts = stretches().map(|[start, _]| *start);
+                        let is_first = self.is_first && index == 0;
+                        let start = if is_first { starts.min() } else { starts.max() };
+                        stretches()
+                            .map(|[_, end]| end)
+                            .max()?
+                            .duration_since(start?)
+                            .ok()
+                    }
                     Clocks::Apart(_) => stretches()
                         .filter_map(|[start, end]| end.duration_since(*start).ok())
                         .max(),
@@ -105,12 +119,16 @@ impl<'a> Phase<'a> {
             };
             (0..parties[0].stretches.len()).filter_map(stretch).sum()
         };
-        self.0.iter().map(time).map(milliseconds).collect()
+        self.runs.iter().map(time).map(milliseconds).collect()
     }
 
     fn total(&self) -> Spent {
-        let bytes = self.0[0].iter().flat_map(|party| &party.sent).sum();
-        (median(self.times()), Some(self.0[0][0].rounds), Some(bytes))
+        let bytes = self.runs[0].iter().flat_map(|party| &party.sent).sum();
+        (
+            median(self.times()),
+            Some(self.runs[0][0].rounds),
+            Some(bytes),
+        )
     }
 
     /// A part's time is the mean over the parties.
@@ -134,9 +152,9 @@ impl<'a> Phase<'a> {
                 .sum::<Duration>()
                 / parties.len() as u32
         };
-        let first = costs(&self.0[0]);
+        let first = costs(&self.runs[0]);
         (
-            median(self.0.iter().map(mean).map(milliseconds)),
+            median(self.runs.iter().map(mean).map(milliseconds)),
             Some(first[0].rounds),
             Some(first.iter().map(|cost| cost.bytes).sum()),
         )

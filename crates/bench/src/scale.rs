@@ -32,6 +32,7 @@ pub const OPTIONS: Options = Options {
     sharing: Sharing::Replicated,
     conversion: Some(Conversion::DaBits),
     goal: None,
+    threads: None,
 };
 
 /// Where the players run.
@@ -54,7 +55,7 @@ pub fn check(options: Options, network: &Network) -> Result<()> {
     };
     if fixed != OPTIONS || *network != Network::default() {
         refuse!(
-            "SCALE-MAMBA has only --sec {SEC}, --conversion dabit, --check triples and --route ot, and no emulated network"
+            "SCALE-MAMBA has only --sec {SEC}, --conversion dabit, --check triples and --route ot, and no --threads or emulated network"
         );
     }
     Ok(())
@@ -236,7 +237,7 @@ impl Experiment {
         let summary = Summary {
             engine: job.engine,
             route: job.engine.has_routes().then_some(OPTIONS.route),
-            verification: Verification::Triples,
+            verification: Some(Verification::Triples),
             conversion: Conversion::DaBits,
             goal: job.goal,
             and_gates,

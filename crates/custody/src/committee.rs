@@ -2,6 +2,7 @@
 //!
 //! A party trusts only its own folder, so `party.toml` has its own copy of the committee.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -123,6 +124,16 @@ impl Roster {
         counts
             .then(|| std::fs::read_to_string(address_file(folder, party)))?
             .ok()
+    }
+
+    /// The host in the address of `party`, unless that is this machine's loopback or there is none.
+    pub fn host_of(&self, party: usize) -> Option<&str> {
+        let address = self.addresses.get(party)?;
+        let is_loopback = address
+            .parse::<SocketAddr>()
+            .is_ok_and(|address| address.ip().is_loopback());
+        let (host, _) = address.rsplit_once(':')?;
+        (!is_loopback && host != "localhost").then_some(host)
     }
 
     /// The party's folder, and its name if it has another.

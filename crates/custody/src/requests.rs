@@ -16,7 +16,7 @@ use crate::committee::Roster;
 use crate::store::Place;
 use crate::{KeyInfo, KeyName, KeyState, KeyType, Scheme};
 
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 
 /// Random bytes that name a group of connections or a request.
 pub(crate) type Ticket = [u8; 16];
@@ -300,8 +300,8 @@ mod tests {
                     .as_str()
             ),
             (
-                4,
-                "030101010101010101010101010101010101036b65790000076564343438706807636f6e74657874000240..004000000000000000000000"
+                5,
+                "030101010101010101010101010101010101036b65790000076564343438706807636f6e74657874000240..00400000000000000000000000"
             )
         );
     }

@@ -21,6 +21,7 @@ mod bytes;
 pub mod clear;
 mod correlations;
 mod description;
+mod forms;
 pub mod graph;
 mod integers;
 mod loops;

@@ -43,6 +43,10 @@ pub enum Unusable {
     Memory { need: usize, limit: usize },
     #[error("garbling one request needs about {need} MiB a party, and the limit is {limit}")]
     GarblingMemory { need: usize, limit: usize },
+    #[error(
+        "three-party garbling needs three parties of which at most one can be corrupt, as in --access 3,1"
+    )]
+    NoThreeParties,
     #[error("{0}; use --engine {1}")]
     OnThisEngine(Box<Self>, &'static str),
     #[error("an emulated network has a round trip of at most 10s, and at least 10kbit")]
@@ -149,6 +153,15 @@ pub enum Check {
     /// All the garblers report the same result.
     #[error("the evaluators of a garbled circuit disagree")]
     Evaluators,
+    /// In three-party garbling, all that both garblers must send alike is compared.
+    #[error("the two garblers sent different tables, labels or results")]
+    Garblers,
+    /// The evaluator compares an input's label with the hash that its own copy of the bit selects.
+    #[error("a garbler's label is not that of the bit that the evaluator holds too")]
+    InputLabel,
+    /// The garblers compare the hash of the outputs' labels.
+    #[error("the evaluator does not have the labels of the result that it claims")]
+    OutputLabels,
     /// The copies of each piece of a resharing are compared.
     #[error("the old parties' copies of a share differ")]
     Pieces,

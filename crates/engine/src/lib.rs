@@ -9,6 +9,7 @@
 //! | module | its job |
 //! |---|---|
 //! | `choices`, `error`, `meter` | what a user can choose, why a party stops, and what it has spent |
+//! | `workers` | the threads that share a batch's local work |
 //! | `channel`, `tally` | rounds of messages, really sent or only counted |
 //! | `sharing` | replicated and Shamir sharing: products, openings, coins and their checks |
 //! | `plan` | a graph as steps, and what a way to evaluate circuits must provide |
@@ -28,6 +29,7 @@ mod run;
 mod session;
 mod sharing;
 mod tally;
+mod workers;
 
 #[cfg(any(test, feature = "cheat"))]
 pub use channel::probe::Cheat;

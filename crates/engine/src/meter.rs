@@ -59,6 +59,8 @@ pub struct Costs {
     pub offline: PhaseCosts,
     /// On all that does, with every check.
     pub online: PhaseCosts,
+    /// The part of both phases' time in which it moved messages or waited for them. The rest is its local work.
+    pub exchanging: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -223,7 +225,11 @@ impl Meter {
         self.accounts.wait();
     }
 
-    pub fn round(&mut self) {
+    /// Counts a round that took `time`.
+    pub fn round(&mut self, time: Duration) {
+        if self.stretch.is_some() {
+            self.costs.exchanging += time;
+        }
         self.rounds += 1;
         self.accounts.round(1);
     }

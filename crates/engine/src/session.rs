@@ -19,6 +19,7 @@ use crate::plan::{Plan, SecretInput};
 use crate::run::{Output, Prepared, Request, Run};
 use crate::sharing::{Exponent, Party, Places, Resharing, Share};
 use crate::tally::Conditions;
+use crate::workers::Workers;
 
 /// A batch of requests to one program.
 #[derive(Clone, Copy)]
@@ -56,6 +57,13 @@ impl Session {
         Ok(session)
     }
 
+    /// Lets the coming jobs use so many threads. The parties need not use as many.
+    pub fn set_threads(&mut self, threads: usize) {
+        if let Some(party) = &mut self.party {
+            party.workers = Workers(threads);
+        }
+    }
+
     /// Runs `job`, and gives the outputs of each request. `progress` hears of the fraction done.
     pub fn run(
         &mut self,
@@ -83,9 +91,10 @@ impl Session {
                 Ok::<_, Error>(votes.iter().all(|&vote| vote == 1))
             };
             channel.run("agreement", async {
+                // If the copies differ, no party need have cheated.
+                let shares = shared(plan, job, |_| true);
                 Ok(everyone_finds(admit(party, plan, job).is_ok()).await?
-                    && everyone_finds(party.copies_match(shared(plan, job, |_| true)).await)
-                        .await?)
+                    && everyone_finds(party.compare_copies(&shares).await.is_ok()).await?)
             })
         })
     }
@@ -100,7 +109,7 @@ impl Session {
         };
         let prepared = self.job(plan, job, |party, number| {
             let header = begin(party, number, plan, job)?;
-            with_field!(plan.curve, F => Ok((header, Box::new(prepare::<F>(party, plan, 0..1, secrets)?) as Box<dyn Any>)))
+            with_field!(plan.curve, F => Ok((header, Box::new(prepare::<F>(party, plan, job, 0..1)?) as Box<dyn Any>)))
         })?;
         self.stock.insert(shelf(plan, label), prepared);
         Ok(())
@@ -157,8 +166,9 @@ impl Session {
     }
 
     /// Delays the coming jobs as `network` would, among parties on one machine. Then it measures the round
-    /// trip, and gives the conditions to plan for. Every party gets the same.
-    pub fn survey(&mut self, network: Network) -> Result<Conditions> {
+    /// trip and the bandwidth, and gives the conditions to plan for. Every party gets the same, even if they differ on the
+    /// number of their `hosts`.
+    pub fn survey(&mut self, network: Network, hosts: usize) -> Result<Conditions> {
         if !network.is_usable() {
             return Err(Unusable::Network.into());
         }
@@ -167,8 +177,12 @@ impl Session {
             party.channel.emulate(&network)?;
             let (network, cores) = party
                 .channel
-                .run("agreement", party.channel.survey(network))?;
-            Ok(Conditions { network, cores })
+                .run("agreement", party.channel.survey(network, hosts))?;
+            Ok(Conditions {
+                network,
+                cores,
+                has_stock: false,
+            })
         })
     }
 
@@ -287,21 +301,22 @@ fn run_job<F: Exponent>(
         };
         let prepared = match stocked.take() {
             Some(prepared) => *prepared,
-            None => prepare(party, plan, done..done + requests.len(), job.secrets)?,
+            None => prepare(party, plan, job, done..done + requests.len())?,
         };
 
         party.channel.meter().switch(Some(Phase::Online));
         let position = (done as u64).to_le_bytes();
         let fields = requests.iter().flatten().map(Vec::as_slice);
-        agree(
-            party,
-            hash_strings([&header, &position[..]].into_iter().chain(fields)),
+        let statement = hash_strings([&header, &position[..]].into_iter().chain(fields));
+        let agreed = party.channel.run(
+            "agreement",
+            party.accept_request(&prepared.verified, statement),
         )?;
         if done == 0 {
-            compare_copies(party, plan, job, false)?;
+            confirm_copies(party, &shared(plan, job, |secret| !secret.early))?;
         }
         let mut run = Run::<F>::new(party, plan, requests.len(), &report);
-        let values = run.finish(prepared, requests)?;
+        let values = run.finish(prepared, requests, agreed)?;
         outputs.extend(run.export(&values)?);
         report(1.0);
     }
@@ -320,7 +335,9 @@ fn begin(party: &Party, number: u64, plan: &Plan, job: Job) -> Result<Digest> {
         &size,
     ]);
     agree(party, header)?;
-    compare_copies(party, plan, job, true)?;
+    if plan.prepares_with_key() {
+        confirm_copies(party, &shared(plan, job, |secret| secret.early))?;
+    }
     Ok(header)
 }
 
@@ -330,9 +347,15 @@ fn agree(party: &Party, statement: Digest) -> Result<()> {
         .run("agreement", party.channel.agree(statement))
 }
 
-fn compare_copies(party: &Party, plan: &Plan, job: Job, early: bool) -> Result<()> {
-    let shares = shared(plan, job, |secret| secret.early == early);
-    party.channel.run("agreement", party.compare_copies(shares))
+/// Compares the copies of any `shares`, and waits until everyone has.
+fn confirm_copies(party: &Party, shares: &[&Share]) -> Result<()> {
+    party.channel.run("agreement", async {
+        if !shares.is_empty() {
+            party.compare_copies(shares).await?;
+            party.channel.confirm().await;
+        }
+        Ok(())
+    })
 }
 
 /// The shares of those `wanted` inputs that the parties are given copies of.
@@ -342,14 +365,23 @@ fn shared<'a>(plan: &Plan, job: Job<'a>, wanted: impl Fn(&SecretInput) -> bool) 
     inputs.map(|(share, _)| share).collect()
 }
 
+/// Preprocessing ends with a round in which every party hears from every other. Where no message has depended on the
+/// key, its copies are compared in that round, and the agreement on the request confirms them.
 fn prepare<F: Exponent>(
     party: &Party,
     plan: &Plan,
+    job: Job,
     requests: Range<usize>,
-    secrets: &[Share],
 ) -> Result<Prepared<F>> {
     let mut run = Run::new(party, plan, requests.len(), &|_| ());
-    run.prepare(run.import(secrets, requests.start))
+    let prepared = run.prepare(run.import(job.secrets, requests.start))?;
+    let key = shared(plan, job, |secret| secret.early);
+    if requests.start == 0 && !key.is_empty() && !plan.prepares_with_key() {
+        party.channel.run("agreement", party.compare_copies(&key))?;
+    } else {
+        run.accept(&prepared.verified)?;
+    }
+    Ok(prepared)
 }
 
 fn shelf(plan: &Plan, label: &[u8]) -> Digest {

@@ -24,8 +24,10 @@ pub(crate) const BYTE: f64 = 1.3;
 pub struct Conditions {
     /// The network, beyond what loopback costs.
     pub network: Network,
-    /// The cores that all the parties have together. Each uses one at most.
+    /// The cores that all the parties have together.
     pub cores: usize,
+    /// Whether the parties make the preprocessing of single requests ahead, so that a user waits only for the rest.
+    pub has_stock: bool,
 }
 
 impl Default for Conditions {
@@ -34,6 +36,7 @@ impl Default for Conditions {
         Self {
             network: Network::default(),
             cores: quorate_net::cores(),
+            has_stock: false,
         }
     }
 }
@@ -72,6 +75,13 @@ impl Conditions {
     pub(crate) fn time(&self, parties: usize, each: f64) -> Duration {
         seconds(1e-9 * each * (parties as f64 / self.cores.max(1) as f64).max(1.0))
     }
+
+    /// The least time of a round in which each of so many `parties` sends one message.
+    pub(crate) fn round_time(&self, parties: usize) -> Duration {
+        let links = iproduct!(0..parties, 0..parties).filter(|(from, to)| from != to);
+        let delay = links.map(|(from, to)| self.network.link(from, to).0).min();
+        delay.unwrap_or_default() + self.time(parties, MESSAGE)
+    }
 }
 
 fn seconds(seconds: f64) -> Duration {
@@ -80,6 +90,7 @@ fn seconds(seconds: f64) -> Duration {
 
 pub(crate) struct Tally<'a> {
     pub parties: usize,
+    threads: usize,
     conditions: &'a Conditions,
     /// From each party to each: the link's delay and bandwidth, and the bytes of the coming round.
     links: Vec<(Duration, Option<u64>)>,
@@ -94,7 +105,7 @@ pub(crate) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(parties: usize, conditions: &'a Conditions) -> Self {
+    pub fn new(parties: usize, threads: usize, conditions: &'a Conditions) -> Self {
         let links =
             iproduct!(0..parties, 0..parties).map(|(from, to)| conditions.network.link(from, to));
         let totals = Prediction {
@@ -103,6 +114,7 @@ impl<'a> Tally<'a> {
         };
         Self {
             parties,
+            threads,
             conditions,
             links: links.collect(),
             pending: vec![0; parties * parties].into(),
@@ -215,6 +227,12 @@ impl<'a> Tally<'a> {
             time: self.repeated(self.conditions.time(parties, each)),
             ..Cost::default()
         });
+    }
+
+    /// Each of so many `parties` divides so many `items` among its threads, and works so many nanoseconds on `each`.
+    pub fn divisible_work(&self, parties: usize, items: usize, each: f64) {
+        let threads = self.threads.min(items).max(1);
+        self.work(parties * threads, each * items as f64 / threads as f64);
     }
 
     fn repeated(&self, time: Duration) -> Duration {

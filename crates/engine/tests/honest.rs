@@ -226,11 +226,28 @@ fn long_contexts_and_long_messages_in_every_scheme() {
 }
 
 #[test]
-fn rescue_signs_within_32_rounds() {
-    let (rounds, _) = cases::signature("rescue-ed25519ph")
-        .on(&threshold(3, 1), QUICK)
-        .cost();
-    assert!(rounds <= 32, "{rounds} rounds");
+fn rescue_signs_within_32_rounds_or_in_12_more_with_a_quarter_of_the_traffic() {
+    let case = cases::signing(
+        "rescue-ed448",
+        &[5; 57],
+        &[],
+        &[b"short".to_vec(), b"other".to_vec()],
+    );
+    let long = cases::signing("rescue-ed25519", &[5; 32], &[], &[bytes(1, 400)]);
+    let access = threshold(3, 1);
+    let [shallow, small] = [Goal::Depth, Goal::Size].map(|goal| {
+        let options = Options {
+            goal: Some(goal),
+            ..QUICK
+        };
+        long.on(&access, options).assert_right();
+        case.on(&access, options).assert_right();
+        case.on(&access, options).cost()
+    });
+    assert!(
+        shallow.0 <= 32 && small.0 <= shallow.0 + 12 && 4 * small.1 < shallow.1,
+        "{shallow:?}, {small:?}"
+    );
 }
 
 #[test]
@@ -372,7 +389,9 @@ fn messages_of_mixed_lengths_take_the_rounds_of_the_longest_and_only_their_own_t
 #[test]
 fn inputs_from_one_party_and_outputs_to_one_party_on_every_engine_and_structure() {
     for access in sample(structures(), 2) {
-        for (options, engine) in itertools::iproduct!(all_options(&access), Engine::all()) {
+        for (options, engine) in
+            itertools::iproduct!(all_options(&access), common::engines_for(&access))
+        {
             let engine = Some(engine);
             cases::private(3)
                 .on(&access, Options { engine, ..options })
@@ -408,7 +427,7 @@ fn a_threshold_of_any_size_is_predicted_and_cannot_be_run() {
         cases::signature("ed448ph"),
         cases::derivation(Instance::REG12, 1),
     ];
-    for (case, engine) in itertools::iproduct!(&cases, Engine::all()) {
+    for (case, engine) in itertools::iproduct!(&cases, common::engines_for(&threshold(7, 3))) {
         let options = Options {
             engine: Some(engine),
             conversion: Some(Conversion::EdaBits),

@@ -113,9 +113,13 @@ fn rescue_takes_four_rounds_for_each_of_its_own_by_the_paper_and_two_by_ours() {
     ] {
         for (protocol, each) in [("paper", 4), ("best", 2)] {
             let line = format!("rescue-eddsa {flags} protocol={protocol}");
-            assert_eq!(counted(&line, QUICK, "hash").2, each * rounds, "{line}");
+            let options = Options {
+                goal: Some(quorate_circuits::Goal::Depth),
+                ..QUICK
+            };
+            assert_eq!(counted(&line, options, "hash").2, each * rounds, "{line}");
             cases::of(&cases::workload(&line))
-                .on(&threshold(3, 1), QUICK)
+                .on(&threshold(3, 1), options)
                 .assert_right();
         }
     }

@@ -39,10 +39,15 @@ impl Network {
     /// The longest round trip.
     pub const LONGEST_RTT: Duration = Duration::from_secs(10);
 
+    /// The least bandwidth, in bits a second.
+    pub const LEAST_BANDWIDTH: u64 = 10_000;
+
     /// Whether it can be emulated: with round trips of at most 10 s, and at least 10 kbit a second.
     pub fn is_usable(&self) -> bool {
         self.longest_rtt() <= Self::LONGEST_RTT
-            && self.least_bandwidth().is_none_or(|bits| bits >= 10_000)
+            && self
+                .least_bandwidth()
+                .is_none_or(|bits| bits >= Self::LEAST_BANDWIDTH)
     }
 
     /// Refuses a link to a party that is not among so many `parties`.

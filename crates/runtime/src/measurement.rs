@@ -223,7 +223,8 @@ pub fn serve_measurements(
                 .open(Identity::generate()?)
                 .map(Answer::to::<Listen>),
             Command::Connect(connect) => {
-                runner.insert(listener.start(&connect)?).has_own_host = address.is_some();
+                let runner = runner.insert(listener.start(&connect)?);
+                runner.hosts = address.map_or(1, |_| runner.members().len());
                 Ok(Answer::to::<Connect>(()))
             }
             Command::Measure(options, network, measurement) => {

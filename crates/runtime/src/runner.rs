@@ -12,9 +12,8 @@ use crate::{Error, ErrorKind, Progress, Result, refuse};
 
 /// Plans take megabytes each, and files of many lengths have many shapes.
 const MOST_PLANS: usize = 12;
-/// A server keeps preprocessing for so many kinds of request, if each takes no more bytes than this.
+/// A server keeps preprocessing for so many kinds of request.
 const MOST_STOCKS: usize = 4;
-const STOCK_BYTES: usize = 128 << 20;
 
 /// How to make a graph, which is done only if its plan is not at hand.
 pub struct Recipe<'a> {
@@ -66,6 +65,9 @@ impl<'a> Context<'a> {
     }
 }
 
+/// A plan's recipe, options and batch, and whether its requests recur.
+type PlanKey = (Digest, Options, usize, bool);
+
 /// A party that is connected to the others of a quorum.
 pub struct Runner {
     /// Its end of the connections.
@@ -76,12 +78,16 @@ pub struct Runner {
     pub me: usize,
     /// Those who are in the session.
     pub quorum: Quorum,
-    /// Whether each party has a machine to itself.
-    pub(crate) has_own_host: bool,
+    /// The machines that they run on, as far as this party can tell.
+    pub hosts: usize,
+    /// Whether it makes preprocessing while it is idle. That is the same at every party.
+    pub keeps_stock: bool,
+    /// The threads that it uses for a batch, unless a client asks for fewer. Without a limit, a client may ask for more.
+    pub most_threads: Option<usize>,
     /// The network that is emulated, and what the parties found of it.
     surveyed: Option<(Network, Conditions)>,
-    /// By recipe, options and batch, with the one that was used last at the end.
-    plans: Vec<((Digest, Options, usize), Arc<Planned>)>,
+    /// With the one that was used last at the end.
+    plans: Vec<(PlanKey, Arc<Planned>)>,
     /// The single requests to keep preprocessing for: each plan, label and key.
     wanted: Vec<(Arc<Planned>, Digest, Vec<Share>)>,
 }
@@ -98,7 +104,9 @@ impl Runner {
             access: access.clone(),
             me,
             quorum,
-            has_own_host: false,
+            hosts: 1,
+            keeps_stock: false,
+            most_threads: None,
             surveyed: None,
             plans: Vec::new(),
             wanted: Vec::new(),
@@ -127,12 +135,12 @@ impl Runner {
         } else {
             batch
         };
-        let key = (recipe.id, context.options, batch);
+        let key = (recipe.id, context.options, batch, context.recurs);
         let known = self.plans.extract_if(.., |(other, _)| *other == key).next();
         let planned = match known {
             Some((_, planned)) => planned,
             None => self
-                .make_plan(recipe, context.options, batch)
+                .make_plan(recipe, context, batch)
                 .map_err(|error| Error::new(ErrorKind::Declined, error))?,
         };
         if self.plans.len() == MOST_PLANS {
@@ -142,16 +150,20 @@ impl Runner {
         Ok(planned)
     }
 
-    fn make_plan(&self, recipe: &Recipe, options: Options, batch: usize) -> Result<Arc<Planned>> {
+    fn make_plan(&self, recipe: &Recipe, context: Context, batch: usize) -> Result<Arc<Planned>> {
+        let conditions = Conditions {
+            has_stock: self.keeps_stock && context.recurs,
+            ..self.conditions()
+        };
         let graph = (recipe.graph)()?;
         Ok(Arc::new(Planned {
             id: recipe.id,
             plan: Plan::new(
                 &graph,
                 &self.quorum.access,
-                options,
+                context.options,
                 batch,
-                &self.conditions(),
+                &conditions,
             )?,
             fields: graph.field_names(),
             outputs: graph.output_nodes().map(|node| node.name).collect(),
@@ -197,9 +209,10 @@ impl Runner {
         // The parties meet first, so that the job's time is not that of the slowest one's planning.
         self.agree("planned", &())?;
         self.session.take_costs();
+        self.session.set_threads(self.threads(context.options));
         let outputs = self.session.run(&planned.plan, job, context.progress)?;
         let is_new = self.wanted.iter().all(|wanted| wanted.1 != label);
-        if recurs && is_new && requests.len() == 1 && planned.plan.memory() <= STOCK_BYTES {
+        if recurs && is_new && requests.len() == 1 && planned.plan.can_be_stocked() {
             if self.wanted.len() == MOST_STOCKS {
                 self.wanted.remove(0);
                 self.session.clear_stock();
@@ -207,6 +220,19 @@ impl Runner {
             self.wanted.push((planned.clone(), label, secrets.into()));
         }
         Ok(outputs)
+    }
+
+    /// By default a party has its share of the cores of its machine.
+    fn threads(&self, options: Options) -> usize {
+        let sharing = self.members().len().div_ceil(self.hosts);
+        let fair_share = (quorate_net::cores() / sharing).max(1);
+        match (
+            options.threads.map(|threads| threads.get().into()),
+            self.most_threads,
+        ) {
+            (Some(asked), Some(most)) => most.min(asked),
+            (asked, most) => asked.or(most).unwrap_or(fair_share),
+        }
     }
 
     fn missing_stock(&self) -> Option<usize> {
@@ -243,10 +269,9 @@ impl Runner {
             .as_ref()
             .is_none_or(|(emulated, _)| emulated != network)
         {
-            let mut conditions = self.session.survey(network.among(&self.quorum.members))?;
-            if self.has_own_host {
-                conditions.cores = self.members().len();
-            }
+            let conditions = self
+                .session
+                .survey(network.among(&self.quorum.members), self.hosts)?;
             self.surveyed = Some((network.clone(), conditions));
             self.plans.clear();
         }

@@ -2,7 +2,7 @@
 
 use divan::counter::BytesCount;
 use divan::{Bencher, black_box};
-use quorate_simd::{Level, LinearMap, LocalGate, Permutation, Prg, Slots, clmul};
+use quorate_simd::{Level, LinearMap, LocalGate, Permutation, Prg, Rekeyed, Slots, clmul};
 
 fn main() {
     divan::main();
@@ -32,6 +32,16 @@ fn permutation(bencher: Bencher, len: usize) {
     bencher
         .counter(BytesCount::new(16 * len))
         .bench_local(|| permutation.apply(black_box(&mut blocks)));
+}
+
+/// The hashes of 18 half-gates, for the evaluator and for a garbler.
+#[divan::bench(args = Level::available(), consts = [1, 2])]
+fn rekeyed<const EACH: usize>(bencher: Bencher, level: Level) {
+    let mut keys = Rekeyed::new([1; 16], level);
+    let mut blocks = vec![[0; 16]; 36 * EACH];
+    bencher
+        .counter(BytesCount::new(16 * blocks.len()))
+        .bench_local(|| keys.hash(black_box(&mut blocks), EACH));
 }
 
 /// A thousand gates on slots of so many bytes: one request, one garbled request, and a batch of 4,096.

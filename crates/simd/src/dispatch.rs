@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use crate::clmul::{self, Kernel};
+use crate::{Block, rekeyed};
 
 /// An instruction set that this processor is known to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +14,7 @@ enum Width {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
-    /// With carry-less multiplication of whole vectors.
+    /// With AES and carry-less multiplication of whole vectors.
     #[cfg(target_arch = "x86_64")]
     Avx2Clmul,
     #[cfg(target_arch = "x86_64")]
@@ -30,10 +31,14 @@ impl Level {
                 Width::Avx2,
                 is_x86_feature_detected!("avx2")
                     && is_x86_feature_detected!("bmi2")
+                    && is_x86_feature_detected!("aes")
                     && is_x86_feature_detected!("pclmulqdq"),
             ),
             #[cfg(target_arch = "x86_64")]
-            (Width::Avx2Clmul, is_x86_feature_detected!("vpclmulqdq")),
+            (
+                Width::Avx2Clmul,
+                is_x86_feature_detected!("vaes") && is_x86_feature_detected!("vpclmulqdq"),
+            ),
             #[cfg(target_arch = "x86_64")]
             (Width::Avx512, is_x86_feature_detected!("avx512bw")),
         ];
@@ -81,6 +86,28 @@ impl Level {
             // SAFETY: likewise.
             #[cfg(target_arch = "x86_64")]
             Width::Avx2Clmul | Width::Avx512 => unsafe { clmul::x86::wide(kernel) },
+        }
+    }
+
+    /// Encrypts or hashes `each` of the `blocks` under each key from `first` on, at this level.
+    #[inline]
+    pub(crate) fn rekey<const HASH: bool>(
+        self,
+        first: [u64; 2],
+        blocks: &mut [Block],
+        each: usize,
+    ) {
+        match self.0 {
+            Width::Portable => rekeyed::portable::<HASH>(first, blocks, each),
+            // SAFETY: as in `run`.
+            #[cfg(target_arch = "x86_64")]
+            Width::Avx2 => unsafe { rekeyed::x86::narrow::<HASH>(first, blocks, each) },
+            // SAFETY: likewise.
+            #[cfg(target_arch = "x86_64")]
+            Width::Avx2Clmul => unsafe { rekeyed::x86::wide::<HASH>(first, blocks, each) },
+            // SAFETY: likewise.
+            #[cfg(target_arch = "x86_64")]
+            Width::Avx512 => unsafe { rekeyed::x86::widest::<HASH>(first, blocks, each) },
         }
     }
 }

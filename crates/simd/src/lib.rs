@@ -8,12 +8,14 @@ pub mod clmul;
 mod dispatch;
 mod gates;
 mod prg;
+mod rekeyed;
 mod transpose;
 
 pub use blocks::{Block, Permutation};
 pub use dispatch::{Level, vectorized};
 pub use gates::{LocalGate, Slots};
 pub use prg::{Prg, Seed};
+pub use rekeyed::Rekeyed;
 pub use transpose::{LinearMap, STRIP, transpose, transpose_squares};
 
 /// Overwrites `values` with their default, as fast as `memset`, in a way that is not optimised out.

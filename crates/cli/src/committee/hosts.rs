@@ -1,6 +1,7 @@
 //! What an operator does on their own host: `identity`, `assemble`, `join`, `allow`, `approve`, `seal` and `serve`.
 
 use std::io::IsTerminal;
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -120,6 +121,9 @@ pub struct Serve {
     /// Where to listen [default: loopback for a party whose address is there, or that is from `init`; otherwise every interface at its port]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
+    /// The cores that the party may use for a batch, 1 to 255 [default: its share of its machine]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<u8>>,
     #[command(flatten)]
     timeout: TimeoutFlag,
 }
@@ -242,6 +246,7 @@ impl Serve {
         let service = Service {
             listen: self.listen,
             timeout: self.timeout.or(Settings::TIMEOUT),
+            threads: self.threads.map(|threads| threads.get().into()),
             programs,
             stop: stop_flag()?,
             reload: Arc::default(),

@@ -1,5 +1,6 @@
 //! The flags that say how a program is run. None of them changes its result.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -83,6 +84,9 @@ pub struct EngineFlags {
     #[arg(long, value_name = "BITS", global = true)]
     #[arg(value_parser = clap::value_parser!(u32).range(i64::from(*Options::SEC.start())..=i64::from(*Options::SEC.end())))]
     sec: Option<u32>,
+    /// The cores that each party may use for a batch, 1 to 255 [default: its share of its machine]
+    #[arg(long, value_name = "N", global = true)]
+    threads: Option<NonZero<u8>>,
     #[command(flatten)]
     pub timeout: TimeoutFlag,
     #[command(flatten)]
@@ -98,6 +102,7 @@ impl EngineFlags {
             verification: self.check.or(defaults.verification),
             sharing: self.sharing,
             conversion: self.conversion.or(defaults.conversion),
+            threads: self.threads,
             ..defaults
         })
     }

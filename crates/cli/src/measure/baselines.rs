@@ -61,6 +61,9 @@ pub enum Baseline {
         /// Its blocks, each with a secret state
         #[arg(long, value_name = "N", default_value_t = 1)]
         blocks: usize,
+        /// Garble it, with mal-rep-bmr-party.x
+        #[arg(long)]
+        garbled: bool,
     },
 }
 
@@ -137,7 +140,11 @@ impl Baseline {
                 )?;
                 run.conclude(&report, Some(signed), progress)
             }
-            &Self::MpSpdz { hash, blocks } => {
+            &Self::MpSpdz {
+                hash,
+                blocks,
+                garbled,
+            } => {
                 let hashing = Hashing {
                     name: hash.into(),
                     step: match hash {
@@ -149,6 +156,7 @@ impl Baseline {
                         .options(Options::default())
                         .goal
                         .unwrap_or(Goal::Depth),
+                    garbled,
                     blocks,
                     batch: run.batch,
                     runs: run.runs,

@@ -48,6 +48,7 @@ impl Cost {
             1,
         )?;
         let conditions = Conditions {
+            has_stock: false,
             network: self.engine.network.read(),
             cores: self.cores.map_or_else(quorate_net::cores, usize::from),
         };

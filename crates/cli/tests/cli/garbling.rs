@@ -17,7 +17,7 @@ fn both_engines_both_routes_and_the_portable_kernels_give_the_same_signature() {
             );
             assert_eq!(signature, desk.read("file.sig"));
         }
-        for flags in ["--engine hss", "--engine rss --check proof"] {
+        for flags in ["--engine hss", "--engine mrz", "--engine rss --check proof"] {
             let signature = desk.read("file.sig");
             assert!(
                 desk.command(&format!("sign {flags} file"))

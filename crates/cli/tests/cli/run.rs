@@ -109,6 +109,30 @@ fn the_portable_kernels_pass_the_same_comparison() {
 }
 
 #[test]
+fn a_batch_gives_a_single_signers_bytes_and_the_same_traffic_on_any_number_of_threads() {
+    let desk = Desk::new();
+    for job in [
+        "eddsa --engine rss --batch 600",
+        "eddsa --engine mrz --batch 7",
+        "eddsa --engine hss --batch 3",
+        "rescue-eddsa --batch 40",
+        "lakey --engine mrz --batch 5",
+    ] {
+        let reports = [1, 3].map(|threads| {
+            let report = desk.json(&format!(
+                "run {job} --sec 40 --optimize size --check proof --threads {threads}"
+            ));
+            assert!(
+                report["checked"] == true && report["threads"] == threads,
+                "{report}"
+            );
+            ["offline_bytes", "online_bytes"].map(|field| report[field].as_u64().unwrap())
+        });
+        assert_eq!(reports[0], reports[1], "{job}");
+    }
+}
+
+#[test]
 fn lakey_warns_of_weak_instances_only() {
     let desk = Desk::new();
     for (instance, weak) in [("reg12", false), ("reg32", true), ("fsec12", true)] {

@@ -107,6 +107,11 @@ fn mp_spdz_hashes_as_the_clear_circuit_does() {
             && report["and_gates"] == 2 * 38_400
             && report["online_ms_sd"].is_number()
     );
+    desk.fails(
+        "run mp-spdz --garbled --access 4,1",
+        2,
+        "--garbled needs --access 3,1",
+    );
 }
 
 #[test]
@@ -265,6 +270,6 @@ fn what_is_wrong_with_an_installation_is_named_and_nothing_stays_behind() {
     desk.fails(
         "run eddsa --backend scale --rtt 1ms",
         2,
-        "no emulated network",
+        "or emulated network",
     );
 }

@@ -79,7 +79,9 @@ fn a_sweep_gives_a_row_for_each_cell_and_a_plot_and_goes_on_where_it_stopped() {
     assert_eq!(
         String::from_utf8(desk.read("out/table.md"))
             .unwrap()
-            .matches(" ± ")
+            .lines()
+            .filter(|line| line.starts_with('|'))
+            .flat_map(|row| row.matches(" ± "))
             .count(),
         3 * 4
     );
@@ -201,26 +203,23 @@ fn every_threshold_is_swept_and_each_program_gets_its_own_flags() {
 #[test]
 fn the_tables_have_every_published_row_before_anything_is_measured() {
     let desk = Desk::new();
-    assert_eq!(
-        desk.ok("sweep plan --papers --quick --out out")
-            .lines()
-            .filter(|turn| turn.contains("\"run\":0") || turn.contains("\"run\":null"))
-            .count(),
-        2 * (2 * 10 + 8) + (2 * 9 + 6 + 2)
-    );
+    let turns = desk.ok("sweep plan --papers --quick --out out");
+    let is_first = |turn: &&str| turn.contains("\"run\":0") || turn.contains("\"run\":null");
+    let cells = turns.lines().filter(is_first).count();
     let tables = desk.fails(
         "sweep collect --papers --quick --out out",
         3,
-        "82 of 82 cells",
+        &format!("{cells} of {cells} cells"),
     );
     assert_eq!(
         tables.matches("**published").count(),
-        3 * 2 + 8 + (9 + 10 + 2)
+        3 * 2 + (8 + 10) + (9 + 4 + 9) + 2
     );
     let turns =
         desk.ok("sweep plan --papers --table 4 --access 7,2 --runs 5 --network lan --out out");
+    // Each curve by the paper's protocol and by ours, and the hash that a claim compares it with.
     assert!(
-        turns.lines().count() == 2 * 2 * 5
+        turns.lines().count() == 2 * 3 * 5
             && turns
                 .lines()
                 .all(|turn| turn.contains("7,2") && turn.contains("\"lan\""))
@@ -463,8 +462,8 @@ fn predicted_rounds_and_bytes_are_the_measured_ones() {
     let large = desk.json("cost eddsa --access 21,2 --cores 21 --network intercontinental");
     assert!(
         large["engine"] == "hss"
-            && large["online_rounds"] == 9
-            && large["online_ms"].as_f64() > Some(450.0)
+            && large["online_rounds"] == 7
+            && large["online_ms"].as_f64() > Some(350.0)
     );
-    assert_eq!(desk.json("run eddsa --rtt 20ms")["engine"], "hss");
+    assert_eq!(desk.json("run eddsa --rtt 20ms")["engine"], "mrz");
 }

@@ -39,6 +39,8 @@ pub struct Service {
     pub listen: Option<String>,
     /// How long a peer may be silent.
     pub timeout: Duration,
+    /// The most threads for one batch, in place of the party's share of its machine.
+    pub threads: Option<usize>,
     /// The programs that a client may measure.
     pub programs: quorate_programs::Registry,
     /// Once this is set, the party finishes a short request or a change that it has begun, cancels the rest, and stops.

@@ -1,7 +1,7 @@
 //! What a request costs a client, and how fast a client may spend.
 //!
 //! The cost is the time that the engine's own model predicts for the request. It is predicted for three parties that
-//! share two cores, whatever the committee is, so that a policy means the same everywhere.
+//! share two cores, and unless the client names an engine for the first one, whatever the committee is, so that a policy means the same everywhere.
 
 use std::collections::HashMap;
 use std::num::NonZero;
@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use quorate_algebra::Access;
 use quorate_dsl::Digest;
-use quorate_engine::{Conditions, Options, Plan};
+use quorate_engine::{Conditions, Engine, Options, Plan};
 use quorate_runtime::Recipe;
 
 use super::lock;
@@ -111,6 +111,11 @@ fn predict(recipe: &Recipe, options: Options, batch: usize) -> Result<[f64; 2]> 
     let conditions = &Conditions {
         cores: 2,
         ..Conditions::default()
+    };
+    let options = Options {
+        engine: options.engine.or(Some(Engine::FIRST)),
+        threads: None,
+        ..options
     };
     let graph = (recipe.graph)()?;
     // A measurement may have an input or an output of a later party.

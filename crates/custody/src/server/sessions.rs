@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use itertools::Itertools;
-use quorate_net::Network;
+use quorate_algebra::Quorum;
+use quorate_net::{Mesh, Network};
 use quorate_runtime::{Runner, quorum};
 
 use super::peers::TICK;
@@ -75,10 +76,26 @@ impl Server {
         };
         let mut mesh = self.connect_session(ticket, MAIN, &quorum.members)?;
         mesh.watch(self.queue.begin(MAIN));
-        let mut runner = Runner::start(mesh, access, quorum)?;
+        let mut runner = self.start(mesh, quorum)?;
+        runner.keeps_stock = true;
         renewal::reconcile(&self.folder, &mut runner)?;
         runner.emulate(&Network::default())?;
         Ok(Some(runner))
+    }
+
+    fn start(&self, mesh: Mesh, quorum: Quorum) -> Result<Runner> {
+        let credentials = self.folder.credentials();
+        let roster = &credentials.roster;
+        let mut runner = Runner::start(mesh, &roster.access, quorum)?;
+        let hosts = Vec::from_iter(runner.members().iter().map(|&party| roster.host_of(party)));
+        let sharing = hosts
+            .iter()
+            .filter(|&&host| host == roster.host_of(credentials.me))
+            .count();
+        let fair_share = (quorate_net::cores() / sharing).max(1);
+        runner.most_threads = Some(self.service.threads.unwrap_or(fair_share));
+        runner.hosts = std::collections::HashSet::<_>::from_iter(hosts).len();
+        Ok(runner)
     }
 
     /// Gives the reason that the main session ended.
@@ -158,7 +175,7 @@ impl Server {
         let access = &membership.roster.access;
         let mut mesh = self.connect_session(ticket, worker, &main.members)?;
         mesh.watch(cancel);
-        let mut runner = Runner::start(mesh, access, quorum::to_compute(access, &main.members)?)?;
+        let mut runner = self.start(mesh, quorum::to_compute(access, &main.members)?)?;
         runner.assume(main.conditions)?;
         while !self.peers.is_invited(worker) && self.turn(worker, &mut runner).is_ok() {
             // Only the main worker keeps shares between requests, since it hears when a key is deleted.

@@ -46,6 +46,7 @@ impl Served {
                 serve(
                     &path,
                     Service {
+                        threads: None,
                         listen: None,
                         timeout: PATIENT,
                         programs: Registry::standard(),

@@ -12,6 +12,7 @@ use std::cell::{RefCell, RefMut};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
+use std::time::Instant;
 
 use itertools::Itertools;
 use quorate_dsl::Digest;
@@ -88,8 +89,10 @@ impl Channel {
     pub fn exchange(&self) -> Result<()> {
         #[cfg(any(test, feature = "cheat"))]
         self.probe.exchange()?;
-        self.meter().round();
-        Ok(self.mesh.borrow_mut().exchange()?)
+        let start = Instant::now();
+        let result = self.mesh.borrow_mut().exchange();
+        self.meter().round(start.elapsed());
+        Ok(result?)
     }
 
     /// Runs `protocol` alone, charged to the part `span`.

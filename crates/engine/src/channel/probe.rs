@@ -64,6 +64,12 @@ impl Act {
         ..Self::COIN
     };
 
+    /// It does so with no report since the agreement on the request.
+    pub const RELEASE_AS_AGREED: Self = Self {
+        name: "release as agreed",
+        ..Self::START_OPENING
+    };
+
     pub const fn cheat(name: &'static str, caught: Caught) -> Self {
         Self {
             name,

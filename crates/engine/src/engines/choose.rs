@@ -1,8 +1,11 @@
-//! Fills in the options that were left open, by the predicted time of both phases.
+//! Fills in the options that were left open, by the predicted time that the user waits.
 //!
-//! Planning is not free. So it starts from the likeliest plan, and makes another only where the first
-//! spends much of its time on what that one would save.
+//! Planning is not free. So it takes the engines in the order of a quick estimate from below, and stops once that passes
+//! the best plan's time. It plans another form of the circuits only where the first spends much on what that would save.
 
+use std::time::Duration;
+
+use itertools::Itertools;
 use quorate_algebra::{Access, Replicated};
 use quorate_circuits::Goal;
 use quorate_dsl::graph::Op;
@@ -11,15 +14,19 @@ use quorate_dsl::{Graph, digest};
 use super::{Engine, Options};
 use crate::choices::{Choices, Conversion, Verification};
 use crate::error::{Result, Unusable};
-use crate::plan::{Plan, lower};
+use crate::plan::{BUDGET, Plan, Size, Sketch, lower};
 use crate::tally::{Conditions, Prediction};
 
 /// A program whose circuits are no deeper than this gains from spending rounds on nothing but them.
 const SHALLOW: usize = 16;
 /// The check of daBits must not wrap around. Beside `sec`, its sums take bits for their terms, the components and rounding.
 const DABIT_HEADROOM: usize = 56;
-/// A plan that passes the memory budget of a chunk must be so many times as fast as the first.
-const WORTH_THE_MEMORY: u32 = 3;
+/// A plan that passes the memory budget of a chunk counts as so many times slower.
+const WORTH_THE_MEMORY: u32 = 10;
+/// Preparing every product of a sum may pay where this fraction of the time is spent waiting for rounds.
+const WORTH_PREPARING: f64 = 0.3;
+/// Where preprocessing is kept in stock, one request in so many is taken to find none.
+const STOCK_MISSES: u32 = 8;
 
 /// What is to be planned.
 struct Planner<'a> {
@@ -58,26 +65,10 @@ impl Plan {
             batch: batch.max(1),
             conditions,
         };
-        let (mut best, mut time) = planner.on(options.engine.unwrap_or_default())?;
-        let has_choice = options.engine.is_none() && best.needs(1).and_depth > 0;
-        for engine in Engine::all().skip(1).filter(|_| has_choice) {
-            if engine
-                .row()
-                .evaluator
-                .least_time(&best, planner.batch, conditions)
-                < time
-                && let Ok((plan, its_time)) = planner.on(engine)
-                && its_time
-                    < time
-                        / if plan.is_within_budget() {
-                            1
-                        } else {
-                            WORTH_THE_MEMORY
-                        }
-            {
-                (best, time) = (plan, its_time);
-            }
-        }
+        let best = match options.engine {
+            Some(engine) => planner.on(engine)?.0,
+            None => planner.on_the_best_engine()?,
+        };
         let agreed = (
             env!("CARGO_PKG_VERSION"),
             access,
@@ -111,43 +102,116 @@ impl Plan {
 }
 
 impl Planner<'_> {
+    fn on_the_best_engine(&self) -> Result<Plan> {
+        let sketch = Sketch {
+            size: Size::of(self.graph, self.options.goal.unwrap_or(Goal::Size)),
+            is_form_chosen: self.options.goal.is_some(),
+            access: &self.options.layout(self.access)?,
+            route: self.options.route,
+            batch: self.batch,
+            conditions: self.conditions,
+        };
+        let least = |engine: Engine| {
+            let whole = engine.row().evaluator.least_time(&sketch);
+            whole
+                / if self.may_be_stocked() {
+                    STOCK_MISSES
+                } else {
+                    1
+                }
+        };
+        let mut best: Option<(Plan, Duration)> = None;
+        let mut refusal = None;
+        for engine in Engine::all().sorted_by_cached_key(|&engine| least(engine)) {
+            // The engines differ only in how they evaluate circuits.
+            let stands =
+                |(plan, time): &(Plan, _)| *time <= least(engine) || plan.needs(1).and_depth == 0;
+            if best.as_ref().is_some_and(stands) {
+                break;
+            }
+            match self.on(engine) {
+                Ok(new) => best = itertools::chain(best, [new]).min_by_key(|&(_, time)| time),
+                Err(error) if engine == Engine::FIRST => refusal = Some(error),
+                Err(_) => {}
+            }
+        }
+        best.map(|(plan, _)| plan)
+            .ok_or_else(|| refusal.expect("the first engine was tried"))
+    }
+
+    fn may_be_stocked(&self) -> bool {
+        self.conditions.has_stock && self.batch == 1
+    }
+
+    /// The time by which plans are compared.
+    fn wait(&self, plan: &Plan, prediction: &Prediction) -> Duration {
+        if self.may_be_stocked() && plan.can_be_stocked() {
+            prediction
+                .online
+                .time
+                .saturating_add(prediction.offline.time / STOCK_MISSES)
+        } else if plan.memory() > BUDGET {
+            prediction.time().saturating_mul(WORTH_THE_MEMORY)
+        } else {
+            prediction.time()
+        }
+    }
+
     /// The quickest plan on `engine`, and its time.
-    fn on(&self, engine: Engine) -> Result<(Plan, std::time::Duration)> {
+    fn on(&self, engine: Engine) -> Result<(Plan, Duration)> {
         let (plan, prediction) = self.with(engine, None)?;
+        let time = self.wait(&plan, &prediction);
         let waiting = prediction.waiting.div_duration_f64(prediction.time());
-        if self.options.goal.is_none()
-            && plan.needs(1).and_depth > 0
-            && let Some(goal) = engine
+        let other_goal = if self.graph.has_sums_of_products() {
+            (waiting > WORTH_PREPARING).then_some(Goal::Depth)
+        } else {
+            let other = engine
                 .row()
                 .evaluator
-                .other_goal(plan.choices.goal, waiting)
-            && let Ok((other, quicker)) = self.with(engine, Some(goal))
-            && quicker.time() < prediction.time()
+                .other_goal(plan.choices.goal, waiting);
+            other.filter(|_| plan.needs(1).and_depth > 0)
+        };
+        if self.options.goal.is_none()
+            && let Some(goal) = other_goal
+            && let Ok((other, prediction)) = self.with(engine, Some(goal))
+            && let quicker = self.wait(&other, &prediction)
+            && quicker < time
         {
-            return Ok((other, quicker.time()));
+            return Ok((other, quicker));
         }
-        Ok((plan, prediction.time()))
+        Ok((plan, time))
     }
 
     /// A plan whose chunks are sized for the quicker way to verify ANDs.
     fn with(&self, engine: Engine, goal: Option<Goal>) -> Result<(Plan, Prediction)> {
         let (layout, choices) = self.admit(engine, goal)?;
+        let fair_share = (self.conditions.cores / layout.parties()).max(1);
         let mut plan = Plan {
             engine: engine.0,
+            threads: self
+                .options
+                .threads
+                .map_or(fair_share, |threads| threads.get().into()),
             ..lower(self.graph, &layout, engine.row().evaluator, choices)
         };
-        let wanted = self.options.verification;
+        let has_ands =
+            plan.needs(1).and_bytes > 0 || self.graph.uses(&|op| matches!(op, Op::Repeat { .. }));
+        let wanted = self
+            .options
+            .verification
+            .or((!has_ands).then_some(Verification::Triples));
         let mut predict = |verification| {
-            plan.fit(self.batch, verification)
-                .map(|()| (verification, plan.predict(self.batch, self.conditions)))
+            plan.fit(self.batch, verification)?;
+            let prediction = plan.predict(self.batch, self.conditions);
+            Result::<_>::Ok((self.wait(&plan, &prediction), verification, prediction))
         };
         let first = predict(wanted.unwrap_or(Verification::Proof));
         let second = wanted
             .is_none()
             .then(|| predict(Verification::Triples).ok())
             .flatten();
-        let (verification, prediction) = match (first, second) {
-            (Ok(first), Some(second)) if first.1.time() < second.1.time() => first,
+        let (_, verification, prediction) = match (first, second) {
+            (Ok(first), Some(second)) if first.0 < second.0 => first,
             (first, None) => first?,
             (_, Some(second)) => second,
         };
@@ -173,6 +237,7 @@ impl Planner<'_> {
         let goal = options
             .goal
             .or(goal)
+            .or(graph.has_sums_of_products().then_some(Goal::Size))
             .unwrap_or_else(|| evaluator.first_goal(&layout, batch));
         let shallow = graph.nodes.iter().all(|node| match &node.op {
             Op::Circuit(function, _) => function.circuit(goal).and_depth() <= SHALLOW,
@@ -184,7 +249,9 @@ impl Planner<'_> {
             Some(conversion) => conversion,
             None if graph.prefers_dabits => Conversion::DaBits,
             None if graph.uses(&|op| matches!(op, Op::EdaBit(_))) => Conversion::EdaBits,
-            None if shallow && batch < 8 && sec <= room => Conversion::DaBits,
+            None if shallow && batch < 8 && sec <= room && !evaluator.adds_freely() => {
+                Conversion::DaBits
+            }
             None => Conversion::EdaBits,
         };
         if sec > room

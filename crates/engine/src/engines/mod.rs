@@ -4,7 +4,10 @@
 mod choose;
 mod hss;
 mod layered;
+mod mrz;
+mod stages;
 
+use std::num::NonZero;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
@@ -29,8 +32,8 @@ struct Row {
     scale_mamba: Option<ScaleEngine>,
 }
 
-/// The first engine runs any program, so `auto` starts from it.
-const ENGINES: [Row; 2] = [
+/// The first engine runs any program on any structure that its sharing serves.
+const ENGINES: [Row; 3] = [
     Row {
         name: "rss",
         about: "Replicated secret sharing, with a round for each layer of ANDs",
@@ -46,6 +49,14 @@ const ENGINES: [Row; 2] = [
         evaluator: &hss::Garbler,
         has_routes: true,
         scale_mamba: Some(ScaleEngine::Garbled),
+    },
+    Row {
+        name: "mrz",
+        about: "Three-party garbling, with the fewest rounds; at most one party may be corrupt",
+        sharing: sharing::layout,
+        evaluator: &mrz::ThreeParties,
+        has_routes: false,
+        scale_mamba: None,
     },
 ];
 
@@ -145,6 +156,8 @@ pub struct Options {
     pub conversion: Option<Conversion>,
     /// The form of the circuits.
     pub goal: Option<Goal>,
+    /// The threads that a party may use for a batch. By default it has its share of its machine.
+    pub threads: Option<NonZero<u8>>,
 }
 
 impl Default for Options {
@@ -157,6 +170,7 @@ impl Default for Options {
             sharing: Sharing::default(),
             conversion: None,
             goal: None,
+            threads: None,
         }
     }
 }
@@ -186,8 +200,8 @@ pub struct Summary {
     pub engine: Engine,
     /// Its route, if it has any.
     pub route: Option<Route>,
-    /// The check of ANDs.
-    pub verification: Verification,
+    /// The check of ANDs, unless all are garbled by an engine that needs none.
+    pub verification: Option<Verification>,
     /// The conversion between bits and scalars.
     pub conversion: Conversion,
     /// The form of the circuits.
@@ -201,6 +215,10 @@ pub struct Summary {
 }
 
 impl Plan {
+    fn garbles_all(&self) -> bool {
+        Engine(self.engine).row().evaluator.checks_itself() && self.needs(1).and_bytes == 0
+    }
+
     /// What was chosen, and the size of the circuits.
     pub fn summary(&self) -> Summary {
         let engine = Engine(self.engine);
@@ -208,7 +226,8 @@ impl Plan {
         Summary {
             engine,
             route: engine.has_routes().then_some(self.choices.route),
-            verification: self.choices.verification,
+            verification: (needs.and_gates == 0 || !self.garbles_all())
+                .then_some(self.choices.verification),
             conversion: self.choices.conversion,
             goal: self.choices.goal,
             and_gates: needs.and_gates,

@@ -28,41 +28,41 @@ fn conditions(rtt_us: u64, mbit: Option<u64>) -> Conditions {
 #[test]
 fn the_choice_follows_the_round_trip_the_bandwidth_and_the_batch() {
     let case = cases::signature("ed25519-paper");
-    let access = threshold(3, 1);
-    let choose = |batch, conditions: &Conditions| {
+    let choose = |corrupt: usize, batch, conditions: &Conditions| {
+        let access = threshold(2 * corrupt + 1, corrupt);
         Plan::new(&case.graph, &access, AUTO, batch, conditions)
             .unwrap()
             .summary()
     };
-    for (batch, conditions, engine, goal) in [
-        (1, LOOPBACK, Engine::of("rss"), Goal::Depth),
-        (1, conditions(1_000, None), Engine::of("hss"), Goal::Size),
-        (
-            1,
-            conditions(1_000, Some(10)),
-            Engine::of("rss"),
-            Goal::Depth,
-        ),
-        (4096, LOOPBACK, Engine::of("rss"), Goal::Size),
-        (
-            4096,
-            conditions(100_000, Some(100)),
-            Engine::of("rss"),
-            Goal::Depth,
-        ),
+    let stocked = Conditions {
+        has_stock: true,
+        ..conditions(1_000, Some(100))
+    };
+    for (corrupt, batch, conditions, engine, goal) in [
+        (1, 1, LOOPBACK, "mrz", Goal::Size),
+        (1, 1, conditions(100_000, Some(100)), "mrz", Goal::Size),
+        (1, 1, conditions(1_000, Some(2)), "rss", Goal::Depth),
+        (1, 1, stocked, "mrz", Goal::Size),
+        (1, 64, conditions(100_000, Some(100)), "mrz", Goal::Size),
+        (1, 4096, LOOPBACK, "rss", Goal::Size),
+        (1, 4096, conditions(100_000, Some(100)), "rss", Goal::Depth),
+        (2, 1, LOOPBACK, "rss", Goal::Depth),
+        (2, 1, conditions(2_000, None), "hss", Goal::Size),
+        (2, 1, conditions(2_000, Some(10)), "rss", Goal::Depth),
     ] {
-        let summary = choose(batch, &conditions);
+        let summary = choose(corrupt, batch, &conditions);
         assert_eq!(
-            (summary.engine, summary.goal),
+            (summary.engine.name(), summary.goal),
             (engine, goal),
-            "{batch} under {conditions:?}"
+            "{batch} with {corrupt} corrupt under {conditions:?}"
         );
     }
     assert_eq!(
-        choose(1, &conditions(100_000, None)).verification,
-        Verification::Triples
+        choose(2, 1, &conditions(100_000, None)).verification,
+        Some(Verification::Triples)
     );
 
+    let access = threshold(3, 1);
     let slow = conditions(0, Some(100));
     let prediction = Plan::new(&case.graph, &access, AUTO, 1024, &slow)
         .unwrap()
@@ -110,20 +110,26 @@ fn the_parties_find_the_same_conditions_and_refuse_different_networks() {
     let found = quorate_net::on_loopback(4, TIMEOUT, |mesh| {
         let me = mesh.me() as u32;
         let mut session = Session::start(mesh, &access).unwrap();
-        let found = session.survey(network.clone()).unwrap();
+        let found = session.survey(network.clone(), 1 + me as usize).unwrap();
         assert!(
             session
-                .survey(Network {
-                    bandwidth: Some(0),
-                    ..network.clone()
-                })
+                .survey(
+                    Network {
+                        bandwidth: Some(0),
+                        ..network.clone()
+                    },
+                    2
+                )
                 .is_err()
         );
         let refusal = session
-            .survey(Network {
-                rtt: me * network.rtt,
-                ..network.clone()
-            })
+            .survey(
+                Network {
+                    rtt: me * network.rtt,
+                    ..network.clone()
+                },
+                2,
+            )
             .unwrap_err();
         assert!(!refusal.is_failed_check());
         found
@@ -144,9 +150,26 @@ fn a_delay_that_nobody_announced_is_measured() {
         let party = crate::sharing::Party::new(mesh, &access);
         let found = party
             .channel
-            .run("survey", party.channel.survey(Network::default()))
+            .run("survey", party.channel.survey(Network::default(), 2))
             .unwrap();
         assert!(found.0.rtt >= network.rtt / 3);
+    });
+}
+
+/// A busy machine can only make the link look slower.
+#[test]
+fn a_narrow_link_that_nobody_announced_is_measured() {
+    let access = threshold(3, 1);
+    let network = conditions(0, Some(10)).network;
+    quorate_net::on_loopback(3, TIMEOUT, |mut mesh| {
+        mesh.emulate(&network).unwrap();
+        let party = crate::sharing::Party::new(mesh, &access);
+        let survey = party.channel.survey(Network::default(), 2);
+        let (found, _) = party.channel.run("survey", survey).unwrap();
+        assert!(
+            found.bandwidth.is_some_and(|found| found <= 20_000_000),
+            "{found:?}"
+        );
     });
 }
 
@@ -158,7 +181,7 @@ fn a_party_that_reports_different_measurements_causes_a_refusal_at_most() {
         if party.me < 2 {
             let result = party
                 .channel
-                .run("survey", party.channel.survey(Network::default()));
+                .run("survey", party.channel.survey(Network::default(), 2));
             return result.err();
         }
         let lie = async {

@@ -8,6 +8,7 @@ mod choices;
 #[path = "../../tests/common/mod.rs"]
 mod common;
 mod lifetime;
+mod points;
 mod programs;
 mod shifted;
 pub(crate) mod sweep;

@@ -1,6 +1,7 @@
 //! Cheaters against those forms of our own programs that the registry's defaults do not reach.
 
 use quorate_algebra::Curve;
+use quorate_circuits::Goal;
 use quorate_programs::eddsa::KeyType;
 use quorate_programs::lakey::Instance;
 use quorate_programs::prf::Prf;
@@ -40,9 +41,15 @@ fn rescue() {
     cases::keygen(KeyType::RescueEd25519, &[7; 32])
         .on(&threshold(3, 1), QUICK)
         .sweep(1);
-    cases::signature("rescue-ed25519ph")
-        .on(&threshold(3, 1), QUICK)
-        .sweep(4);
+    for goal in [Goal::Size, Goal::Depth] {
+        let options = Options {
+            goal: Some(goal),
+            ..QUICK
+        };
+        cases::signature("rescue-ed25519ph")
+            .on(&threshold(3, 1), options)
+            .sweep(4);
+    }
     cases::signature("rescue-ed448")
         .on(&threshold(4, 1), SHAMIR)
         .sweep(1);

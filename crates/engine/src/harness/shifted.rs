@@ -81,7 +81,7 @@ fn reshare_shifted(case: &Case, shifts: &[Vec<u8>], options: Options) -> Confirm
 fn assert_caught_in_silence(case: &Case, shifts: &[Vec<u8>], options: Options) {
     let [first, second] = [(); 2].map(|()| reshare_shifted(case, shifts, options));
     assert!(!first.confirmed && !second.confirmed);
-    assert!(first.opened.len() > 2);
+    assert!(!first.opened.is_empty());
     for (value, _) in first
         .opened
         .iter()

@@ -16,7 +16,7 @@ use quorate_dsl::graph::{Kind, Op};
 
 use super::counted::CarrySave;
 use super::lower::{Lowering, SCALAR, low_bits};
-use super::{Action, Local};
+use super::{Action, Local, Purpose};
 use crate::choices::Conversion;
 
 /// A random integer: its low bits, and all of it as a scalar.
@@ -56,7 +56,9 @@ impl Lowering<'_> {
         let opened = self.open(masked, false);
         let reduced = self.op(Op::Reduce, &[opened], Kind::Public);
         let shared = self.op(Op::Share, &[reduced], SCALAR);
-        self.op(Op::Sub, &[shared, mask.scalar], SCALAR)
+        let scalar = self.op(Op::Sub, &[shared, mask.scalar], SCALAR);
+        self.converted.insert(scalar, [reduced, mask.scalar]);
+        scalar
     }
 
     /// The low `len` bits of a scalar that fits in `bound` bits.
@@ -266,7 +268,12 @@ impl Lowering<'_> {
         let function = Function::new(name, &widths, outputs, move |builder, inputs, goal| {
             body(builder, inputs, goal.into())
         });
+        let purpose = match (self.is_online(&args), self.waits) {
+            (true, _) => Purpose::Conversion,
+            (false, true) => Purpose::Mask,
+            (false, false) => Purpose::Preprocessing,
+        };
         self.evaluator
-            .call(self, &function, &low_bits(&widths), &args, false)
+            .call(self, &function, &low_bits(&widths), &args, purpose)
     }
 }

@@ -9,9 +9,9 @@ use quorate_circuits::{Function, Goal};
 use quorate_dsl::Graph;
 use quorate_dsl::graph::Source;
 
-use super::{Lowering, Plan};
+use super::{Lowering, Size};
 use crate::channel::Pending;
-use crate::choices::Choices;
+use crate::choices::{Choices, Route};
 use crate::error::{Result, Unusable};
 use crate::sharing::{Accepted, Binary, BitRows, Model, Shared, Verified};
 use crate::tally::Conditions;
@@ -33,9 +33,18 @@ pub(crate) trait Evaluator: Sync {
         None
     }
 
-    /// A time that it would not beat on the circuits of `rival`, which saves planning them.
-    fn least_time(&self, _rival: &Plan, _batch: usize, _: &Conditions) -> Duration {
-        Duration::ZERO
+    /// A time that it is unlikely to beat, which saves planning the circuits.
+    fn least_time(&self, _: &Sketch) -> Duration;
+
+    /// Whether a party's own checks in the online phase show that its values are right. It then needs no report from
+    /// its peers before an opening. Such an evaluator must make no product online.
+    fn checks_itself(&self) -> bool {
+        false
+    }
+
+    /// Whether an adder takes no round and no check of its own, so that daBits would save nothing.
+    fn adds_freely(&self) -> bool {
+        false
     }
 
     /// Whether a loop with this `body` is to be unrolled.
@@ -43,18 +52,49 @@ pub(crate) trait Evaluator: Sync {
         false
     }
 
-    /// Adds a call of `function`, which is the program's own or else part of a conversion, and gives its step.
+    /// Adds a call of `function`, and gives its step.
     fn call(
         &self,
         lowering: &mut Lowering,
         function: &Arc<Function>,
         sources: &[Source],
         args: &[usize],
-        of_program: bool,
+        purpose: Purpose,
     ) -> usize;
 
     /// Rewrites the steps once all are there, and renames `outputs`.
     fn finish(&self, _: &mut Lowering, _outputs: &mut [usize]) {}
+}
+
+/// What a circuit is called for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// It is the program's own.
+    Program,
+    /// It converts a value that depends on the request.
+    Conversion,
+    /// It makes the mask for such a conversion.
+    Mask,
+    /// It is part of a conversion that does not depend on the request.
+    Preprocessing,
+}
+
+/// What is known of a job before it is planned.
+pub(crate) struct Sketch<'a> {
+    /// In the form that the user has chosen, or else in the small one.
+    pub size: Size,
+    pub is_form_chosen: bool,
+    pub access: &'a Replicated,
+    pub route: Route,
+    pub batch: usize,
+    pub conditions: &'a Conditions,
+}
+
+impl Sketch<'_> {
+    /// An estimate from below of the ANDs of the whole batch that have a secret operand.
+    pub fn secret_ands(&self) -> f64 {
+        0.7 * self.size.ands as f64 * self.batch as f64
+    }
 }
 
 /// A step that an [`Evaluator`] has made.

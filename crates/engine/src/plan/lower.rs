@@ -10,7 +10,10 @@ use quorate_circuits::{Function, Goal};
 use quorate_dsl::Graph;
 use quorate_dsl::graph::{EDABIT_CARRIES, Kind, Node, Op, Source, Span};
 
-use super::{Action, Domain, Evaluator, Local, Loop, Opening, Plan, Schedule, SecretInput, Step};
+use super::{
+    Action, Domain, Evaluator, Local, Loop, Opening, Plan, Purpose, Release, Schedule, SecretInput,
+    Step,
+};
 use crate::choices::Choices;
 
 pub(super) const SCALAR: Kind = Kind::Scalars(1);
@@ -27,7 +30,11 @@ pub(crate) struct Lowering<'a> {
     pub random_bits: Option<usize>,
     drawn_bits: usize,
     pub span: Span,
+    /// Whether the node that is being lowered waits for the request.
+    pub(super) waits: bool,
     masked: HashMap<usize, [usize; 2]>,
+    /// For a scalar that was converted from bits under an edaBit: the sum that was opened, and the mask.
+    pub(super) converted: HashMap<usize, [usize; 2]>,
     schedules: Vec<Call>,
 }
 
@@ -56,10 +63,12 @@ pub(crate) fn lower(
         random_bits: None,
         drawn_bits: 0,
         span: Span::default(),
+        waits: false,
         masked: HashMap::new(),
+        converted: HashMap::new(),
         schedules: Vec::new(),
     };
-    let mut outputs = lowering.graph(graph, None);
+    let mut outputs = lowering.graph(&graph.in_form(choices.goal), None);
     evaluator.finish(&mut lowering, &mut outputs);
     Plan {
         curve: graph.curve,
@@ -88,6 +97,7 @@ pub(crate) fn lower(
         lanes: 1,
         memory: 0,
         buckets: None,
+        threads: 1,
         fingerprint: [0; 32],
     }
 }
@@ -116,6 +126,7 @@ impl Lowering<'_> {
             }
             let args = node.args.iter().map(|&arg| steps_of[arg][0]).collect_vec();
             self.span = node.span;
+            self.waits = self.is_online(&args);
             steps_of[id] = match (&node.op, turn) {
                 (Op::Field(_), Some((block, _))) => vec![block],
                 (&Op::Secret { index, .. }, Some((_, state))) => vec![state[index]],
@@ -164,7 +175,8 @@ impl Lowering<'_> {
             Op::Mul if self.is_online(args) => self.beaver(args[0], args[1]),
             Op::Mul => self.push(Action::Multiply, args, SCALAR),
             Op::Circuit(function, sources) => {
-                self.evaluator.call(self, function, sources, args, true)
+                self.evaluator
+                    .call(self, function, sources, args, Purpose::Program)
             }
             Op::Random if let Kind::Bits(len) = node.kind => {
                 self.drawn_bits += len;
@@ -174,15 +186,11 @@ impl Lowering<'_> {
             Op::ToScalar => self.bits_to_scalar(args[0]),
             &Op::ToBits { bound } => self.scalar_to_bits(args[0], node.kind.count(), bound),
             Op::WordBits => self.words_to_bits(args[0], node.kind.count()),
-            &Op::Reveal { masked } => self.open(args[0], masked),
-            Op::RevealPoint => self.push(
-                Action::Open(Opening {
-                    domain: Domain::Points,
-                    masked: false,
-                }),
-                args,
-                node.kind,
-            ),
+            &Op::Reveal { masked } => {
+                self.waits |= !masked;
+                self.open(args[0], masked)
+            }
+            Op::RevealPoint => self.reveal_point(args[0], node.kind),
             &Op::Repeat {
                 ref body,
                 block_len,
@@ -279,7 +287,42 @@ impl Lowering<'_> {
             Kind::Bits(len) => (Domain::Bits, Kind::Bytes(Some(len.div_ceil(8)))),
             _ => (Domain::Scalars, Kind::Public),
         };
-        self.push(Action::Open(Opening { domain, masked }), &[value], kind)
+        let release = if masked {
+            Release::Masked
+        } else {
+            self.release(self.waits || self.is_online(&[value]))
+        };
+        self.push(Action::Open(Opening { domain, release }), &[value], kind)
+    }
+
+    /// What an opening without a uniform mask waits for, in the `online` phase or before it.
+    fn release(&self, online: bool) -> Release {
+        if online && self.evaluator.checks_itself() {
+            Release::Agreed
+        } else {
+            Release::Reported
+        }
+    }
+
+    /// The point of a scalar that was converted from bits is that of the opened sum, less that of the mask. The mask's
+    /// point is computed in preprocessing, and opened beside the first online messages.
+    ///
+    /// It must not be opened before the request is agreed. A response less the opened sum is a Schnorr response under
+    /// that point, so a choice among old messages for many points that are open in advance forges a signature.
+    fn reveal_point(&mut self, scalar: usize, kind: Kind) -> usize {
+        let (hidden, release, sum) = match self.converted.get(&scalar) {
+            Some(&[sum, mask]) => (mask, Release::Agreed, Some(sum)),
+            None => (scalar, self.release(true), None),
+        };
+        let lifted = self.local(Local::Lift, &[hidden], Kind::Tuple);
+        let opening = Opening {
+            domain: Domain::Points,
+            release,
+        };
+        let opened = self.push(Action::Open(opening), &[lifted], Kind::Tuple);
+        self.steps[opened].online = true;
+        let args = itertools::chain([opened], sum).collect_vec();
+        self.local(Local::EncodePoint, &args, kind)
     }
 
     /// The layers of a call of `function`. Calls that are alike share them.

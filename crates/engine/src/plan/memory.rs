@@ -8,11 +8,28 @@ use crate::error::{Result, Unusable};
 use crate::sharing::{Buckets, check_memory};
 
 /// What a chunk is sized to need at most.
-const BUDGET: usize = 400 << 20;
+pub(crate) const BUDGET: usize = 400 << 20;
 /// A single request that needs more is refused, unless its structure is only counted.
 const LIMIT: usize = 4 << 30;
+/// The same for its garbling alone.
+const GARBLING_LIMIT: usize = 2 << 30;
+/// What preprocessing that is kept in stock may need.
+const STOCK: usize = 128 << 20;
+/// A point in memory, with its encoding.
+const POINT: usize = 320;
 /// Wider chunks gain nothing, and report progress less often.
 const MOST_LANES: usize = 4096;
+
+/// Refuses a request whose garbling needs so many bytes, if they are too many.
+pub(crate) fn check_garbling(need: usize) -> Result<(), Unusable> {
+    if need > GARBLING_LIMIT {
+        return Err(Unusable::GarblingMemory {
+            need: need >> 20,
+            limit: GARBLING_LIMIT >> 20,
+        });
+    }
+    Ok(())
+}
 
 impl Plan {
     pub(crate) fn fit(&mut self, batch: usize, verification: Verification) -> Result<()> {
@@ -38,8 +55,9 @@ impl Plan {
         self.memory
     }
 
-    pub(crate) fn is_within_budget(&self) -> bool {
-        self.memory <= BUDGET
+    /// Whether its preprocessing is small enough to be made ahead and kept.
+    pub fn can_be_stocked(&self) -> bool {
+        self.lanes == 1 && self.memory <= STOCK
     }
 
     /// The triples that a chunk of `lanes`, which may be less than full, makes by cut-and-choose.
@@ -72,6 +90,7 @@ impl Plan {
             .map(|step| match (&mut step.action, step.kind) {
                 (Action::Repeat(repeat), _) => repeat.body.resize(lanes, verification),
                 (Action::Circuit(_), _) => 0,
+                (Action::Local(Local::Lift), _) => lanes * held * POINT,
                 (Action::Multiply, _) => lanes * product,
                 (&mut (Action::DaBits(count) | Action::RandomBits(count)), _) => {
                     2 * count * lanes * product

@@ -8,6 +8,7 @@ mod evaluator;
 mod lower;
 mod memory;
 mod schedule;
+mod size;
 
 use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::Circuit;
@@ -15,9 +16,11 @@ use quorate_dsl::graph::{Kind, Op, Span};
 use quorate_dsl::{BlockCount, Digest};
 
 pub use self::counts::Counts;
-pub(crate) use self::evaluator::{CircuitStep, Context, Evaluator, Needs, Wires};
+pub(crate) use self::evaluator::{CircuitStep, Context, Evaluator, Needs, Purpose, Sketch, Wires};
 pub(crate) use self::lower::{Lowering, low_bits, lower};
-pub(crate) use self::schedule::{Schedule, lane_bits};
+pub(crate) use self::memory::{BUDGET, check_garbling};
+pub(crate) use self::schedule::{Netlist, Schedule, lane_bits};
+pub(crate) use self::size::Size;
 use crate::choices::Choices;
 use crate::sharing::Buckets;
 
@@ -42,6 +45,8 @@ pub struct Plan {
     pub(crate) memory: usize,
     /// The triples that a full chunk makes by cut-and-choose.
     pub(crate) buckets: Option<Buckets>,
+    /// The threads that each party is expected to use.
+    pub(crate) threads: usize,
     pub(crate) fingerprint: Digest,
 }
 
@@ -104,19 +109,35 @@ pub(crate) enum Local {
     /// From `len` opened bits, and the scalars of the daBits from `start` on that masked them, to the
     /// number that the bits spelled before. With no opened bits, it is the number that those scalars spell.
     Unmask { start: usize, len: usize },
+    /// From a secret scalar to shares of its multiple of the generator.
+    Lift,
+    /// The encoding of an opened point; or, with a public scalar, of that multiple of the generator less the point.
+    EncodePoint,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Opening {
     pub domain: Domain,
-    /// Whether the value lies under a fresh, exactly uniform mask.
-    pub masked: bool,
+    pub release: Release,
+}
+
+/// What an opening waits for, once this party has verified every product.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Release {
+    /// Nothing: the value lies under a fresh, exactly uniform mask.
+    Masked,
+    /// The agreement on the request, in which everyone accepted the preprocessing. Since then the value has met only
+    /// checks that show it to be right wherever they pass.
+    Agreed,
+    /// A round in which every peer reports that its checks have passed.
+    Reported,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Domain {
     Bits,
     Scalars,
+    /// Scalars that have been [lifted](Local::Lift).
     Points,
 }
 
@@ -124,6 +145,17 @@ impl Plan {
     /// Whether some output goes to one party alone.
     pub(crate) fn has_receivers(&self) -> bool {
         self.receivers.iter().any(Option::is_some)
+    }
+
+    /// Whether some message of preprocessing depends on the key.
+    pub(crate) fn prepares_with_key(&self) -> bool {
+        let mut has_key = Vec::with_capacity(self.steps.len());
+        self.steps.iter().any(|step| {
+            let is_key = matches!(step.action, Action::Local(Local::Op(Op::Secret { .. })));
+            let reads_key = step.args.iter().any(|&arg| has_key[arg]);
+            has_key.push(is_key || reads_key);
+            reads_key && !step.online && !matches!(step.action, Action::Local(_))
+        })
     }
 
     /// What the circuits of a chunk of `lanes` need together. The depth is that of the online phase.

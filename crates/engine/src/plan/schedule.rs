@@ -50,32 +50,19 @@ impl Schedule {
     pub fn new(circuit: &Circuit, sources: &[Source], public_args: &[bool]) -> Self {
         let mut netlist = Netlist::with_capacity(circuit);
         let mut wires = Vec::with_capacity(circuit.first_gate() + circuit.gates().len());
-        wires.extend([netlist.wire(true, 0), netlist.wire(true, 0)]);
-        netlist.wire(false, 0);
-        let mut inputs = Vec::new();
+        wires.extend([0, Self::ONE]);
         for source in sources {
             wires.push(match *source {
                 Source::Constant(value) => value.into(),
-                Source::Bit { arg, index } => {
-                    let wire = netlist.wire(public_args[arg], 0);
-                    inputs.push((wire, arg, index));
-                    wire
-                }
+                Source::Bit { arg, index } => netlist.input(arg, index, public_args[arg]),
             });
         }
         for gate in circuit.gates() {
             let [a, b] = gate.operands();
             wires.push(netlist.folded(wires[a.index()], wires[b.index()], gate.is_and()));
         }
-        let outputs = circuit
-            .outputs()
-            .iter()
-            .map(|wire| netlist.secret(wires[wire.index()]))
-            .collect();
-
-        let mut schedule = netlist.into_layers(inputs, outputs);
-        schedule.reuse_slots();
-        schedule
+        let outputs = circuit.outputs().iter().map(|wire| wires[wire.index()]);
+        netlist.finish(outputs.collect())
     }
 
     /// The ANDs of each round, and the local gates that follow them.
@@ -130,8 +117,9 @@ impl Schedule {
     }
 }
 
-/// Gates on numbered wires, before they have an order or slots.
-struct Netlist {
+/// Gates on numbered wires, before they have an order or slots. The first wires are numbered as the reserved slots.
+pub(crate) struct Netlist {
+    inputs: Vec<(u32, usize, usize)>,
     wires: Vec<WireInfo>,
     locals: Vec<LocalGate>,
     ands: Vec<LocalGate>,
@@ -144,14 +132,36 @@ struct WireInfo {
 }
 
 impl Netlist {
-    fn with_capacity(circuit: &Circuit) -> Self {
+    /// With room for `circuit`.
+    pub fn with_capacity(circuit: &Circuit) -> Self {
         // Public wires that meet secret ones take a gate more each.
         let gates = circuit.gates().len() * 9 / 8;
+        let mut wires = Vec::with_capacity(circuit.first_gate() + gates);
+        let reserved = [0, Schedule::SHARED_ONE, Schedule::SHARED_ONE];
+        wires.extend(reserved.map(|shared| WireInfo { depth: 0, shared }));
         Self {
-            wires: Vec::with_capacity(circuit.first_gate() + gates),
+            inputs: Vec::new(),
+            wires,
             locals: Vec::with_capacity(gates),
             ands: Vec::with_capacity(circuit.and_gates()),
         }
+    }
+
+    /// A wire that is loaded with the bit at `index` of the argument `arg`.
+    pub fn input(&mut self, arg: usize, index: usize, public: bool) -> u32 {
+        let wire = self.wire(public, 0);
+        self.inputs.push((wire, arg, index));
+        wire
+    }
+
+    /// The schedule whose outputs are sharings of these wires.
+    pub fn finish(mut self, mut outputs: Vec<u32>) -> Schedule {
+        for wire in &mut outputs {
+            *wire = self.secret(*wire);
+        }
+        let mut schedule = self.into_layers(outputs);
+        schedule.reuse_slots();
+        schedule
     }
 
     #[inline]
@@ -170,7 +180,7 @@ impl Netlist {
     }
 
     fn secret(&mut self, wire: u32) -> u32 {
-        if self.wires[wire as usize].shared == 0 {
+        if wire != 0 && self.wires[wire as usize].shared == 0 {
             self.wires[wire as usize].shared = self.gate(wire, Schedule::SHARED_ONE, true);
         }
         self.wires[wire as usize].shared
@@ -178,7 +188,7 @@ impl Netlist {
 
     /// A gate, unless a constant or a repeated operand decides it.
     #[inline(always)]
-    fn folded(&mut self, a: u32, b: u32, and: bool) -> u32 {
+    pub fn folded(&mut self, a: u32, b: u32, and: bool) -> u32 {
         match (a.min(b), a.max(b), and) {
             (0, _, true) => 0,
             (0, other, false) | (Schedule::ONE, other, true) => other,
@@ -214,7 +224,7 @@ impl Netlist {
         result
     }
 
-    fn into_layers(self, inputs: Vec<(u32, usize, usize)>, outputs: Vec<u32>) -> Schedule {
+    fn into_layers(self, outputs: Vec<u32>) -> Schedule {
         let depth = |gate: &LocalGate| self.wires[gate.result as usize].depth as usize;
         let layers = self.ands.iter().map(depth).max().unwrap_or(0) + 1;
         // A counting sort keeps the gates of one depth in an order in which they can be evaluated.
@@ -240,7 +250,7 @@ impl Netlist {
             .map(|(ands, locals)| Layer { ands, locals })
             .collect();
         Schedule {
-            inputs,
+            inputs: self.inputs,
             locals,
             ands,
             layers,

@@ -1,5 +1,6 @@
 //! The steps that need no message: public computation, and linear functions of secrets.
 
+use std::iter::zip;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -12,11 +13,17 @@ use super::value::Value;
 use super::{Held, Run};
 use crate::error::{Check, Result};
 use crate::plan::{Local, Step};
-use crate::sharing::{BitRows, Exponent, Shared};
+use crate::sharing::{BitRows, Exponent, Part, Shared};
+use crate::workers::{Workers, at_once};
+
+/// About the nanoseconds of a public function, and of a product of scalars.
+const HOST: usize = 2_000;
+const PRODUCT: usize = 30;
 
 impl<F: Exponent> Run<'_, F> {
     pub(super) fn compute(&self, local: &Local, step: &Step, args: &[Held<F>]) -> Result<Held<F>> {
         let lanes = self.lanes;
+        let workers = self.party.workers;
         let count = step.kind.count();
         Ok(Rc::new(match local {
             Local::Op(Op::Secret { index, .. }) => return Ok(self.secrets[*index].clone()),
@@ -32,17 +39,11 @@ impl<F: Exponent> Run<'_, F> {
             Local::Op(op) => self.op(op, step, args)?,
             Local::Xor => Value::Bits(args[0].bits().clone().plus(args[1].bits())),
             Local::Clear(circuit) => {
-                let input = |lane: usize| {
-                    args.iter()
-                        .flat_map(|arg| &arg.bytes()[lane])
-                        .copied()
-                        .collect_vec()
-                };
-                Value::Bytes(
-                    (0..lanes)
-                        .map(|lane| circuit.evaluate(&input(lane)))
-                        .collect(),
-                )
+                let rows = args.iter().map(|arg| arg.bytes()).collect_vec();
+                Value::Bytes(workers.map(lanes, 2 * circuit.gates().len(), |lane| {
+                    let input = rows.iter().flat_map(|rows| &rows[lane]);
+                    circuit.evaluate(&input.copied().collect_vec())
+                }))
             }
             &Local::Block { index, len } => Value::Bytes(
                 args[0]
@@ -80,11 +81,17 @@ impl<F: Exponent> Run<'_, F> {
                 }))
             }
             &Local::Unmask { start, len } => Value::Scalars(self.unmask(args, start, len)),
+            Local::Lift => Value::of_state(F::lift(workers, args[0].scalars())?),
+            Local::EncodePoint => {
+                let minuends = args.get(1).map(|sum| sum.public());
+                Value::Bytes(F::encode_points(workers, args[0].take_state(), minuends)?)
+            }
         }))
     }
 
     fn op(&self, op: &Op, step: &Step, args: &[Held<F>]) -> Result<Value<F>> {
         let lanes = self.lanes;
+        let workers = self.party.workers;
         let kind = step.kind;
         let count = kind.count();
         Ok(match op {
@@ -98,13 +105,11 @@ impl<F: Exponent> Run<'_, F> {
                 }
             },
             Op::Host(host) => {
-                let call = |lane: usize| {
-                    host.call(
-                        &args.iter().map(|arg| &arg.bytes()[lane][..]).collect_vec(),
-                        kind,
-                    )
-                };
-                Value::Bytes((0..lanes).map(call).try_collect().map_err(Check::Host)?)
+                let rows = args.iter().map(|arg| arg.bytes()).collect_vec();
+                let results = workers.map(lanes, HOST, |lane| {
+                    host.call(&rows.iter().map(|rows| &rows[lane][..]).collect_vec(), kind)
+                });
+                Value::Bytes(results.into_iter().try_collect().map_err(Check::Host)?)
             }
             Op::Constant(value) => Value::of_public(vec![F::reduce(&value.to_bytes_le()); lanes]),
             Op::Reduce => Value::of_public(args[0].bytes().iter().map(|bytes| F::reduce(bytes))),
@@ -116,10 +121,16 @@ impl<F: Exponent> Run<'_, F> {
                     .collect(),
             ),
             Op::Pow(exponent) if *exponent == F::modulus() >> 1 => {
-                Value::of_public(args[0].public().iter().map(|value| value.symbol()))
+                let values = args[0].public();
+                Value::of_public(workers.map(lanes, 20 * PRODUCT, |lane| values[lane].symbol()))
+            }
+            Op::Pow(exponent) if exponent + 2u8 == F::modulus() => {
+                Value::of_public(inverses(args[0].public()))
             }
             Op::Pow(exponent) => {
-                Value::of_public(args[0].public().iter().map(|value| value.pow(exponent)))
+                let values = args[0].public();
+                let nanos = PRODUCT * exponent.bits() as usize;
+                Value::of_public(workers.map(lanes, nanos, |lane| values[lane].pow(exponent)))
             }
             &Op::Bit(index) => {
                 let bit = |value: &F| F::small(bits::get(&value.to_integer(), index).into());
@@ -129,52 +140,28 @@ impl<F: Exponent> Run<'_, F> {
             Op::Add => Value::Scalars(args[0].scalars().clone().plus(args[1].scalars())),
             Op::Sub => Value::Scalars(args[0].scalars().clone().minus(args[1].scalars())),
             Op::Dot => {
-                let mut pairs = vec![Default::default(); args.len() / 2];
                 let sums = |part: usize| {
                     let terms = args
                         .chunks(2)
-                        .map(|term| (term[0].public(), &term[1].scalars().parts[part][..]))
-                        .collect_vec();
-                    let sum = |lane: usize| {
-                        if let [(weights, values)] = terms[..] {
-                            return weights[lane] * values[lane];
-                        }
-                        for (pair, term) in pairs.iter_mut().zip(&terms) {
-                            *pair = (term.0[lane], term.1[lane]);
-                        }
-                        Field::dot(&pairs)
-                    };
-                    (0..lanes).map(sum).collect()
+                        .map(|term| (term[0].public(), &term[1].scalars().parts[part][..]));
+                    dot(workers, &terms.collect_vec())
                 };
-                let sums = (0..args[1].scalars().parts.len()).map(sums).collect();
-                wipe(&mut pairs);
-                Value::Scalars(sums)
+                Value::Scalars((0..args[1].scalars().parts.len()).map(sums).collect())
             }
             &Op::Inner {
                 dimension,
                 weight_bits,
             } => {
-                let matrices = args[0]
-                    .bytes()
-                    .iter()
-                    .map(|bytes| weights(bytes, weight_bits));
+                let matrices = args[0].bytes();
+                let weights = |lane: usize| weights(&matrices[lane], weight_bits);
                 let len = self.plan.steps[step.args[1]].kind.count();
+                let shape = [lanes, len, dimension, count];
                 match &*args[1] {
-                    Value::Words(words) => {
-                        Value::Words(inner(matrices, words, [len, dimension, count]))
-                    }
+                    Value::Words(words) => Value::Words(inner(workers, weights, words, shape)),
                     scalars => {
-                        let lift = |weights: Vec<u32>| {
-                            weights
-                                .into_iter()
-                                .map(|weight| Field::small(weight.into()))
-                                .collect()
-                        };
-                        Value::Scalars(inner(
-                            matrices.map(lift),
-                            scalars.scalars(),
-                            [len, dimension, count],
-                        ))
+                        let small = |weight: u32| F::small(weight.into());
+                        let lifted = |lane| weights(lane).into_iter().map(small).collect();
+                        Value::Scalars(inner(workers, lifted, scalars.scalars(), shape))
                     }
                 }
             }
@@ -247,31 +234,76 @@ impl<F: Exponent> Run<'_, F> {
     }
 }
 
-/// For each request, the inner products of its weights with its `len` elements of `vector`.
-fn inner<R: Ring>(
-    weights: impl ExactSizeIterator<Item = Vec<R>>,
-    vector: &Shared<R>,
-    [len, dimension, rows]: [usize; 3],
-) -> Shared<R> {
-    let mut products = Shared::zeros(vector.parts.len(), weights.len() * rows);
-    for (lane, weights) in weights.enumerate() {
-        for (products, part) in products.parts.iter_mut().zip(&vector.parts) {
-            let secret = &part[lane * len % part.len()..][..len];
-            let pairs = weights
-                .chunks(dimension)
-                .cycle()
-                .zip(secret.chunks(dimension).cycle());
-            for (product, (a, b)) in products[lane * rows..][..rows].iter_mut().zip(pairs) {
-                *product = vectorized(
-                    #[inline(always)]
-                    || {
-                        a.iter()
-                            .zip(b)
-                            .fold(R::default(), |sum, (&a, &b)| sum.plus(a.times(b)))
-                    },
-                );
-            }
+/// The inverse of each public value, or zero for zero.
+fn inverses<F: Field>(values: &[F]) -> impl Iterator<Item = F> {
+    let nonzero = values
+        .iter()
+        .map(|&value| if value == F::ZERO { F::ONE } else { value });
+    let mut inverses = nonzero.collect_vec();
+    F::invert_all(&mut inverses);
+    zip(values, inverses).map(|(&value, inverse)| if value == F::ZERO { value } else { inverse })
+}
+
+/// For each request, the sum of the products of its elements of the `terms`.
+fn dot<F: Field>(workers: Workers, terms: &[(&[F], &[F])]) -> Part<F> {
+    let mut sums = Part::zeros(terms[0].0.len());
+    let share = workers.share(sums.len(), PRODUCT * terms.len());
+    at_once(sums.chunks_mut(share).enumerate(), |(thread, sums)| {
+        let lanes = (thread * share..).zip(sums);
+        if let [(weights, values)] = terms {
+            return lanes.for_each(|(lane, sum)| *sum = weights[lane] * values[lane]);
         }
+        let mut pairs = vec![Default::default(); terms.len()];
+        for (lane, sum) in lanes {
+            for (pair, term) in pairs.iter_mut().zip(terms) {
+                *pair = (term.0[lane], term.1[lane]);
+            }
+            *sum = F::dot(&pairs);
+        }
+        wipe(&mut pairs);
+    });
+    sums
+}
+
+/// For each of so many `lanes`, the inner products of its `weights` with its `len` elements of `vector`.
+fn inner<R: Ring>(
+    workers: Workers,
+    weights: impl Fn(usize) -> Vec<R> + Sync,
+    vector: &Shared<R>,
+    [lanes, len, dimension, rows]: [usize; 4],
+) -> Shared<R> {
+    let request = |lane: usize| {
+        let weights = weights(lane);
+        vector.map(|part| {
+            let secret = &part[lane * len % part.len()..][..len];
+            let pairs = zip(
+                weights.chunks(dimension).cycle(),
+                secret.chunks(dimension).cycle(),
+            );
+            let product = |(a, b): (&[R], &[R])| {
+                vectorized(
+                    #[inline(always)]
+                    || zip(a, b).fold(R::default(), |sum, (&a, &b)| sum.plus(a.times(b))),
+                )
+            };
+            let mut products = Part::zeros(rows);
+            zip(&mut *products, pairs).for_each(|(sum, pair)| *sum = product(pair));
+            products
+        })
+    };
+    Shared::concat(&workers.map(lanes, dimension * rows, request))
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_algebra::Field127;
+
+    use super::*;
+
+    #[test]
+    fn a_zero_in_a_batch_spoils_no_other_inverse() {
+        let values = [3, 0, 1, 77, 0].map(Field127::small);
+        let power = |value: Field127| Field::pow(value, &(<Field127 as Field>::modulus() - 2u8));
+        assert!(inverses(&values).eq(values.map(power)));
     }
-    products
 }

@@ -33,6 +33,8 @@ pub(crate) struct Prepared<F: Exponent> {
     masks: InputMasks<F>,
     values: Values<Held<F>>,
     triples: Option<Products<u8>>,
+    /// This party has verified it. Its peers have still to report that they have.
+    pub verified: Verified,
 }
 
 pub(crate) struct Run<'a, F: Exponent> {
@@ -42,6 +44,8 @@ pub(crate) struct Run<'a, F: Exponent> {
     secrets: Vec<Held<F>>,
     /// Empty until the online phase.
     requests: &'a [Request],
+    /// That everyone has accepted the preprocessing, and agreed on the requests.
+    agreed: Option<Accepted>,
     binary: Binary<'a>,
     arithmetic: Arithmetic<'a, F>,
     progress: &'a dyn Fn(f64),
@@ -55,6 +59,7 @@ impl<'a, F: Exponent> Run<'a, F> {
             lanes,
             secrets: Vec::new(),
             requests: &[],
+            agreed: None,
             binary: Binary::new(party, plan.choices.sec, plan.choices.verification),
             arithmetic: Arithmetic::new(party, plan.choices.sharing),
             progress,
@@ -74,8 +79,8 @@ impl<'a, F: Exponent> Run<'a, F> {
         let masks = self.mask_inputs()?;
         let mut values = Values::new(self.plan);
         drive(self, self.plan, &mut values, Phase::Offline)?;
-        self.settle()?;
         Ok(Prepared {
+            verified: self.check()?,
             secrets: std::mem::take(&mut self.secrets),
             masks,
             values,
@@ -88,7 +93,9 @@ impl<'a, F: Exponent> Run<'a, F> {
         &mut self,
         prepared: Prepared<F>,
         requests: &'a [Request],
+        agreed: Accepted,
     ) -> Result<Vec<Held<F>>> {
+        self.agreed = Some(agreed);
         self.secrets = prepared.secrets;
         self.requests = requests;
         self.binary.triples.replace(prepared.triples);
@@ -123,9 +130,13 @@ impl<'a, F: Exponent> Run<'a, F> {
 
     /// Verifies every product so far, and waits until everyone has accepted them.
     fn settle(&self) -> Result<Accepted> {
-        let verified = self.check()?;
+        self.accept(&self.check()?)
+    }
+
+    /// Waits until everyone has verified as much.
+    pub fn accept(&self, verified: &Verified) -> Result<Accepted> {
         self.party
             .channel
-            .run("checks", async { Ok(self.party.accept(&verified).await) })
+            .run("checks", async { Ok(self.party.accept(verified).await) })
     }
 }

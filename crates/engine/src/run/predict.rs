@@ -6,7 +6,7 @@ use super::scheduler::{Machine, Values, drive};
 
 use crate::error::Result;
 use crate::meter::Phase;
-use crate::plan::{CircuitStep, Domain, Local, Loop, Opening, Plan, Step};
+use crate::plan::{CircuitStep, Domain, Local, Loop, Opening, Plan, Release, Step};
 use crate::sharing::{BIT, GATE, Model, Traffic};
 use crate::tally::{Conditions, Prediction, Tally};
 
@@ -19,20 +19,24 @@ struct Chunk<'a> {
 impl Plan {
     /// What a `batch` of requests will cost under `conditions`.
     pub fn predict(&self, batch: usize, conditions: &Conditions) -> Prediction {
-        let tally = Tally::new(self.access.parties(), conditions);
+        let tally = Tally::new(self.access.parties(), self.threads, conditions);
         let traffic = Traffic::new(&self.access);
+        let has_shares = |early| {
+            let mut shared = self.secrets.iter().filter(|secret| secret.owner.is_none());
+            shared.any(|secret| secret.early == early)
+        };
         let agree = |phase, copies| {
             tally.switch(phase);
             tally.run("agreement", async {
                 tally.broadcast(blake3::OUT_LEN).await;
-                let mut shared = self.secrets.iter().filter(|secret| secret.owner.is_none());
-                if copies && shared.any(|secret| secret.early == (phase == Phase::Offline)) {
+                if copies {
                     tally.broadcast(blake3::OUT_LEN).await;
                     tally.confirm().await;
                 }
             })
         };
-        agree(Phase::Offline, true);
+        let compares_late = has_shares(true) && !self.prepares_with_key();
+        agree(Phase::Offline, has_shares(true) && !compares_late);
         let rest = batch.saturating_sub(self.lanes);
         let chunks = [
             (batch - rest, 1),
@@ -46,7 +50,12 @@ impl Plan {
             tally.times.set(times);
             let chunk = Chunk::new(self, &tally, &traffic, lanes);
             let values = chunk.prepare();
-            agree(Phase::Online, index == 0);
+            if index == 0 && compares_late {
+                tally.run("agreement", tally.broadcast(blake3::OUT_LEN));
+            } else {
+                tally.run("checks", tally.confirm());
+            }
+            agree(Phase::Online, index == 0 && has_shares(false));
             chunk.finish(values);
             tally.run("outputs", chunk.export());
         }
@@ -82,7 +91,7 @@ impl<'a> Chunk<'a> {
         }
         let mut values = Values::new(plan);
         drive(self, plan, &mut values, Phase::Offline).expect("a model does not fail");
-        self.settle();
+        model.tally.run("checks", model.check());
         values
     }
 
@@ -162,6 +171,9 @@ impl Machine for Chunk<'_> {
         let model = &self.model;
         let each = match (local, step.kind) {
             (Local::Clear(circuit), _) => 2.0 * GATE * circuit.gates().len() as f64,
+            (Local::Op(Op::Pow(exponent)), _) if exponent + 2u8 == self.plan.curve.order() => {
+                model.product_work() * (3.0 + 100.0 / model.lanes as f64)
+            }
             (Local::Op(Op::Pow(exponent)), _) => model.product_work() * exponent.bits() as f64,
             (Local::Op(Op::Dot), _) => 0.5 * step.args.len() as f64 * model.scalar_work(),
             (&Local::Op(Op::Inner { dimension, .. }), Kind::Words(rows)) => {
@@ -174,9 +186,13 @@ impl Machine for Chunk<'_> {
                 BIT * kind.count() as f64 * model.parts()
             }
             (Local::Op(Op::Host(_)), _) => 500.0,
+            (Local::Lift, _) => model.point_work() * model.scalar_work() / model.product_work(),
+            // The verification of a signature mostly follows.
+            (Local::EncodePoint, _) => model.point_work() * (2.5 + step.args.len() as f64),
             _ => 2.0 * model.scalar_work(),
         };
-        model.work(200.0 + each * model.lanes as f64);
+        model.work(200.0);
+        model.work_on_lanes(model.tally.parties, each);
         Ok(step.kind)
     }
 
@@ -197,7 +213,7 @@ impl Machine for Chunk<'_> {
 
     async fn open(&self, opening: Opening, args: Vec<Vec<Kind>>, (): ()) -> Result<Vec<Kind>> {
         let model = &self.model;
-        if !opening.masked {
+        if opening.release == Release::Reported {
             model.tally.confirm().await;
         }
         match opening.domain {
@@ -206,7 +222,7 @@ impl Machine for Chunk<'_> {
                 model.open(bytes.sum()).await;
             }
             Domain::Scalars => model.open_scalars(args.len() * model.lanes).await,
-            Domain::Points => model.open_points(args.len() * model.lanes).await,
+            Domain::Points => model.open_points(args.len()).await,
         }
         Ok(vec![Kind::Public; args.len()])
     }
@@ -223,7 +239,9 @@ impl Machine for Chunk<'_> {
         let times = tally.times.replace(tally.times.get() * count.most);
         let lanes = self.model.lanes * count.mean.unwrap_or(count.most) / count.most;
         let chunk = Chunk::new(body, tally, self.model.traffic, lanes.max(1));
-        chunk.finish(chunk.prepare());
+        let values = chunk.prepare();
+        tally.run("checks", tally.confirm());
+        chunk.finish(values);
         tally.times.set(times);
         Ok(Kind::Tuple)
     }

@@ -11,8 +11,9 @@ use super::value::Value;
 use super::{Held, Run};
 #[cfg(any(test, feature = "cheat"))]
 use crate::channel::Act;
+use crate::channel::join_all;
 use crate::error::Result;
-use crate::plan::{CircuitStep, Context, Domain, Local, Loop, Opening, Step};
+use crate::plan::{CircuitStep, Context, Domain, Local, Loop, Opening, Release, Step};
 use crate::sharing::{DaBits, Exponent, Permit, Shared, Verified};
 
 impl<F: Exponent> Machine for Run<'_, F> {
@@ -48,7 +49,7 @@ impl<F: Exponent> Machine for Run<'_, F> {
         };
         for arg in &args {
             match &**arg {
-                Value::State(state) => context.state = state.take(),
+                Value::State(_) => context.state = Some(arg.take_state()),
                 bits => context.args.push(bits.bit_rows(self.lanes)),
             }
         }
@@ -85,18 +86,22 @@ impl<F: Exponent> Machine for Run<'_, F> {
         } = *self;
         #[cfg(any(test, feature = "cheat"))]
         party.channel.note(Act::START_OPENING);
-        let accepted = if opening.masked {
-            None
-        } else {
-            Some(party.accept(&verified).await)
+        let reported;
+        let accepted = match opening.release {
+            Release::Masked => None,
+            Release::Agreed => Some(self.agreed.as_ref().expect("such an opening is online")),
+            Release::Reported => {
+                reported = party.accept(&verified).await;
+                Some(&reported)
+            }
         };
         #[cfg(any(test, feature = "cheat"))]
-        accepted
-            .iter()
-            .for_each(|_| party.channel.note(Act::RELEASE));
-        let permit = accepted
-            .as_ref()
-            .map_or(&verified as &dyn Permit, |accepted| accepted);
+        match opening.release {
+            Release::Masked => {}
+            Release::Agreed => party.channel.note(Act::RELEASE_AS_AGREED),
+            Release::Reported => party.channel.note(Act::RELEASE),
+        }
+        let permit = accepted.map_or(&verified as &dyn Permit, |accepted| accepted);
         let scalars = || Shared::concat(args.iter().map(|args| args[0].scalars()));
         let values: Vec<_> = match opening.domain {
             Domain::Bits => {
@@ -121,12 +126,12 @@ impl<F: Exponent> Machine for Run<'_, F> {
                     .collect()
             }
             Domain::Points => {
-                let accepted = accepted.as_ref().expect("a point is never masked");
-                let opened = F::open_points(arithmetic, scalars(), accepted).await?;
-                opened
-                    .chunks(lanes)
-                    .map(|points| Value::Bytes(points.into()))
-                    .collect()
+                let accepted = accepted.expect("a point is never masked");
+                let open = async |args: &Vec<Held<F>>| {
+                    let opened = F::open_points(arithmetic, args[0].take_state(), accepted).await?;
+                    Ok(Value::of_state(opened))
+                };
+                join_all(args.iter().map(open)).await?
             }
         };
         Ok(values.into_iter().map(Rc::new).collect())
@@ -152,7 +157,8 @@ impl<F: Exponent> Machine for Run<'_, F> {
                 .map(|value| value.select(&active, self.lanes).into());
             let mut run = Run::new(self.party, &repeat.body, active.len(), &|_| ());
             let prepared = run.prepare(before.collect())?;
-            for (value, after) in zip(&mut state, run.finish(prepared, &requests)?) {
+            let accepted = run.accept(&prepared.verified)?;
+            for (value, after) in zip(&mut state, run.finish(prepared, &requests, accepted)?) {
                 *value = value.replace(&active, &after).into();
             }
             (self.progress)(start as f64 / longest as f64);

@@ -16,7 +16,7 @@ pub(crate) enum Value<F: Field> {
     /// A public scalar has one part. A vector that is part of a key is stored once for all requests.
     Scalars(Shared<F>),
     Words(Shared<u32>),
-    /// An evaluator's preprocessing. Its reader takes it out, so it serves once.
+    /// An evaluator's preprocessing, or points. Its reader takes it out, so it serves once.
     State(Cell<Option<Box<dyn Any>>>),
     Tuple(Vec<Rc<Self>>),
 }
@@ -36,6 +36,17 @@ impl<F: Field> Value<F> {
 
     pub fn of_public(values: impl IntoIterator<Item = F>) -> Self {
         Self::Scalars(Shared::single(values.into_iter().collect()))
+    }
+
+    pub fn of_state(state: Box<dyn Any>) -> Self {
+        Self::State(Some(state).into())
+    }
+
+    pub fn take_state(&self) -> Box<dyn Any> {
+        let Self::State(state) = self else {
+            unreachable!("the graph is typed")
+        };
+        state.take().expect("a state has one reader")
     }
 
     pub fn public(&self) -> &[F] {
@@ -71,7 +82,7 @@ impl<F: Field> From<Wires> for Value<F> {
         match wires {
             Wires::Public(rows) => Self::Bytes(rows),
             Wires::Secret(bits) => Self::Bits(bits),
-            Wires::State(state) => Self::State(Some(state).into()),
+            Wires::State(state) => Self::of_state(state),
             Wires::Tuple(all) => {
                 Self::Tuple(all.into_iter().map(|wires| Rc::new(wires.into())).collect())
             }

@@ -6,17 +6,17 @@
 
 use std::cell::RefCell;
 
-use quorate_algebra::{Ed448, Ed25519, Field, Field127, P256, Point, Secp256k1, scalars};
+use quorate_algebra::Field;
 
-use super::checks::{Accepted, Consistent, Permit, Verified};
+use super::checks::{Consistent, Permit, Verified};
 use super::shamir::Shamir;
 use super::{Part, Party, Products, Shared, sample};
 use crate::choices::Sharing;
-use crate::error::{Check, Result, Unusable};
+use crate::error::{Check, Result};
 
 pub(crate) struct Arithmetic<'a, F: Field> {
-    party: &'a Party,
-    shamir: Option<Shamir<'a, F>>,
+    pub(super) party: &'a Party,
+    pub(super) shamir: Option<Shamir<'a, F>>,
     /// The products that are not yet verified.
     pub ledger: RefCell<Vec<Products<F>>>,
 }
@@ -93,21 +93,6 @@ impl<'a, F: Field> Arithmetic<'a, F> {
         }
     }
 
-    async fn open_points<P: Point<Scalar = F>>(
-        &self,
-        x: Shared<F>,
-        accepted: &Accepted,
-    ) -> Result<Vec<Vec<u8>>> {
-        let points: Vec<P> = match &self.shamir {
-            Some(shamir) => shamir.open_points(x, accepted).await?,
-            None => self.party.open_points(x, accepted).await?,
-        };
-        Ok(P::encode_all(&points)
-            .chunks(P::BYTES)
-            .map(Vec::from)
-            .collect())
-    }
-
     /// The half of the check that comes before the coin. It empties the ledger.
     pub async fn claim(&self) -> Result<Option<Claim<F>>> {
         let Some(products) = Products::joined(self.ledger.take()) else {
@@ -154,7 +139,7 @@ impl<'a, F: Field> Arithmetic<'a, F> {
             Some(shamir) => {
                 shamir.additive(x.parts[0].iter().zip(&*y.parts[0]).map(|(&x, &y)| x * y))
             }
-            None => self.party.cross_terms(x, y),
+            None => self.party.routing.scalar_terms.piece(x, y),
         }
     }
 
@@ -165,28 +150,3 @@ impl<'a, F: Field> Arithmetic<'a, F> {
         }
     }
 }
-
-/// A field of scalars, which may be the exponents of a curve.
-pub(crate) trait Exponent: Field {
-    /// Opens the encoding of each of `x · G` to everyone.
-    async fn open_points(
-        _: &Arithmetic<'_, Self>,
-        _x: Shared<Self>,
-        _: &Accepted,
-    ) -> Result<Vec<Vec<u8>>> {
-        Err(Unusable::NoPoints.into())
-    }
-}
-
-macro_rules! exponents {
-    ($($point:ident),*) => {$(
-        impl Exponent for scalars::$point {
-            async fn open_points(arithmetic: &Arithmetic<'_, Self>, x: Shared<Self>, accepted: &Accepted) -> Result<Vec<Vec<u8>>> {
-                arithmetic.open_points::<$point>(x, accepted).await
-            }
-        }
-    )*};
-}
-
-exponents!(Ed25519, Ed448, Secp256k1, P256);
-impl Exponent for Field127 {}

@@ -64,7 +64,10 @@ impl<'a> Binary<'a> {
 
     /// `x · y` with one message from each party, left in the ledger for later.
     pub async fn optimistic(&self, x: Shared<u8>, y: Shared<u8>) -> Result<Shared<u8>> {
-        let z = self.party.reshare(self.party.cross_terms(&x, &y)).await?;
+        let z = self
+            .party
+            .reshare(self.party.routing.bit_terms.piece(&x, &y))
+            .await?;
         self.ledger
             .borrow_mut()
             .push(Products { x, y, z: z.clone() });

@@ -11,6 +11,7 @@
 
 use itertools::Itertools;
 use quorate_algebra::Field;
+use quorate_dsl::Digest;
 use quorate_simd::{Prg, Seed};
 
 use super::{Arithmetic, Binary, Party, Share};
@@ -93,22 +94,11 @@ impl Party {
         check.require(alike)
     }
 
-    /// Checks that all the holders of each component of `shares` have the same copy, before any is used.
-    pub async fn compare_copies(&self, shares: Vec<&Share>) -> Result<()> {
-        if !shares.is_empty() {
-            self.compare(Check::Copies, &self.digests(&shares), |_| None)
-                .await?;
-            self.channel.confirm().await;
-        }
-        Ok(())
-    }
-
-    /// The same comparison, for shares that a client gave. If the copies differ, no party need have cheated.
-    pub async fn copies_match(&self, shares: Vec<&Share>) -> bool {
-        let digests = self.digests(&shares);
-        self.compare(Check::Copies, &digests, |_| None)
+    /// Checks that all the holders of each component of `shares` have the same copy. Everyone must confirm that before
+    /// any message depends on them.
+    pub async fn compare_copies(&self, shares: &[&Share]) -> Result<()> {
+        self.compare(Check::Copies, &self.digests(shares), |_| None)
             .await
-            .is_ok()
     }
 
     /// For each component that this party holds, a hash of it in all the `shares`.
@@ -170,6 +160,12 @@ impl Party {
     pub(crate) async fn accept(&self, _: &Verified) -> Accepted {
         self.channel.confirm().await;
         Accepted(())
+    }
+
+    /// Agrees on a request, which also tells that every peer has accepted its preprocessing.
+    pub(crate) async fn accept_request(&self, _: &Verified, request: Digest) -> Result<Accepted> {
+        self.channel.agree(request).await?;
+        Ok(Accepted(()))
     }
 }
 

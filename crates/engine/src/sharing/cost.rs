@@ -34,7 +34,7 @@ const PRODUCT: f64 = 32.0;
 fn curve(curve: Curve) -> [f64; 2] {
     match curve {
         Curve::Ed25519 => [28.0, 17_000.0],
-        Curve::Ed448 => [60.0, 450_000.0],
+        Curve::Ed448 => [60.0, 120_000.0],
         Curve::Secp256k1 => [25.0, 35_000.0],
         Curve::P256 => [25.0, 45_000.0],
         Curve::Field127 => [8.0, 0.0],
@@ -114,6 +114,11 @@ impl<'a> Model<'a> {
         self.tally.work(self.tally.parties, each);
     }
 
+    /// Each of so many `parties` works so many nanoseconds on each request, with its threads.
+    pub fn work_on_lanes(&self, parties: usize, each: f64) {
+        self.tally.divisible_work(parties, self.lanes, each);
+    }
+
     /// The parts of an average party.
     pub fn parts(&self) -> f64 {
         self.parts
@@ -122,6 +127,11 @@ impl<'a> Model<'a> {
     /// One product of public scalars.
     pub fn product_work(&self) -> f64 {
         curve(self.curve)[0]
+    }
+
+    /// One multiple of the generator.
+    pub fn point_work(&self) -> f64 {
+        curve(self.curve)[1]
     }
 
     /// One product on each part of a scalar.
@@ -257,27 +267,27 @@ impl<'a> Model<'a> {
     }
 
     pub async fn open_scalars(&self, count: usize) {
-        self.open_shares(count * self.curve.scalar_bytes()).await;
-    }
-
-    /// The work is our own parts, the checks of the others', and the verification that follows.
-    pub async fn open_points(&self, count: usize) {
-        let shares = if self.is_shamir() {
-            self.tally.parties
-        } else {
-            self.components
-        };
-        self.work(count as f64 * (curve(self.curve)[1] * (0.7 * shares as f64 + 3.5)));
-        self.open_shares(count * self.curve.point_bytes().unwrap_or(0))
-            .await;
-    }
-
-    async fn open_shares(&self, bytes: usize) {
+        let bytes = count * self.curve.scalar_bytes();
         if self.is_shamir() {
             self.tally.broadcast(bytes).await
         } else {
             self.open(bytes).await
         }
+    }
+
+    /// So many openings side by side, each of a point for each request. The work is to check the others' shares.
+    pub async fn open_points(&self, count: usize) {
+        let parties = self.tally.parties;
+        let bytes = self.lanes * self.curve.point_bytes().unwrap_or(0);
+        let received = if self.is_shamir() {
+            self.tally.send_each(0..parties, 0..parties, count * bytes);
+            (parties - 1) as f64
+        } else {
+            (0..count).for_each(|_| self.offer(bytes, |_| true));
+            self.components as f64 - self.parts
+        };
+        self.work_on_lanes(parties, 0.7 * count as f64 * received * self.point_work());
+        self.tally.round().await;
     }
 
     /// Verifies both ledgers.
@@ -315,11 +325,11 @@ impl<'a> Model<'a> {
     }
 
     async fn prove(&self, shape: Shape) {
-        self.work(
-            shape.repetitions as f64
-                * (shape.tiles as f64 * (TILE + TILE_PART * self.parts())
-                    + PROOF_PART * self.parts()),
-        );
+        let repetitions = shape.repetitions as f64;
+        let tile = repetitions * (TILE + TILE_PART * self.parts());
+        self.tally
+            .divisible_work(self.tally.parties, shape.tiles, tile);
+        self.work(repetitions * PROOF_PART * self.parts());
         self.toss().await;
         for rows in itertools::chain!([64], shape.steps(), [shape.last() + 1]) {
             self.reshare(8 * rows * rows * shape.repetitions).await;

@@ -18,6 +18,8 @@ use crate::error::{Check, Result};
 
 /// The party that corrects the wrap-around.
 const CORRECTOR: usize = 0;
+/// About the nanoseconds of a square root.
+const ROOT: usize = 10_000;
 
 pub(crate) struct DaBits<'a, 'p, F: Field> {
     pub binary: &'a Binary<'p>,
@@ -50,13 +52,14 @@ impl<F: Field> DaBits<'_, '_, F> {
             .channel
             .note(crate::channel::Act::START_OPENING);
         let squares = arithmetic.open(squares, &accepted).await?;
-        let roots = squares.iter().map(|square| {
-            square
-                .sqrt()
-                .filter(|&root| root != F::ZERO)
-                .map(|root| root + root)
+        let roots = binary.party.workers.map(count, ROOT, |at| {
+            let root = squares[at].sqrt().filter(|&root| root != F::ZERO)?;
+            Some(root + root)
         });
-        let mut scales: Vec<F> = roots.collect::<Option<_>>().ok_or(Check::DaBits)?;
+        let mut scales: Vec<F> = roots
+            .into_iter()
+            .collect::<Option<_>>()
+            .ok_or(Check::DaBits)?;
         F::invert_all(&mut scales);
         Ok(arithmetic
             .constant(&vec![F::small(2).invert(); count])

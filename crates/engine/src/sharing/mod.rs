@@ -12,7 +12,7 @@
 //! | `inputs` | an input that one party is given |
 //! | `checks` | consistency, coins and acceptance, with the tokens that allow an opening |
 //! | `binary`, `triples`, `buckets`, `proof`, `proof_shape` | bits: ANDs, and their two checks |
-//! | `arithmetic`, `dabits` | scalars: verified products, and bits that are shared both ways |
+//! | `arithmetic`, `points`, `dabits` | scalars: verified products, openings in the exponent, and bits that are shared both ways |
 //! | `cost`, `traffic`, `cheats` | what all these send, and a deviation for each of their checks |
 
 mod arithmetic;
@@ -25,6 +25,7 @@ mod cost;
 mod dabits;
 mod handover;
 mod inputs;
+mod points;
 mod proof;
 mod proof_shape;
 mod replicated;
@@ -33,6 +34,7 @@ mod shamir;
 mod shared;
 pub(crate) mod stored;
 mod streams;
+mod terms;
 mod traffic;
 mod triples;
 
@@ -41,7 +43,7 @@ use std::cell::RefCell;
 use quorate_algebra::{Access, Replicated};
 use quorate_net::Mesh;
 
-pub(crate) use self::arithmetic::{Arithmetic, Exponent};
+pub(crate) use self::arithmetic::Arithmetic;
 pub(crate) use self::binary::{Binary, Challenge, POLYVAL_BITS};
 pub(crate) use self::buckets::{Buckets, binomial};
 pub(crate) use self::checks::{Accepted, Confirmed, Permit, Verified};
@@ -50,15 +52,18 @@ pub(crate) use self::dabits::DaBits;
 pub(crate) use self::handover::Places;
 pub use self::handover::{Handover, Resharing};
 pub(crate) use self::inputs::InputMask;
+pub(crate) use self::points::Exponent;
 pub(crate) use self::routing::Routing;
 pub(crate) use self::shared::{BitRows, Part, Products, Shared};
 pub use self::stored::{Share, Wiped};
 pub(crate) use self::streams::sample;
+pub(crate) use self::terms::Terms;
 pub(crate) use self::traffic::Traffic;
 pub(crate) use self::triples::shuffle;
 use crate::channel::Channel;
 use crate::choices::Sharing;
 use crate::error::Unusable;
+use crate::workers::Workers;
 
 /// The components of `access`, if these sharings serve it. They may be too many to run.
 pub(crate) fn layout(access: &Access, scalars: Sharing) -> Result<Replicated, Unusable> {
@@ -74,6 +79,7 @@ pub(crate) struct Party {
     pub access: Replicated,
     pub channel: Channel,
     pub routing: Routing,
+    pub workers: Workers,
     streams: RefCell<streams::Streams>,
     transcripts: RefCell<checks::Transcripts>,
 }
@@ -88,6 +94,7 @@ impl Party {
             access: access.clone(),
             channel: Channel::new(mesh),
             routing,
+            workers: Workers(1),
             streams: RefCell::default(),
             transcripts,
         }

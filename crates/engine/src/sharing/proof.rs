@@ -16,6 +16,7 @@
 use std::iter::zip;
 
 use itertools::{Itertools, izip};
+use quorate_algebra::Ring;
 use quorate_simd::clmul::{self, WORDS};
 use quorate_simd::{Level, LinearMap, Prg};
 
@@ -24,11 +25,14 @@ use super::proof_shape::{ROW, Shape, TILE, row_len};
 use super::shared::{Part, Products, Shared, Side};
 use super::{Party, sample};
 use crate::error::{Check, Result};
+use crate::workers::{Workers, at_once};
 
 type Tile = [[u64; ROW]; 64];
 
 /// So many elements of each row stay in the cache while a table is made.
 const CACHED: usize = 256;
+/// About the nanoseconds of one pass over a tile.
+const TILE_WORK: usize = 40_000;
 
 /// That `x · y`, an inner product, is `z`.
 struct Claim {
@@ -73,13 +77,21 @@ impl Party {
             ];
             claims.push(Claim {
                 x: fold_bits(
+                    self.workers,
                     &ledger,
                     shape.tiles,
                     |entry| &entry.x,
                     &fold.left,
                     Some(weights),
                 ),
-                y: fold_bits(&ledger, shape.tiles, |entry| &entry.y, &fold.right, None),
+                y: fold_bits(
+                    self.workers,
+                    &ledger,
+                    shape.tiles,
+                    |entry| &entry.y,
+                    &fold.right,
+                    None,
+                ),
                 z: fold.claim(&table),
                 errors,
             });
@@ -91,7 +103,12 @@ impl Party {
                 .fix(claims.iter().map(|claim| self.table(claim, rows)).collect())
                 .await?;
             for (claim, table) in zip(&mut claims, tables) {
-                claim.step(&table, rows, &Fold::new(self, &mut coin, rows));
+                claim.step(
+                    self.workers,
+                    &table,
+                    rows,
+                    &Fold::new(self, &mut coin, rows),
+                );
             }
         }
 
@@ -121,7 +138,7 @@ impl Party {
             let mut fold = Fold::new(self, &mut coin, len + 1);
             fold.left[len] = 1;
             fold.right[len] = 1;
-            claim.step(&table, len, &fold);
+            claim.step(self.workers, &table, len, &fold);
             opened.extend([claim.x.slice(0..1), claim.y.slice(0..1), claim.z]);
             opened.extend(claim.errors);
         }
@@ -143,52 +160,76 @@ impl Party {
     /// Our piece of the first table, and a sharing of what its diagonal should be.
     fn table_of_bits(&self, ledger: &[Products<u8>], weights: &[u64]) -> (Part<u64>, Shared<u64>) {
         let level = Level::chosen();
-        let mut table = Part::zeros(64 * 64);
-        let mut sums = Shared::<u64>::zeros(self.parts(), 64);
-        let [mut x, mut y, mut z] = Products::SIDES.map(|side| Tiles::new(ledger, side));
-        for weights in weights.as_chunks::<ROW>().0 {
-            let x = x.advance();
-            let partners = self.partners(y.advance());
-            let terms = partners
-                .iter()
-                .map(|(part, y)| [tile(&x.parts[*part]), tile(y)])
-                .collect_vec();
-            clmul::add_weighted_ands(&mut table, &terms, weights, level);
-            for (sums, z) in zip(&mut sums.parts, &z.advance().parts) {
-                for (sum, row) in sums.iter_mut().zip(tile(z)) {
-                    *sum ^= clmul::dot(row, weights, level);
+        let terms = &self.routing.bit_terms;
+        let parts = self.parts();
+        let weights = weights.as_chunks::<ROW>().0;
+        let shares = self.workers.ranges(weights.len(), TILE_WORK, |tiles| {
+            let mut table = Part::zeros(64 * 64);
+            let mut sums = Shared::<u64>::zeros(parts, 64);
+            let [mut x, mut y, mut z] =
+                Products::SIDES.map(|side| Tiles::new(ledger, side, tiles.start));
+            for weights in &weights[tiles] {
+                let factors = zip(terms.left(x.advance()), terms.right(y.advance())).collect_vec();
+                let factors = factors
+                    .iter()
+                    .map(|(x, y)| [tile(x), tile(y)])
+                    .collect_vec();
+                clmul::add_weighted_ands(&mut table, &factors, weights, level);
+                for (sums, z) in zip(&mut sums.parts, &z.advance().parts) {
+                    for (sum, row) in sums.iter_mut().zip(tile(z)) {
+                        *sum ^= clmul::dot(row, weights, level);
+                    }
                 }
             }
-        }
-        (table, sums)
+            (table, sums)
+        });
+        let (tables, sums): (Vec<_>, Vec<_>) = shares.into_iter().unzip();
+        let sums = sums.into_iter().reduce(|sum, other| sum.plus(&other));
+        (sum_of(tables, 64 * 64), sums.expect("a ledger has a tile"))
     }
 
     /// Our piece of the table of `claim`, cut into so many `rows`.
     fn table(&self, claim: &Claim, rows: usize) -> Part<u64> {
-        let mut table = Part::<u64>::zeros(rows * rows);
-        let len = row_len(claim.x.len(), rows);
         let level = Level::chosen();
-        for start in (0..len).step_by(CACHED) {
-            let cut = |row: usize| {
-                (row * len + start).min(claim.x.len())
-                    ..(row * len + len.min(start + CACHED)).min(claim.x.len())
-            };
-            for column in 0..rows {
-                for (part, y) in self.partners(&claim.y.slice(cut(column))) {
-                    for row in 0..rows {
-                        table[row * rows + column] ^=
-                            clmul::dot(&claim.x.parts[part][cut(row)], &y, level);
+        let terms = &self.routing.bit_terms;
+        let len = row_len(claim.x.len(), rows);
+        let shares = self
+            .workers
+            .ranges(len.div_ceil(CACHED), rows * rows * CACHED, |stretches| {
+                let mut table = Part::<u64>::zeros(rows * rows);
+                for start in stretches.map(|stretch| stretch * CACHED) {
+                    let cut = |vector: &Shared<u64>, row: usize| {
+                        let at = |place: usize| (row * len + place.min(len)).min(vector.len());
+                        vector.slice(at(start)..at(start + CACHED))
+                    };
+                    let [x, y] = [&claim.x, &claim.y]
+                        .map(|vector| (0..rows).map(|row| cut(vector, row)).collect_vec());
+                    let x = x.iter().map(|x| terms.left(x).collect_vec()).collect_vec();
+                    for (column, y) in y.iter().enumerate() {
+                        for (term, y) in terms.right(y).enumerate() {
+                            for (row, x) in x.iter().enumerate() {
+                                table[row * rows + column] ^= clmul::dot(&x[term], &y, level);
+                            }
+                        }
                     }
                 }
-            }
-        }
-        table
+                table
+            });
+        sum_of(shares, rows * rows)
     }
+}
+
+fn sum_of(tables: Vec<Part<u64>>, len: usize) -> Part<u64> {
+    let mut sum = Part::zeros(len);
+    for table in tables {
+        sum.update(&table, u64::plus);
+    }
+    sum
 }
 
 impl Claim {
     /// Compares the first `counted` entries of the diagonal with this claim, and moves on to the next.
-    fn step(&mut self, table: &Shared<u64>, counted: usize, fold: &Fold) {
+    fn step(&mut self, workers: Workers, table: &Shared<u64>, counted: usize, fold: &Fold) {
         let diagonal = |table: &Part<u64>| {
             table
                 .iter()
@@ -197,8 +238,8 @@ impl Claim {
                 .fold(0, |sum, entry| sum ^ entry)
         };
         self.errors.push(table.map_to_one(diagonal).plus(&self.z));
-        self.x = self.x.map(|part| fold_rows(part, &fold.left));
-        self.y = self.y.map(|part| fold_rows(part, &fold.right));
+        self.x = self.x.map(|part| fold_rows(workers, part, &fold.left));
+        self.y = self.y.map(|part| fold_rows(workers, part, &fold.right));
         self.z = fold.claim(table);
     }
 }
@@ -241,11 +282,16 @@ fn challenge(party: &Party, coin: &mut Prg, len: usize) -> Part<u64> {
     challenge
 }
 
-fn fold_rows(vector: &[u64], coefficients: &[u64]) -> Part<u64> {
-    let mut sums = Part::zeros(row_len(vector.len(), coefficients.len()));
-    for (row, &coefficient) in vector.chunks(sums.len()).zip(coefficients) {
-        clmul::add_products(&mut sums, row, &[coefficient; WORDS], Level::chosen());
-    }
+fn fold_rows(workers: Workers, vector: &[u64], coefficients: &[u64]) -> Part<u64> {
+    let len = row_len(vector.len(), coefficients.len());
+    let mut sums = Part::zeros(len);
+    let share = WORDS * workers.share(len / WORDS, WORDS * coefficients.len());
+    at_once(sums.chunks_mut(share).enumerate(), |(thread, sums)| {
+        for (row, &coefficient) in vector.chunks(len).zip(coefficients) {
+            let row = row.chunks(share).nth(thread).unwrap_or_default();
+            clmul::add_products(sums, row, &[coefficient; WORDS], Level::chosen());
+        }
+    });
     sums
 }
 
@@ -253,37 +299,52 @@ fn fold_rows(vector: &[u64], coefficients: &[u64]) -> Part<u64> {
 /// With `weights`, bit `t` of a word counts as
 /// `X^t` times the word's weight, as it does in the first table.
 fn fold_bits(
+    workers: Workers,
     ledger: &[Products<u8>],
     count: usize,
     side: Side<u8>,
     coefficients: &[u64],
     weights: Option<&[u64]>,
 ) -> Shared<u64> {
-    let mut tiles = Tiles::new(ledger, side);
+    const LEN: usize = 64 * ROW;
     let level = Level::chosen();
-
     let map = LinearMap::new(coefficients);
-    let mut folded = Shared::zeros(ledger[0].z.parts.len(), count * 64 * ROW);
-    let mut scratch = Part::zeros(64 * ROW);
-    let mut powers = vec![0; 64 * ROW];
-    for index in 0..count {
-        if let Some(weights) = weights {
-            powers[..ROW].copy_from_slice(&weights[index * ROW..][..ROW]);
-            level.run(
-                #[inline(always)]
-                || (ROW..powers.len()).for_each(|at| powers[at] = clmul::double(powers[at - ROW])),
-            );
-        }
-        for (folded, bits) in zip(&mut folded.parts, &tiles.advance().parts) {
-            let folded = &mut folded[index * 64 * ROW..][..64 * ROW];
-            if weights.is_some() {
-                map.apply(bits, &mut scratch, level);
-                clmul::add_products(folded, &scratch, &powers, level);
-            } else {
-                map.apply(bits, folded, level);
+    let mut folded = Shared::zeros(ledger[0].z.parts.len(), count * LEN);
+    let share = workers.share(count, TILE_WORK);
+    let mut parts = folded
+        .parts
+        .iter_mut()
+        .map(|part| part.chunks_mut(share * LEN))
+        .collect_vec();
+    let tasks = (0..count).step_by(share).map(|first| {
+        (
+            first,
+            parts.iter_mut().flat_map(Iterator::next).collect_vec(),
+        )
+    });
+    at_once(tasks, |(first, mut parts)| {
+        let mut tiles = Tiles::new(ledger, side, first);
+        let mut scratch = Part::zeros(LEN);
+        let mut powers = vec![0; LEN];
+        for index in 0..share.min(count - first) {
+            if let Some(weights) = weights {
+                powers[..ROW].copy_from_slice(&weights[(first + index) * ROW..][..ROW]);
+                level.run(
+                    #[inline(always)]
+                    || (ROW..LEN).for_each(|at| powers[at] = clmul::double(powers[at - ROW])),
+                );
+            }
+            for (folded, bits) in zip(&mut parts, &tiles.advance().parts) {
+                let folded = &mut folded[index * LEN..][..LEN];
+                if weights.is_some() {
+                    map.apply(bits, &mut scratch, level);
+                    clmul::add_products(folded, &scratch, &powers, level);
+                } else {
+                    map.apply(bits, folded, level);
+                }
             }
         }
-    }
+    });
     folded
 }
 
@@ -298,12 +359,18 @@ struct Tiles<'a> {
 }
 
 impl<'a> Tiles<'a> {
-    fn new(entries: &'a [Products<u8>], side: Side<u8>) -> Self {
+    /// From the tile in the place `first`.
+    fn new(mut entries: &'a [Products<u8>], side: Side<u8>, first: usize) -> Self {
         let parts = entries[0].z.parts.len();
+        let mut read = first * TILE;
+        while read >= entries[0].z.len() {
+            read -= entries[0].z.len();
+            entries = &entries[1..];
+        }
         Self {
             entries,
             side,
-            read: 0,
+            read,
             bytes: Shared::zeros(parts, TILE),
             words: Shared::zeros(parts, TILE / 8),
         }

@@ -2,14 +2,13 @@
 
 use std::iter::zip;
 
-use quorate_algebra::{Point, Ring};
+use quorate_algebra::Ring;
 
 use super::Party;
 use super::checks::{Accepted, Permit, hash_of};
 use super::routing::Held;
 use super::shared::{Converted, Part, Shared, update};
 use crate::error::{Check, Result};
-use crate::system_random;
 
 impl Party {
     /// The sharing of public values, which lie wholly in the first component.
@@ -30,30 +29,6 @@ impl Party {
             }
         }
         piece
-    }
-
-    /// Our piece of an additive sharing of `x · y`.
-    pub(crate) fn cross_terms<R: Ring>(&self, x: &Shared<R>, y: &Shared<R>) -> Part<R> {
-        let mut piece = Part::zeros(x.len());
-        for (part, y) in self.partners(y) {
-            piece.add_products(&x.parts[part], &y);
-        }
-        piece
-    }
-
-    /// The parts of any `x` that have cross terms with `y`, each with the sum that it is multiplied by.
-    pub(crate) fn partners<R: Ring>(&self, y: &Shared<R>) -> Vec<(usize, Part<R>)> {
-        let mut partners = Vec::new();
-        for (part, held) in self.routing.held.iter().enumerate() {
-            if let [first, rest @ ..] = &held.cross_terms[..] {
-                let mut sum = y.parts[*first].clone();
-                for &other in rest {
-                    sum.update(&y.parts[other], R::plus);
-                }
-                partners.push((part, sum));
-            }
-        }
-        partners
     }
 
     /// From an additive sharing to a replicated one.
@@ -195,40 +170,9 @@ impl Party {
         Ok(Some(sum))
     }
 
-    /// Opens `x · G` to everyone, by opening each component in the exponent.
-    pub(crate) async fn open_points<P: Point>(
-        &self,
-        x: Shared<P::Scalar>,
-        _: &Accepted,
-    ) -> Result<Vec<P>> {
-        #[cfg(any(test, feature = "cheat"))]
-        let x = Shared {
-            parts: self.channel.opened(x.parts),
-        };
-        let mut sums = vec![P::default(); x.len()];
-        let mut add = |points: Vec<P>| {
-            for (sum, point) in zip(&mut sums, points) {
-                *sum = *sum + point;
-            }
-        };
-        let mut encoded = Vec::new();
-        for part in &x.parts {
-            let points = times_generator(part);
-            encoded.push(P::encode_all(&points));
-            add(points);
-        }
-        self.offer(&encoded, |_| true);
-        self.collect(x.len() * P::BYTES, |component| {
-            add(P::decode_all(component, system_random).ok_or(Check::Encoding)?);
-            Ok(())
-        })
-        .await?;
-        Ok(sums)
-    }
-
     /// The first half of an opening. For each component that a peer lacks, one holder sends it and every
     /// other holder sends a hash. One of them is honest.
-    fn offer(&self, parts: &[impl AsRef<[u8]>], receivers: impl Fn(usize) -> bool) {
+    pub(super) fn offer(&self, parts: &[impl AsRef<[u8]>], receivers: impl Fn(usize) -> bool) {
         let mut digests = vec![None; parts.len()];
         for peer in self
             .routing
@@ -254,7 +198,11 @@ impl Party {
 
     /// The second half: hands each component of `len` bytes that we lack to `add`, and fails unless every
     /// hash agrees. Nothing is left to a later check, when a wrong value could have met a secret.
-    async fn collect(&self, len: usize, mut add: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    pub(super) async fn collect(
+        &self,
+        len: usize,
+        mut add: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         for peer in &self.routing.peers {
             self.channel
                 .expect(peer.party, peer.sends.len() * len + hash_len(&peer.vouches));
@@ -291,10 +239,6 @@ fn hash_len(vouched: &[usize]) -> usize {
     } else {
         blake3::OUT_LEN
     }
-}
-
-pub(super) fn times_generator<P: Point>(scalars: &[P::Scalar]) -> Vec<P> {
-    scalars.iter().copied().map(P::generator_times).collect()
 }
 
 fn add_encoded<R: Ring>(sum: &mut [R], bytes: &[u8]) -> Result<()> {

@@ -4,11 +4,16 @@
 use itertools::Itertools;
 use quorate_algebra::Replicated;
 
+use super::Terms;
+
 pub(crate) struct Routing {
     /// The components that we hold.
     pub held: Vec<Held>,
     /// The part that our piece of a product goes into.
     pub target: usize,
+    /// Our piece of a product of scalars, and that of a product of bits or of elements of a binary field.
+    pub scalar_terms: Terms,
+    pub bit_terms: Terms,
     /// Our side of an opening, for each other party.
     pub peers: Vec<PeerRoute>,
     /// Whether some component that is sent to has two holders besides a sender, who could be told
@@ -24,8 +29,6 @@ pub(crate) struct Held {
     pub senders: Vec<usize>,
     /// Whether we are the one holder that counts this component in an additive sharing.
     pub ours: bool,
-    /// The parts of `y` that we multiply this part of `x` by.
-    pub cross_terms: Vec<usize>,
 }
 
 pub(crate) struct PeerRoute {
@@ -66,39 +69,21 @@ impl Routing {
         };
         let targets = (0..parties).filter_map(target).collect_vec();
 
-        // Each pair of components goes to the common holder that has the fewest so far.
-        let mut cross_terms = vec![Vec::new(); mine.len()];
-        let mut loads = vec![0; parties];
-        for (x, y) in (0..components).cartesian_product(0..components) {
-            let common = holders[x].and(holders[y]).iter();
-            let party = common
-                .min_by_key(|&party| (loads[party], ahead(x % parties, party)))
-                .expect("Q2");
-            loads[party] += 1;
-            if party == me {
-                cross_terms[part(x)].push(part(y));
-            }
-        }
-
-        let held = mine
-            .iter()
-            .zip(cross_terms)
-            .map(|(&component, cross_terms)| Held {
-                component,
-                others: holders[component]
-                    .iter()
-                    .filter(|&party| party != me)
-                    .collect(),
-                senders: targets
-                    .iter()
-                    .positions(|&target| target == component)
-                    .collect(),
-                ours: holders[component]
-                    .iter()
-                    .min_by_key(|&party| ahead(component % parties, party))
-                    == Some(me),
-                cross_terms,
-            });
+        let held = mine.iter().map(|&component| Held {
+            component,
+            others: holders[component]
+                .iter()
+                .filter(|&party| party != me)
+                .collect(),
+            senders: targets
+                .iter()
+                .positions(|&target| target == component)
+                .collect(),
+            ours: holders[component]
+                .iter()
+                .min_by_key(|&party| ahead(component % parties, party))
+                == Some(me),
+        });
 
         // The components that `to` lacks and `from` holds: those that `from` sends, and the rest.
         let opened = |from, to| {
@@ -134,7 +119,10 @@ impl Routing {
             }
         });
 
+        let scalar_terms = Terms::new(access, me);
         Self {
+            bit_terms: Terms::of_bits(access, me).unwrap_or_else(|| scalar_terms.clone()),
+            scalar_terms,
             held: held.collect(),
             target: part(targets[me]),
             peers: peers.collect(),

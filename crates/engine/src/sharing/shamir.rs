@@ -8,7 +8,7 @@ use std::ops::{Add, Sub};
 use itertools::Itertools;
 use quorate_algebra::{Field, Point};
 
-use super::replicated::times_generator;
+use super::points::{Lifted, decode};
 use super::{Accepted, Part, Party, Permit, Shared};
 use crate::error::{Check, Result};
 
@@ -83,19 +83,13 @@ impl<'a, F: Field> Shamir<'a, F> {
         .await
     }
 
-    pub async fn open_points<P: Point<Scalar = F>>(
+    pub(super) async fn open_points<P: Point<Scalar = F>>(
         &self,
-        x: Shared<F>,
+        Lifted { points, encoded }: Lifted<P>,
         _: &Accepted,
     ) -> Result<Vec<P>> {
-        #[cfg(any(test, feature = "cheat"))]
-        let x = Shared {
-            parts: self.party.channel.opened(x.parts),
-        };
-        let points = times_generator(&x.parts[0]);
-
-        self.interpolate(&points, &P::encode_all(&points), |bytes| {
-            P::decode_all(bytes, crate::system_random)
+        self.interpolate(&points[0], &encoded[0], |bytes| {
+            decode(self.party.workers, bytes)
         })
         .await
     }

@@ -84,6 +84,11 @@ impl Party {
         sample(&mut self.streams.borrow_mut().streams[part], len)
     }
 
+    /// The next `len` elements that we share with `peer` alone.
+    pub(crate) fn draw_with<R: Ring>(&self, peer: usize, len: usize) -> Part<R> {
+        self.draw(self.parts() + peer - usize::from(peer > self.me), len)
+    }
+
     /// A replicated sharing of `len` uniform secrets.
     pub(crate) fn random<R: Ring>(&self, len: usize) -> Shared<R> {
         (0..self.parts()).map(|part| self.draw(part, len)).collect()
@@ -92,8 +97,8 @@ impl Party {
     /// Adds our piece of an additive sharing of zero among all the parties.
     pub(crate) fn add_zero<R: Ring>(&self, piece: &mut [R]) {
         for piece in piece.chunks_mut(CACHED.div_ceil(R::BYTES)) {
-            for (index, peer) in self.peers().enumerate() {
-                let pad = self.draw(self.parts() + index, piece.len());
+            for peer in self.peers() {
+                let pad = self.draw_with(peer, piece.len());
                 if self.me < peer {
                     update(piece, &pad, R::plus)
                 } else {

@@ -12,7 +12,7 @@ impl Binary<'_> {
     pub async fn make_triples(&self, buckets: Buckets) -> Result<()> {
         let party = self.party;
         let [x, y] = [(); 2].map(|()| party.random(buckets.raw() * buckets.word));
-        let z = party.reshare(party.cross_terms(&x, &y)).await?;
+        let z = party.reshare(party.routing.bit_terms.piece(&x, &y)).await?;
 
         let (mut coin, consistent) = party.fix_and_toss().await?;
         // Row j holds member j of every bucket. The short last row holds the words to open.

@@ -27,6 +27,7 @@ pub const QUICK: Options = Options {
     sharing: Sharing::Replicated,
     conversion: None,
     goal: None,
+    threads: None,
 };
 pub const PROVED: Options = Options {
     verification: Some(Verification::Proof),
@@ -39,6 +40,7 @@ pub const LOOPBACK: Conditions = Conditions {
         links: Vec::new(),
     },
     cores: 2,
+    has_stock: false,
 };
 
 type Outputs = Vec<Vec<Vec<u8>>>;
@@ -62,6 +64,19 @@ pub struct Bench<'a> {
     pub expected: Outputs,
     /// What tests the outputs of a randomized case, if it is a workload without a key.
     pub judge: Option<&'a Workload>,
+}
+
+/// The engines that can run on `access`.
+pub fn engines_for(access: &Access) -> impl Iterator<Item = Engine> + Clone {
+    let serves = |&engine: &Engine| {
+        let options = Options {
+            engine: Some(engine),
+            ..QUICK
+        };
+        let planned = Plan::for_prediction(&cases::adder().graph, access, options, 1, &LOOPBACK);
+        !matches!(planned, Err(Error::Unusable(refusal)) if refusal.to_string().contains("at most one can be corrupt"))
+    };
+    Vec::from_iter(Engine::all().filter(serves)).into_iter()
 }
 
 impl Case {
@@ -93,11 +108,13 @@ impl Case {
 }
 
 impl Bench<'_> {
-    /// One party's part.
+    /// One party's part. Each has another number of threads.
     pub fn run_party(&self, mesh: Mesh) -> (Result<Vec<Vec<Output>>, Error>, Costs) {
         let (label, secrets, requests) = &self.jobs[mesh.me()];
+        let threads = 1 + mesh.me();
         let mut costs = Costs::default();
         let result = Session::start(mesh, self.access).and_then(|mut session| {
+            session.set_threads(threads);
             session
                 .run(
                     &self.plan,

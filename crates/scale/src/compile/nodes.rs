@@ -75,6 +75,7 @@ impl Compiler {
         secrets: &[Value],
         fields: &[Value],
     ) -> Result<Vec<Value>> {
+        let graph = &*graph.in_form(self.goal);
         let nodes = &graph.nodes;
         let readers = graph.readers();
         let mut levels: Vec<usize> = Vec::new();

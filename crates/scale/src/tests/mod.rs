@@ -190,7 +190,7 @@ fn every_scheme_signs_as_the_reference_does() {
 fn the_openings_of_rescue_are_merged() {
     let compiled = compile(
         &signing("rescue-ed25519ph".parse().unwrap(), &[], &[0; 64]),
-        Goal::Size,
+        Goal::Depth,
         true,
     )
     .unwrap();

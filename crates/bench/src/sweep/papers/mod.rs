@@ -123,7 +123,7 @@ const fn table(
 const PREFACE: &str = "\
 Our figures are medians, at statistical security 40, with every check. *Like for like* is our engine with `--protocol paper` and the paper's other \
 choices: Shamir sharing where it has an honest majority, and for Bonte, Smart and Tanguy the small circuit, oblivious transfer for HSS, and a LAN. \
-*Best* is our engine with its own defaults. Grassi and others measured two parties, and we measure (3,1). A dash was not measured.
+*Best* is the same engine with its own defaults, and is `rss` unless the table names another. Grassi and others measured two parties, and we measure (3,1). A dash was not measured.
 
 Bonte, Smart and Tanguy gave each party a machine. *Hash* is the span that they time: the hash and its conversion, online. \
 *Signature* is the whole online phase. In a column with v, every row computes v permutations on a secret state. \

@@ -4,7 +4,6 @@ use std::iter::zip;
 use std::time::Duration;
 
 use itertools::Itertools;
-use quorate_circuits::Goal;
 use quorate_net::transfer_time;
 
 use super::authenticated::PROBES;
@@ -12,9 +11,9 @@ use super::garbled::{Garbled, garblers, leaky_bucket, slabs, slices};
 use super::ot;
 use crate::choices::Route;
 use crate::error::Result;
-use crate::plan::Plan;
+use crate::plan::Sketch;
 use crate::sharing::{GATE, Model};
-use crate::tally::{BYTE, Conditions};
+use crate::tally::BYTE;
 
 /// For an AND and a garbler: its masks, for each part; its rows; and their pad, for each peer.
 const MASK: f64 = 14.0;
@@ -27,17 +26,12 @@ const BASE_OTS: f64 = 25e6;
 const OT: f64 = 55.0;
 const LEAKY_TRIPLE: f64 = 220.0;
 
-/// The time of making, moving and evaluating the rows of the circuits of `plan`.
-pub(super) fn least_time(plan: &Plan, batch: usize, conditions: &Conditions) -> Duration {
-    let parties = plan.access.parties();
-    let garblers = garblers(&plan.access, plan.choices.route).len() as f64;
-    // No shallow circuit here has more than 2.3 times the ANDs of its small form.
-    let ands = (plan.needs(1).and_gates * batch) as f64
-        / if plan.choices.goal == Goal::Depth {
-            2.3
-        } else {
-            1.0
-        };
+/// The time of making, moving and evaluating the rows.
+pub(super) fn least_time(sketch: &Sketch) -> Duration {
+    let conditions = sketch.conditions;
+    let parties = sketch.access.parties();
+    let garblers = garblers(sketch.access, sketch.route).len() as f64;
+    let ands = sketch.secret_ands();
     let bytes = 64.0 * garblers * ands;
     let own = (ROWS + EVALUATION * garblers) * garblers / parties as f64;
     let each = BYTE * bytes + (PADS * (parties - 1) as f64 + 2.0 * MASK + own) * garblers * ands;

@@ -1,4 +1,4 @@
-//! Joins online circuits into as few garbled ones as their order allows, so that their rounds are constant.
+//! Joins the circuits of a stage into one garbled circuit.
 //!
 //! What depends on public bits alone is split off and computed in the clear. Its results are input wires,
 //! whose masks are zero. Secrets enter by an opening under a random mask, in preprocessing if they are at hand.
@@ -14,6 +14,7 @@ use quorate_dsl::graph::{Kind, Op, Source};
 use super::garbled::{Garbled, garblers};
 use super::steps::{Evaluate, Garble};
 use crate::engines::layered::Layers;
+use crate::engines::stages::{Member, Renamed};
 use crate::plan::{Action, Local, Lowering, Schedule, Step, low_bits};
 
 /// Where the input of a joined circuit comes from.
@@ -25,14 +26,6 @@ enum Origin {
 }
 
 impl Step {
-    fn is_fusable(&self) -> bool {
-        self.online
-            && matches!(
-                self.action,
-                Action::Local(Local::Op(Op::Circuit(..) | Op::Pack(_)))
-            )
-    }
-
     fn origin(&self) -> Origin {
         match (self.kind, self.online) {
             (Kind::Bytes(_), _) => Origin::Public,
@@ -40,79 +33,16 @@ impl Step {
             (_, false) => Origin::EarlySecret,
         }
     }
-
-    fn width(&self) -> usize {
-        match self.kind {
-            Kind::Bytes(_) => 8 * self.kind.count(),
-            kind => kind.count(),
-        }
-    }
 }
 
 impl Lowering<'_> {
-    /// Rewrites the steps, and renames `outputs`.
-    pub(super) fn fuse(&mut self, outputs: &mut [usize]) {
-        let old = std::mem::take(&mut self.steps);
-        // A stage ends where a step of another kind reads a circuit.
-        let mut stages: Vec<(usize, bool)> = Vec::new();
-        for step in &old {
-            let after =
-                |&arg: &usize| stages[arg].0 + usize::from(stages[arg].1 && !step.is_fusable());
-            stages.push((
-                step.args.iter().map(after).max().unwrap_or(0),
-                step.is_fusable(),
-            ));
-        }
-        let is_needed = |id: usize, step: &Step| {
-            outputs.contains(&id)
-                || step
-                    .readers
-                    .iter()
-                    .any(|&reader| stages[reader] != stages[id])
-        };
-
-        let mut renamed = vec![usize::MAX; old.len()];
-        let sorted = old
-            .into_iter()
-            .enumerate()
-            .sorted_by_key(|&(id, _)| stages[id]);
-        for ((_, fusable), steps) in &sorted.chunk_by(|&(id, _)| stages[id]) {
-            if fusable {
-                self.join(&steps.collect_vec(), is_needed, &mut renamed);
-                continue;
-            }
-            for (id, step) in steps {
-                self.span = step.span;
-                renamed[id] = self.push(
-                    step.action,
-                    &step.args.iter().map(|&arg| renamed[arg]).collect_vec(),
-                    step.kind,
-                );
-                self.steps[renamed[id]].online = step.online;
-            }
-        }
-        for output in outputs {
-            *output = renamed[*output];
-        }
-    }
-
     /// Adds one circuit in place of `members`.
-    fn join(
-        &mut self,
-        members: &[(usize, Step)],
-        is_needed: impl Fn(usize, &Step) -> bool,
-        renamed: &mut [usize],
-    ) {
-        let read = members
-            .iter()
-            .flat_map(|(_, step)| &step.args)
-            .copied()
-            .unique();
-        let outside = read
-            .filter(|&arg| renamed[arg] != usize::MAX)
-            .sorted_by_key(|&arg| self.steps[renamed[arg]].origin())
-            .collect_vec();
-        let args = outside.iter().map(|&arg| renamed[arg]).collect_vec();
+    pub(super) fn fuse(&mut self, members: &[Member], renamed: &mut Renamed) {
+        let read = members.iter().flat_map(|member| &member.step.args).unique();
+        let (outside, args): (Vec<_>, Vec<_>) = read
+            .filter_map(|&arg| Some((arg, renamed[arg]?)))
+            .sorted_by_key(|&(_, new)| self.steps[new].origin())
+            .unzip();
 
         let mut builder = Builder::new(
             &args
@@ -124,39 +54,39 @@ impl Lowering<'_> {
         for (at, arg) in outside.into_iter().enumerate() {
             wires.insert(arg, builder.input(at));
         }
-        for (id, step) in members {
-            let read = |sources: &[Source]| {
-                let wire = |source: &Source| match *source {
-                    Source::Constant(value) => Wire::constant(value),
-                    Source::Bit { arg, index } => wires[&step.args[arg]][index],
-                };
-                sources.iter().map(wire).collect_vec()
+        for member in members {
+            let (function, sources) = member.call();
+            let wire = |source: &Source| match *source {
+                Source::Constant(value) => Wire::constant(value),
+                Source::Bit { arg, index } => wires[&member.step.args[arg]][index],
             };
-            let results = match &step.action {
-                Action::Local(Local::Op(Op::Circuit(function, sources))) => {
-                    builder.call(function.circuit(self.choices.goal), &read(sources))
-                }
-                Action::Local(Local::Op(Op::Pack(sources))) => read(sources),
-                _ => unreachable!("only these are fusable"),
+            let read = sources.iter().map(wire).collect_vec();
+            let results = match function {
+                Some(function) => builder.call(function.circuit(self.choices.goal), &read),
+                None => read,
             };
-            wires.insert(*id, results);
+            wires.insert(member.id, results);
         }
         let needed = members
             .iter()
-            .filter(|(id, step)| is_needed(*id, step))
+            .filter(|member| member.is_read || !member.openings.is_empty())
             .collect_vec();
         if needed.is_empty() {
             return;
         }
-        let circuit = builder.finish(&needed.iter().map(|(id, _)| wires[id].clone()).collect_vec());
+        let circuit = builder.finish(
+            &needed
+                .iter()
+                .map(|member| wires[&member.id].clone())
+                .collect_vec(),
+        );
 
-        self.span = members[0].1.span;
         let results = self.garble(circuit, &args);
         let mut start = 0;
-        for (id, step) in needed {
-            let range = start..start + step.kind.count();
+        for member in needed {
+            let range = start..start + member.step.kind.count();
             start = range.end;
-            renamed[*id] = self.bit_range(results, range);
+            renamed[member.id] = Some(self.bit_range(results, range));
         }
     }
 

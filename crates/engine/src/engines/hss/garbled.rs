@@ -3,8 +3,6 @@
 use std::ops::Range;
 
 use quorate_algebra::Replicated;
-use quorate_dsl::Graph;
-use quorate_dsl::graph::Op;
 
 use crate::choices::{Choices, Route};
 
@@ -76,33 +74,6 @@ pub(super) fn memory(ands: usize, access: &Replicated, choices: Choices) -> usiz
         Route::Majority => ands * 5 * access.components(),
         Route::Ot => 32 * parties * (4 * ands + 7 * slab * leaky_bucket(slab.max(1), choices.sec)),
     }
-}
-
-/// The gates and the ANDs of all the circuits that a program calls.
-pub(super) fn count(graph: &Graph, choices: Choices) -> [usize; 2] {
-    let mut gates = 0;
-    let mut ands = 0;
-    for node in &graph.nodes {
-        match &node.op {
-            Op::Circuit(function, _) => {
-                let circuit = function.circuit(choices.goal);
-                gates += circuit.gates().len();
-                ands += circuit.and_gates();
-            }
-            Op::Repeat {
-                body,
-                count: blocks,
-                ..
-            } => {
-                let times = if blocks.is_sparse() { 1 } else { blocks.most };
-                let each = count(body, choices);
-                gates += each[0] * times;
-                ands += each[1] * times;
-            }
-            _ => {}
-        }
-    }
-    [gates, ands]
 }
 
 #[cfg(test)]

@@ -1,23 +1,22 @@
 //! Hashes of labels and MACs, from AES as an ideal cipher. They stay pseudorandom on inputs that differ
 //! by a secret offset.
 //!
-//! The key is a public coin plus a counter, and moves on every [`WINDOW`] gates. Under one fixed key, a
-//! guess at an offset would be tried against all the gates at once (Guo, Katz, Wang, Weng and Yu, *Better
-//! Concrete Security for Half-Gates Garbling*).
+//! The key is a public coin plus a counter, and each gate has its own. Under one key for many gates, a guess at an
+//! offset would be tried against all of them at once (Guo, Katz, Wang, Weng and Yu, *Better Concrete Security for
+//! Half-Gates Garbling*).
 
 use quorate_algebra::Ring;
-use quorate_simd::{Block, Permutation};
+use quorate_simd::{Block, Level, Rekeyed};
 
 use crate::sharing::Part;
 
+/// So many gates are hashed at a time, and stay in the cache.
 pub(super) const WINDOW: usize = 64;
 
 /// The pads of garbled rows: `π(k) + k` for `k = 2a + 4b + tweak` in GF(2^128), where `a` and `b` are
 /// labels (Bellare, Hoang, Keelveedhi and Rogaway, *Efficient Garbling from a Fixed-Key Blockcipher*).
 pub(super) struct Pads {
-    salt: Block,
-    window: usize,
-    cipher: Permutation,
+    ciphers: Rekeyed,
     /// The pads of one gate.
     each: usize,
     scratch: Part<Block>,
@@ -26,9 +25,7 @@ pub(super) struct Pads {
 impl Pads {
     pub fn new(salt: Block, each: usize) -> Self {
         Self {
-            salt,
-            window: 0,
-            cipher: cipher(salt, 0),
+            ciphers: Rekeyed::new(salt, Level::chosen()),
             each,
             scratch: Part::zeros(WINDOW * each),
         }
@@ -49,21 +46,15 @@ impl Pads {
 
     /// Turns the `keys` of the gates from `gate` on into their pads.
     #[inline(always)]
-    pub fn apply(&mut self, mut gate: usize, mut keys: &mut [Block]) {
-        while !keys.is_empty() {
-            if self.window != gate / WINDOW {
-                self.window = gate / WINDOW;
-                self.cipher = cipher(self.salt, self.window);
-            }
-            let gates = WINDOW - gate % WINDOW;
-            let (now, later) = keys.split_at_mut(keys.len().min(gates * self.each));
-            let permuted = &mut self.scratch[..now.len()];
-            permuted.copy_from_slice(now);
-            self.cipher.apply(permuted);
-            now.iter_mut()
+    pub fn apply(&mut self, gate: usize, keys: &mut [Block]) {
+        let mut ciphers = self.ciphers.skip(gate);
+        for keys in keys.chunks_mut(self.scratch.len()) {
+            let permuted = &mut self.scratch[..keys.len()];
+            permuted.copy_from_slice(keys);
+            ciphers.permute(permuted, self.each);
+            keys.iter_mut()
                 .zip(permuted)
                 .for_each(|(key, permuted)| *key = key.plus(*permuted));
-            (gate, keys) = (gate + gates, later);
         }
     }
 }
@@ -81,25 +72,21 @@ pub(super) fn hash_twice(
     let mut inner = Part::<Block>::zeros(SPAN);
     let mut outer = Part::<Block>::zeros(2 * SPAN);
     for (window, inputs) in inputs.chunks(SPAN).enumerate() {
-        let cipher = cipher(salt, window);
+        let ciphers = || Rekeyed::new(salt, Level::chosen()).skip(window * SPAN);
         let inner = &mut inner[..inputs.len()];
         inner
             .iter_mut()
             .zip(inputs)
             .for_each(|(inner, input)| *inner = input.plus(shift));
-        cipher.apply(inner);
+        ciphers().permute(inner, 1);
         for (tweak, outer) in outer[..2 * inputs.len()].iter_mut().enumerate() {
             *outer = inner[tweak / 2].plus((tweak as u128).to_le_bytes());
         }
-        cipher.apply(&mut outer[..2 * inputs.len()]);
+        ciphers().permute(&mut outer[..2 * inputs.len()], 2);
         for (index, (inner, outer)) in inner.iter().zip(outer.as_chunks::<2>().0).enumerate() {
             each(window * SPAN + index, outer.map(|outer| outer.plus(*inner)));
         }
     }
-}
-
-fn cipher(salt: Block, window: usize) -> Permutation {
-    Permutation::new(&salt.plus((window as u128).to_le_bytes()))
 }
 
 #[cfg(test)]
@@ -129,6 +116,14 @@ mod tests {
                 .map(|rows| rows.iter().fold([0; 16], |sum, &pad| sum.plus(pad)))
                 .all_unique()
         );
+    }
+
+    #[test]
+    fn each_gate_has_a_key_of_its_own() {
+        let mut pads = [[7; 16]; 4 * WINDOW];
+        Pads::new([1; 16], 2).apply(5, &mut pads);
+        assert!(pads.chunks(2).all(|gate| gate[0] == gate[1]));
+        assert!(pads.iter().step_by(2).all_unique());
     }
 
     #[test]

@@ -18,12 +18,13 @@ use super::trace::Traced;
 use super::{Instance, Masks};
 use crate::channel::{join, join_all};
 use crate::error::Result;
-use crate::sharing::{Binary, Part, Products, Shared};
+use crate::sharing::{Binary, Part, Products, Shared, Terms};
 
 pub(crate) struct Majority {
     offset: Part<Block>,
-    /// For each garbler, the parts of a mask and what we multiply each by.
-    factors: Vec<Vec<(usize, Part<Block>)>>,
+    /// For each garbler, its offset's factor in each of the `terms`.
+    factors: Vec<Part<Block>>,
+    terms: Terms,
     /// Each bit is a byte here.
     traced: Traced<u8>,
     /// `u·v + w`.
@@ -64,6 +65,7 @@ impl Majority {
                 .map(|part| with_bit(part, 0))
                 .plus(&party.constant(&[with_low_bit(ZERO, 1)]))
         };
+        let terms = party.routing.bit_terms.clone();
         Ok(Self {
             offset: drawn
                 .iter()
@@ -71,10 +73,16 @@ impl Majority {
                 .unwrap_or(Part::zeros(1)),
             factors: drawn
                 .iter()
-                .map(|(random, _)| party.partners(&offset(random)))
+                .map(|(random, _)| {
+                    terms
+                        .right(&offset(random))
+                        .map(|factor| factor[0])
+                        .collect()
+                })
                 .collect(),
             products: spread(&products.plus(&results), ands),
             traced,
+            terms,
         })
     }
 }
@@ -90,11 +98,12 @@ impl Masks for Majority {
 
     fn scaled(&self, ands: Range<usize>) -> Result<Products<Block>> {
         let scale = |masks: &Shared<u8>| {
-            let scale = |factors: &Vec<(usize, Part<Block>)>| {
+            let masks = masks.slice(ands.clone());
+            let masks = Vec::from_iter(self.terms.left(&masks));
+            let scale = |factors: &Part<Block>| {
                 let mut sums = Part::<Block>::zeros(ands.len());
-                for (part, factor) in factors {
-                    let factor = factor[0];
-                    let terms = sums.iter_mut().zip(&masks.parts[*part][ands.clone()]);
+                for (masks, &factor) in masks.iter().zip(&**factors) {
+                    let terms = sums.iter_mut().zip(masks.iter());
                     vectorized(
                         #[inline(always)]
                         || terms.for_each(|(sum, &mask)| *sum = sum.plus(factor.times([mask; 16]))),

@@ -4,23 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quorate_algebra::Replicated;
-use quorate_circuits::{Function, Goal, bits};
+use quorate_circuits::{Function, bits};
 use quorate_dsl::Graph;
-use quorate_dsl::graph::{Kind, Op, Source};
+use quorate_dsl::graph::Source;
 
 use super::majority::Majority;
 use super::pairwise::Pairwise;
 use super::{Garbled, Instance, Masks, cost, garbled};
 use crate::channel::Pending;
 use crate::choices::{Choices, Route};
-use crate::engines::layered::Layers;
 use crate::error::{Result, Unusable};
-use crate::plan::{CircuitStep, Context, Evaluator, Lowering, Needs, Plan, Wires};
+use crate::plan::{
+    CircuitStep, Context, Evaluator, Lowering, Needs, Purpose, Size, Sketch, Wires, check_garbling,
+};
 use crate::sharing::{BitRows, Model, Shared};
-use crate::tally::Conditions;
 
-/// A request whose garbling needs more is refused.
-const LIMIT: usize = 2 << 30;
 /// What joining and scheduling a circuit takes for each of its gates.
 const PLANNING: usize = 64;
 
@@ -30,53 +28,42 @@ impl Evaluator for Garbler {
     /// Refuses a program whose garbling would pass the limit, before its loops are unrolled. On a structure that is only
     /// counted, nothing but the planning takes memory.
     fn admit(&self, graph: &Graph, access: &Replicated, choices: Choices) -> Result<(), Unusable> {
-        let [gates, ands] = garbled::count(graph, choices);
+        let Size { gates, ands, .. } = Size::of(graph, choices.goal);
         let mut need = PLANNING * gates;
         if !access.is_oversized() {
             need += garbled::memory(ands, access, choices);
         }
-        if need > LIMIT {
-            return Err(Unusable::GarblingMemory {
-                need: need >> 20,
-                limit: LIMIT >> 20,
-            });
-        }
-        Ok(())
+        check_garbling(need)
     }
 
-    fn least_time(&self, rival: &Plan, batch: usize, conditions: &Conditions) -> Duration {
-        cost::least_time(rival, batch, conditions)
+    fn least_time(&self, sketch: &Sketch) -> Duration {
+        cost::least_time(sketch)
     }
 
     fn unrolls(&self, body: &Graph, choices: Choices) -> bool {
-        garbled::count(body, choices)[1] > 0
+        Size::of(body, choices.goal).ands > 0
     }
 
-    /// A circuit that is to be garbled stays an operation of the graph until it is joined with the others.
     fn call(
         &self,
         lowering: &mut Lowering,
         function: &Arc<Function>,
         sources: &[Source],
         args: &[usize],
-        of_program: bool,
+        purpose: Purpose,
     ) -> usize {
-        if of_program || lowering.is_online(args) {
-            let step = lowering.op(
-                Op::Circuit(function.clone(), sources.into()),
-                args,
-                Kind::Bits(function.outputs()),
-            );
-            lowering.steps[step].online = true;
-            return step;
+        match purpose {
+            Purpose::Program | Purpose::Conversion => {
+                lowering.call_in_stage(function, sources, args)
+            }
+            Purpose::Mask | Purpose::Preprocessing => {
+                lowering.call_on_shares(function, sources, args)
+            }
         }
-        // Beside garbling, the few circuits of preprocessing cost nothing but their rounds.
-        let schedule = lowering.schedule(function, Goal::Depth, sources, args);
-        Layers::add(lowering, schedule, args)
     }
 
     fn finish(&self, lowering: &mut Lowering, outputs: &mut [usize]) {
-        lowering.fuse(outputs);
+        lowering.join_stages(outputs, Lowering::fuse);
     }
 }
 

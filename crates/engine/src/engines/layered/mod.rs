@@ -6,20 +6,26 @@
 mod evaluate;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use quorate_algebra::Replicated;
 use quorate_circuits::{Function, Goal};
 use quorate_dsl::graph::{Kind, Source};
+use quorate_net::transfer_time;
 
 use crate::channel::Pending;
 use crate::choices::Choices;
 use crate::plan::{
-    Action, CircuitStep, Context, Evaluator, Lowering, Needs, Schedule, Wires, lane_bits,
+    Action, CircuitStep, Context, Evaluator, Lowering, Needs, Purpose, Schedule, Sketch, Wires,
+    lane_bits,
 };
 use crate::sharing::{BIT, GATE, Model};
+use crate::tally::BYTE;
 
 /// Up to this product of batch and components, saving rounds is likely to be worth twice the AND gates.
 const LATENCY_BOUND: usize = 192;
+/// The shallow form of a hash or a cipher has no less than this fraction of the small form's depth.
+const FLATTENING: usize = 6;
 /// For each part: the work of a local gate on each further byte of requests.
 const GATE_BYTE: f64 = 0.05;
 
@@ -41,13 +47,24 @@ impl Evaluator for Layered {
         }
     }
 
+    fn least_time(&self, sketch: &Sketch) -> Duration {
+        let conditions = sketch.conditions;
+        let parties = sketch.access.parties();
+        let rounds = sketch.size.depth / if sketch.is_form_chosen { 1 } else { FLATTENING };
+        let bytes = sketch.secret_ands() / 8.0;
+        conditions.round_time(parties).mul_f64(rounds as f64)
+            + conditions
+                .time(parties, BYTE * bytes)
+                .max(transfer_time(bytes as usize, conditions.network.bandwidth))
+    }
+
     fn call(
         &self,
         lowering: &mut Lowering,
         function: &Arc<Function>,
         sources: &[Source],
         args: &[usize],
-        _: bool,
+        _: Purpose,
     ) -> usize {
         let schedule = lowering.schedule(function, lowering.choices.goal, sources, args);
         Layers::add(lowering, schedule, args)

@@ -36,6 +36,9 @@ fn every_place_on_every_engine() {
     for (access, options) in structures()
         .iter()
         .cartesian_product(engines().collect_vec())
+        .filter(|(access, options)| {
+            crate::harness::engines_for(access).any(|engine| options.engine == Some(engine))
+        })
     {
         cases::private(1)
             .on(access, options)

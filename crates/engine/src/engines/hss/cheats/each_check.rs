@@ -85,7 +85,7 @@ fn long_contexts_and_long_messages_take_no_more_rounds() {
         let case = cases::signing(scheme.name(), &seed, &context, &[bytes(1, 800)]);
         let bench = case.on(&access, GARBLED);
         bench.assert_right();
-        assert_eq!(bench.cost().0, 9, "{scheme}");
+        assert_eq!(bench.cost().0, 7, "{scheme}");
     }
 }
 
