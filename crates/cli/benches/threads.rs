@@ -1,7 +1,7 @@
-//! One party's local work on a batch of signatures, on one thread and on two. It prints a line of JSON for each engine.
+//! One party's local work on a batch of signatures, on one thread and on two. It prints a line for each engine.
 //!
-//! The two other parties run at the lowest priority, so they work while the first waits for them. Its time for moving
-//! messages and waiting is left out.
+//! The two other parties run only on a core that is idle, so they never hold up the first. Its time for moving
+//! messages and waiting is left out. It needs `chrt`.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use quorate_dsl::clear;
 use quorate_engine::{Conditions, Job, Options, Plan, Session};
 use quorate_programs::eddsa::{self, Scheme};
 
-const RUNS: usize = 5;
+const RUNS: usize = 9;
 
 fn main() {
     for (scheme, engine, batch) in [
@@ -22,8 +22,10 @@ fn main() {
     ] {
         let [one, two] =
             local_work(scheme.parse().unwrap(), engine, batch).map(|time| 1e3 * time.as_secs_f64());
-        let line = serde_json::json!({"scheme": scheme, "engine": engine, "batch": batch, "one_ms": one, "two_ms": two});
-        println!("{line}");
+        println!(
+            "{scheme} on {engine}, a batch of {batch}: {one:.0} ms on one thread, {two:.0} ms on two: {:.2} times",
+            one / two
+        );
     }
 }
 
@@ -56,7 +58,7 @@ fn local_work(scheme: Scheme, engine: &str, batch: usize) -> [Duration; 2] {
     let parties = quorate_net::on_loopback(3, Duration::from_secs(600), |mesh| {
         let me = mesh.me();
         if me > 0 {
-            rustix::process::nice(19).unwrap();
+            run_only_when_idle();
         }
         let mut session = Session::start(mesh, &layout).unwrap();
         let job = Job {
@@ -74,4 +76,13 @@ fn local_work(scheme: Scheme, engine: &str, batch: usize) -> [Duration; 2] {
         times.map(|mut times| *times.select_nth_unstable(RUNS / 2).1)
     });
     parties[0]
+}
+
+/// With a low priority alone, the scheduler would not count this thread's core as free for a new one.
+fn run_only_when_idle() {
+    let thread = std::fs::read_link("/proc/thread-self").unwrap();
+    let mut chrt = std::process::Command::new("chrt");
+    chrt.args(["--idle", "--pid", "0"])
+        .arg(thread.file_name().unwrap());
+    assert!(chrt.status().unwrap().success());
 }
