@@ -252,6 +252,7 @@ fn a_combination_that_cannot_exist_or_that_changes_nothing_makes_no_cell() {
             2,
         ),
         ("--engine rss --engine hss --route majority --route ot", 3),
+        ("--engine rss --engine mrz --access 3,1 --access 5,2", 3),
         (
             "--access 3,1 --access bank.toml --sharing shamir --sharing replicated",
             3,

@@ -53,7 +53,7 @@ const ENGINES: [Row; 3] = [
     Row {
         name: "mrz",
         about: "Three-party garbling, with the fewest rounds; at most one party may be corrupt",
-        sharing: sharing::layout,
+        sharing: mrz::layout,
         evaluator: &mrz::ThreeParties,
         has_routes: false,
         scale_mamba: None,

@@ -68,15 +68,14 @@ pub struct Bench<'a> {
 
 /// The engines that can run on `access`.
 pub fn engines_for(access: &Access) -> impl Iterator<Item = Engine> + Clone {
-    let serves = |&engine: &Engine| {
+    let serves = move |&engine: &Engine| {
         let options = Options {
             engine: Some(engine),
             ..QUICK
         };
-        let planned = Plan::for_prediction(&cases::adder().graph, access, options, 1, &LOOPBACK);
-        !matches!(planned, Err(Error::Unusable(refusal)) if refusal.to_string().contains("at most one can be corrupt"))
+        options.layout(access).is_ok()
     };
-    Vec::from_iter(Engine::all().filter(serves)).into_iter()
+    Engine::all().filter(serves)
 }
 
 impl Case {

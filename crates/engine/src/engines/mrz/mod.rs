@@ -29,4 +29,5 @@ mod roles;
 mod split;
 mod steps;
 
+pub(super) use self::roles::layout;
 pub(super) use self::steps::ThreeParties;

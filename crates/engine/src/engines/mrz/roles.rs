@@ -1,7 +1,19 @@
 //! The three parties that garble and evaluate. Any others only hear the results.
 
 use itertools::Itertools;
-use quorate_algebra::Replicated;
+use quorate_algebra::{Access, Replicated};
+
+use crate::choices::Sharing;
+use crate::error::Unusable;
+use crate::{Engine, sharing};
+
+/// The components of `access`, if it has three such parties.
+pub(crate) fn layout(access: &Access, scalars: Sharing) -> Result<Replicated, Unusable> {
+    let layout = sharing::layout(access, scalars)?;
+    let refusal = || Unusable::OnThisEngine(Unusable::NoThreeParties.into(), Engine::FIRST.name());
+    Roles::of(&layout).ok_or_else(refusal)?;
+    Ok(layout)
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Roles {

@@ -31,8 +31,7 @@ use crate::sharing::Model;
 pub(crate) struct ThreeParties;
 
 impl Evaluator for ThreeParties {
-    fn admit(&self, graph: &Graph, access: &Replicated, choices: Choices) -> Result<(), Unusable> {
-        Roles::of(access).ok_or(Unusable::NoThreeParties)?;
+    fn admit(&self, graph: &Graph, _: &Replicated, choices: Choices) -> Result<(), Unusable> {
         check_garbling(cost::memory(
             32 * Size::of(graph, choices.goal).ands + 1,
             0,
