@@ -13,8 +13,9 @@ use crate::requests::{Command, Describe, PartyStatus, Submission, Task};
 use crate::store::{missing, only_key};
 use crate::{Error, ErrorKind, KeyInfo, KeyName, KeyState, Result, refuse};
 
-/// How often a request to served parties is tried again, while their session changes under it.
-const RETRIES: usize = 2;
+/// The pause before each further try of a request to served parties, while their session changes under it. Idle parties
+/// notice that one has left only at their next tick, which the second pause outlasts.
+const RETRIES: [Duration; 2] = [Duration::ZERO, Duration::from_millis(500)];
 /// How long served parties get to complete a refresh that was cut short.
 const RECONCILING: Duration = Duration::from_secs(2);
 
@@ -124,10 +125,15 @@ impl Coordinator {
         task: impl Fn(usize) -> T,
     ) -> Result<Vec<T::Reply>> {
         let is_use = task(0).into().is_use();
-        let retries = if is_use && self.served { RETRIES } else { 0 };
-        for _ in 0..retries {
+        let retries = if is_use && self.served {
+            &RETRIES[..]
+        } else {
+            &[]
+        };
+        for &pause in retries {
             match self.try_to_run(&task, is_use) {
                 Err(error) if self.may_pass(&error) => {
+                    std::thread::sleep(pause);
                     let cancel = self.parties.cancel.clone();
                     self.parties = dial::call(&self.committee, &self.settings)?;
                     self.watch(cancel);
