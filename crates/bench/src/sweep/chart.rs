@@ -196,7 +196,12 @@ impl Chart {
         let mut chart = frame(area)
             .build_cartesian_2d(first - margin..last + margin, (floor..ceiling).log_scale())?;
         let mut mesh = chart.configure_mesh();
-        mesh.x_labels(0).y_labels(0).disable_mesh();
+        // A logarithmic axis keeps one label of its own, even when none is asked for.
+        let blank = |_: &f64| String::new();
+        mesh.x_labels(0)
+            .y_labels(0)
+            .y_label_formatter(&blank)
+            .disable_mesh();
         mesh.label_style(FONT)
             .x_desc(&self.x)
             .y_desc(shortened(&self.y, 60))
@@ -223,7 +228,7 @@ impl Chart {
         for (index, (x, name)) in (1..).zip(&self.marks) {
             let ends = [floor, ceiling].map(|y| pixel(*x, y));
             area.draw(&DashedPathElement::new(ends, 7, 4, BLACK))?;
-            label(area, name, ends[0], -LINE * index)?;
+            label(area, name, ends[1], LINE * index)?;
         }
         for (index, series) in self.series.iter().enumerate() {
             let points = series.points.iter().sorted_by(|a, b| a.x.total_cmp(&b.x));

@@ -380,7 +380,15 @@ fn crossovers(series: &[Series]) -> Vec<(f64, String)> {
             .sorted_by(|a, b| a[0].total_cmp(&b[0]));
         let (before, after) = gaps.tuple_windows().find(|(a, b)| a[1] * b[1] < 0.0)?;
         let x = before[0] + (after[0] - before[0]) * before[1] / (before[1] - after[1]);
-        Some((x, format!("crossover at {} ms", rounded(x))))
+        Some((
+            x,
+            format!(
+                "crossover at {} ms: {} and {}",
+                rounded(x),
+                one.name,
+                twin.name
+            ),
+        ))
     };
     // An engine with routes has one more part in its name.
     let parts = |series: &Series| {
