@@ -81,7 +81,9 @@ fn reshare_shifted(case: &Case, shifts: &[Vec<u8>], options: Options) -> Confirm
 fn assert_caught_in_silence(case: &Case, shifts: &[Vec<u8>], options: Options) {
     let [first, second] = [(); 2].map(|()| reshare_shifted(case, shifts, options));
     assert!(!first.confirmed && !second.confirmed);
-    assert!(!first.opened.is_empty());
+    // Three-party garbling opens no coin and no check value beside the verdict.
+    let is_three_party = options.engine == Some(crate::Engine::of("mrz"));
+    assert!(first.opened.len() > if is_three_party { 0 } else { 2 });
     for (value, _) in first
         .opened
         .iter()
