@@ -124,13 +124,13 @@ impl<'p> Key<'p> {
                 .to_bytes()
         });
         let signature = program.span("verification", || {
-            let verifier = Verifier::default();
+            let verifier = Verifier::new(scheme);
             program.host(
                 "verification",
                 [public_key, context, message, commitment, response],
                 move |[public_key, context, message, commitment, response]| {
                     let signature = scheme.key_type().signature(commitment, response);
-                    verifier.verify(scheme, public_key, context, message, &signature).then_some(signature)
+                    verifier.verify(public_key, context, message, &signature).then_some(signature)
                 },
             ).explained(format!(
                 "the last two as a signature of RFC 8032; stop unless it verifies in {scheme} for that key, context and message"

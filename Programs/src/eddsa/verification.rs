@@ -52,8 +52,10 @@ fn verify_stream(
 }
 
 /// [`verify`], made quicker once many signatures in a row have had one key.
-#[derive(Default)]
-pub(super) struct Verifier(Mutex<Streak>);
+pub(super) struct Verifier {
+    scheme: Scheme,
+    streak: Mutex<Streak>,
+}
 
 #[derive(Default)]
 struct Streak {
@@ -62,34 +64,39 @@ struct Streak {
 }
 
 impl Verifier {
+    pub fn new(scheme: Scheme) -> Self {
+        Self {
+            scheme,
+            streak: Mutex::default(),
+        }
+    }
+
     pub fn verify(
         &self,
-        scheme: Scheme,
         public_key: &[u8],
         context: &[u8],
         message: &[u8],
         signature: &[u8],
     ) -> bool {
-        let key = self.key(scheme, public_key);
+        let key = self.key(public_key);
         key.is_some_and(|key| key.verify(context, message, signature).unwrap_or(false))
     }
 
-    fn key(&self, scheme: Scheme, bytes: &[u8]) -> Option<Arc<PublicKey>> {
-        let streak = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let goes_on = streak
-            .key
+    /// A key is decoded outside the lock, so that other threads can go on.
+    fn key(&self, bytes: &[u8]) -> Option<Arc<PublicKey>> {
+        let lock = || self.streak.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut streak = lock();
+        let known = streak.key.clone().filter(|key| key.bytes == bytes);
+        streak.signatures = known
             .as_ref()
-            .is_some_and(|key| key.scheme == scheme && key.bytes == bytes);
-        streak.signatures = if goes_on {
-            streak.signatures.saturating_add(1)
-        } else {
-            0
-        };
+            .map_or(0, |_| streak.signatures.saturating_add(1));
         let is_long = streak.signatures == Multiples::<Ed25519>::WORTH_IT;
-        if !goes_on || is_long {
-            streak.key = PublicKey::decode(scheme, bytes, is_long).map(Arc::new);
-        }
-        streak.key.clone()
+        drop(streak);
+        known.filter(|_| !is_long).or_else(|| {
+            let key = PublicKey::decode(self.scheme, bytes, is_long).map(Arc::new);
+            lock().key.clone_from(&key);
+            key
+        })
     }
 }
 
@@ -153,7 +160,7 @@ mod tests {
     fn the_verdicts_are_the_same_before_and_after_the_tables_are_made_and_when_the_key_changes() {
         let scheme = KeyType::Ed25519.pure_scheme();
         let keys = [[1; 32], [2; 32]].map(|seed| SigningKey::from_bytes(&seed));
-        let verifier = Verifier::default();
+        let verifier = Verifier::new(scheme);
         for number in 0..200u8 {
             let [signer, other] = if number < 190 { [0, 1] } else { [1, 0] };
             let public_key = keys[signer].verifying_key().to_bytes();
@@ -164,7 +171,7 @@ mod tests {
             ] {
                 let signature = keys[key].sign(&[signed]).to_bytes();
                 assert_eq!(
-                    verifier.verify(scheme, &public_key, &[], &[number], &signature),
+                    verifier.verify(&public_key, &[], &[number], &signature),
                     is_valid
                 );
             }

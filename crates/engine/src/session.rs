@@ -19,7 +19,6 @@ use crate::plan::{Plan, SecretInput};
 use crate::run::{Output, Prepared, Request, Run};
 use crate::sharing::{Exponent, Party, Places, Resharing, Share};
 use crate::tally::Conditions;
-use crate::workers::Workers;
 
 /// A batch of requests to one program.
 #[derive(Clone, Copy)]
@@ -60,7 +59,7 @@ impl Session {
     /// Lets the coming jobs use so many threads. The parties need not use as many.
     pub fn set_threads(&mut self, threads: usize) {
         if let Some(party) = &mut self.party {
-            party.workers = Workers(threads);
+            party.workers.resize(threads);
         }
     }
 

@@ -15,3 +15,8 @@ pub fn peak_rss_bytes(pid: u32) -> Option<u64> {
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
+
+/// The threads that each of so many `parties` uses by default, where they share so many `cores`.
+pub fn fair_share(cores: usize, parties: usize) -> usize {
+    (cores / parties).max(1)
+}

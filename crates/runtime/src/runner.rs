@@ -5,7 +5,7 @@ use std::sync::Arc;
 use quorate_algebra::{Quorum, Replicated};
 use quorate_dsl::{Digest, Graph, digest};
 use quorate_engine::{Conditions, Job, Options, Output, Plan, Request, Session, Share};
-use quorate_net::{Mesh, Network};
+use quorate_net::{Mesh, Network, cores, fair_share};
 use serde::Serialize;
 
 use crate::{Error, ErrorKind, Progress, Result, refuse};
@@ -225,7 +225,7 @@ impl Runner {
     /// By default a party has its share of the cores of its machine.
     fn threads(&self, options: Options) -> usize {
         let sharing = self.members().len().div_ceil(self.hosts);
-        let fair_share = (quorate_net::cores() / sharing).max(1);
+        let fair_share = fair_share(cores(), sharing);
         match (
             options.threads.map(|threads| threads.get().into()),
             self.most_threads,

@@ -1,7 +1,8 @@
 //! What a request costs a client, and how fast a client may spend.
 //!
-//! The cost is the time that the engine's own model predicts for the request. It is predicted for three parties that
-//! share two cores, and unless the client names an engine for the first one, whatever the committee is, so that a policy means the same everywhere.
+//! The cost is the time that the engine's own model predicts for the request, among three parties that share two cores.
+//! A request that names no engine is charged as on the first, whichever the parties choose. So a policy means the same on
+//! every committee and network.
 
 use std::collections::HashMap;
 use std::num::NonZero;

@@ -92,7 +92,7 @@ impl Server {
             .iter()
             .filter(|&&host| host == roster.host_of(credentials.me))
             .count();
-        let fair_share = (quorate_net::cores() / sharing).max(1);
+        let fair_share = quorate_net::fair_share(quorate_net::cores(), sharing);
         runner.most_threads = Some(self.service.threads.unwrap_or(fair_share));
         runner.hosts = std::collections::HashSet::<_>::from_iter(hosts).len();
         Ok(runner)

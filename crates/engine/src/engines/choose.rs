@@ -185,7 +185,7 @@ impl Planner<'_> {
     /// A plan whose chunks are sized for the quicker way to verify ANDs.
     fn with(&self, engine: Engine, goal: Option<Goal>) -> Result<(Plan, Prediction)> {
         let (layout, choices) = self.admit(engine, goal)?;
-        let fair_share = (self.conditions.cores / layout.parties()).max(1);
+        let fair_share = quorate_net::fair_share(self.conditions.cores, layout.parties());
         let mut plan = Plan {
             engine: engine.0,
             threads: self

@@ -13,17 +13,16 @@ use super::value::Value;
 use super::{Held, Run};
 use crate::error::{Check, Result};
 use crate::plan::{Local, Step};
-use crate::sharing::{BitRows, Exponent, Part, Shared};
-use crate::workers::{Workers, at_once};
+use crate::sharing::{BitRows, Exponent, PRODUCT, Part, Shared};
+use crate::workers::Workers;
 
-/// About the nanoseconds of a public function, and of a product of scalars.
+/// About the nanoseconds of a public function.
 const HOST: usize = 2_000;
-const PRODUCT: usize = 30;
 
 impl<F: Exponent> Run<'_, F> {
     pub(super) fn compute(&self, local: &Local, step: &Step, args: &[Held<F>]) -> Result<Held<F>> {
         let lanes = self.lanes;
-        let workers = self.party.workers;
+        let workers = &self.party.workers;
         let count = step.kind.count();
         Ok(Rc::new(match local {
             Local::Op(Op::Secret { index, .. }) => return Ok(self.secrets[*index].clone()),
@@ -91,7 +90,7 @@ impl<F: Exponent> Run<'_, F> {
 
     fn op(&self, op: &Op, step: &Step, args: &[Held<F>]) -> Result<Value<F>> {
         let lanes = self.lanes;
-        let workers = self.party.workers;
+        let workers = &self.party.workers;
         let kind = step.kind;
         let count = kind.count();
         Ok(match op {
@@ -245,11 +244,11 @@ fn inverses<F: Field>(values: &[F]) -> impl Iterator<Item = F> {
 }
 
 /// For each request, the sum of the products of its elements of the `terms`.
-fn dot<F: Field>(workers: Workers, terms: &[(&[F], &[F])]) -> Part<F> {
+fn dot<F: Field>(workers: &Workers, terms: &[(&[F], &[F])]) -> Part<F> {
     let mut sums = Part::zeros(terms[0].0.len());
     let share = workers.share(sums.len(), PRODUCT * terms.len());
-    at_once(sums.chunks_mut(share).enumerate(), |(thread, sums)| {
-        let lanes = (thread * share..).zip(sums);
+    workers.each(sums.chunks_mut(share).enumerate(), |(task, sums)| {
+        let lanes = (task * share..).zip(sums);
         if let [(weights, values)] = terms {
             return lanes.for_each(|(lane, sum)| *sum = weights[lane] * values[lane]);
         }
@@ -267,7 +266,7 @@ fn dot<F: Field>(workers: Workers, terms: &[(&[F], &[F])]) -> Part<F> {
 
 /// For each of so many `lanes`, the inner products of its `weights` with its `len` elements of `vector`.
 fn inner<R: Ring>(
-    workers: Workers,
+    workers: &Workers,
     weights: impl Fn(usize) -> Vec<R> + Sync,
     vector: &Shared<R>,
     [lanes, len, dimension, rows]: [usize; 4],

@@ -5,6 +5,8 @@
 //! is a random combination of a cheater's errors, which is zero with probability `1/q` unless all are.
 
 use std::cell::RefCell;
+use std::iter::zip;
+use std::ops::Range;
 
 use quorate_algebra::Field;
 
@@ -13,6 +15,9 @@ use super::shamir::Shamir;
 use super::{Part, Party, Products, Shared, sample};
 use crate::choices::Sharing;
 use crate::error::{Check, Result};
+
+/// About the nanoseconds of a product of two scalars.
+pub(crate) const PRODUCT: usize = 30;
 
 pub(crate) struct Arithmetic<'a, F: Field> {
     pub(super) party: &'a Party,
@@ -117,14 +122,18 @@ impl<'a, F: Field> Arithmetic<'a, F> {
         };
         let Products { x, y, z } = claim.products;
         let coefficients = sample(&mut self.party.toss(consistent).await?, x.len());
-        let opened = self
-            .open(claim.masks.plus_weighted(&coefficients, &x), consistent)
-            .await?;
+        let workers = &self.party.workers;
+        let mut masked = claim.masks;
+        for (masks, x) in zip(&mut masked.parts, &x.parts) {
+            workers.update(masks, PRODUCT, |at, mask| *mask += coefficients[at] * x[at]);
+        }
+        let opened = self.open(masked, consistent).await?;
         let combine = |x: &Shared<F>, weights: &[F]| {
             x.map_to_one(|part| {
-                part.iter()
-                    .zip(weights)
-                    .fold(F::ZERO, |sum, (&x, &weight)| sum + x * weight)
+                let sums = workers.ranges(part.len(), PRODUCT, |range| {
+                    range.fold(F::ZERO, |sum, at| sum + part[at] * weights[at])
+                });
+                Part::from(sums).iter().copied().fold(F::ZERO, F::plus)
             })
         };
         let error = claim
@@ -139,7 +148,19 @@ impl<'a, F: Field> Arithmetic<'a, F> {
             Some(shamir) => {
                 shamir.additive(x.parts[0].iter().zip(&*y.parts[0]).map(|(&x, &y)| x * y))
             }
-            None => self.party.routing.scalar_terms.piece(x, y),
+            None => {
+                let Party {
+                    workers, routing, ..
+                } = self.party;
+                let terms = &routing.scalar_terms;
+                let nanos = PRODUCT * terms.count();
+                if workers.share(x.len(), nanos) == x.len() {
+                    return terms.piece(x, y);
+                }
+                let piece =
+                    |range: Range<usize>| terms.piece(&x.slice(range.clone()), &y.slice(range));
+                Part::concat(&workers.ranges(x.len(), nanos, piece))
+            }
         }
     }
 

@@ -43,7 +43,7 @@ use std::cell::RefCell;
 use quorate_algebra::{Access, Replicated};
 use quorate_net::Mesh;
 
-pub(crate) use self::arithmetic::Arithmetic;
+pub(crate) use self::arithmetic::{Arithmetic, PRODUCT};
 pub(crate) use self::binary::{Binary, Challenge, POLYVAL_BITS};
 pub(crate) use self::buckets::{Buckets, binomial};
 pub(crate) use self::checks::{Accepted, Confirmed, Permit, Verified};
@@ -94,7 +94,7 @@ impl Party {
             access: access.clone(),
             channel: Channel::new(mesh),
             routing,
-            workers: Workers(1),
+            workers: Workers::new(1),
             streams: RefCell::default(),
             transcripts,
         }

@@ -26,7 +26,7 @@ pub(super) struct Lifted<P> {
 }
 
 impl<P: Point> Lifted<P> {
-    fn new(workers: Workers, x: &Shared<P::Scalar>) -> Self {
+    fn new(workers: &Workers, x: &Shared<P::Scalar>) -> Self {
         let len = x.len();
         let all = workers.map(x.parts.len() * len, POINT, |at| {
             P::generator_times(x.parts[at / len][at % len])
@@ -35,7 +35,7 @@ impl<P: Point> Lifted<P> {
     }
 
     /// From the points of one part after another.
-    fn of(workers: Workers, all: &[P], len: usize) -> Self {
+    fn of(workers: &Workers, all: &[P], len: usize) -> Self {
         Self {
             encoded: encode(workers, all)
                 .chunks(len * P::BYTES)
@@ -57,11 +57,11 @@ impl<P: Point> Lifted<P> {
             false => point + P::generator_times(error),
         };
         let all = Vec::from_iter(zip(self.points.concat(), errors.concat()).map(twist));
-        Self::of(party.workers, &all, len)
+        Self::of(&party.workers, &all, len)
     }
 }
 
-fn encode<P: Point>(workers: Workers, points: &[P]) -> Vec<u8> {
+fn encode<P: Point>(workers: &Workers, points: &[P]) -> Vec<u8> {
     workers
         .ranges(points.len(), POINT / 10, |range| {
             P::encode_all(&points[range])
@@ -70,7 +70,7 @@ fn encode<P: Point>(workers: Workers, points: &[P]) -> Vec<u8> {
 }
 
 /// The points that a peer has sent, if each is canonical and in the group.
-pub(super) fn decode<P: Point>(workers: Workers, bytes: &[u8]) -> Option<Vec<P>> {
+pub(super) fn decode<P: Point>(workers: &Workers, bytes: &[u8]) -> Option<Vec<P>> {
     let shares = workers.ranges(bytes.len() / P::BYTES, POINT, |range| {
         P::decode_all(
             &bytes[range.start * P::BYTES..range.end * P::BYTES],
@@ -93,7 +93,7 @@ impl Party {
         lifted.points.into_iter().for_each(&mut add);
         self.offer(&lifted.encoded, |_| true);
         self.collect(len, |component| {
-            add(decode(self.workers, component).ok_or(Check::Encoding)?);
+            add(decode(&self.workers, component).ok_or(Check::Encoding)?);
             Ok(())
         })
         .await?;
@@ -118,7 +118,7 @@ impl<F: Field> Arithmetic<'_, F> {
 
 /// The encodings of `points`, or with `minuends` those of each `minuend · G - point`.
 fn encodings<P: Point>(
-    workers: Workers,
+    workers: &Workers,
     mut points: Vec<P>,
     minuends: Option<&[P::Scalar]>,
 ) -> Vec<Vec<u8>> {
@@ -142,7 +142,7 @@ fn encodings<P: Point>(
 /// A field of scalars, which may be the exponents of a curve.
 pub(crate) trait Exponent: Field {
     /// Our shares of each `x · G`.
-    fn lift(_: Workers, _x: &Shared<Self>) -> Result<Points> {
+    fn lift(_: &Workers, _x: &Shared<Self>) -> Result<Points> {
         Err(Unusable::NoPoints.into())
     }
 
@@ -157,7 +157,7 @@ pub(crate) trait Exponent: Field {
 
     /// The encodings of `opened` points, or with `minuends` those of each `minuend · G - point`.
     fn encode_points(
-        _: Workers,
+        _: &Workers,
         _opened: Points,
         _minuends: Option<&[Self]>,
     ) -> Result<Vec<Vec<u8>>> {
@@ -172,7 +172,7 @@ fn typed<T: 'static>(points: Points) -> T {
 macro_rules! exponents {
     ($($point:ident),*) => {$(
         impl Exponent for scalars::$point {
-            fn lift(workers: Workers, x: &Shared<Self>) -> Result<Points> {
+            fn lift(workers: &Workers, x: &Shared<Self>) -> Result<Points> {
                 Ok(Box::new(Lifted::<$point>::new(workers, x)))
             }
 
@@ -180,7 +180,7 @@ macro_rules! exponents {
                 Ok(Box::new(arithmetic.open_points::<$point>(typed(lifted), accepted).await?))
             }
 
-            fn encode_points(workers: Workers, opened: Points, minuends: Option<&[Self]>) -> Result<Vec<Vec<u8>>> {
+            fn encode_points(workers: &Workers, opened: Points, minuends: Option<&[Self]>) -> Result<Vec<Vec<u8>>> {
                 Ok(encodings::<$point>(workers, typed(opened), minuends))
             }
         }

@@ -25,7 +25,7 @@ use super::proof_shape::{ROW, Shape, TILE, row_len};
 use super::shared::{Part, Products, Shared, Side};
 use super::{Party, sample};
 use crate::error::{Check, Result};
-use crate::workers::{Workers, at_once};
+use crate::workers::Workers;
 
 type Tile = [[u64; ROW]; 64];
 
@@ -77,7 +77,7 @@ impl Party {
             ];
             claims.push(Claim {
                 x: fold_bits(
-                    self.workers,
+                    &self.workers,
                     &ledger,
                     shape.tiles,
                     |entry| &entry.x,
@@ -85,7 +85,7 @@ impl Party {
                     Some(weights),
                 ),
                 y: fold_bits(
-                    self.workers,
+                    &self.workers,
                     &ledger,
                     shape.tiles,
                     |entry| &entry.y,
@@ -104,7 +104,7 @@ impl Party {
                 .await?;
             for (claim, table) in zip(&mut claims, tables) {
                 claim.step(
-                    self.workers,
+                    &self.workers,
                     &table,
                     rows,
                     &Fold::new(self, &mut coin, rows),
@@ -138,7 +138,7 @@ impl Party {
             let mut fold = Fold::new(self, &mut coin, len + 1);
             fold.left[len] = 1;
             fold.right[len] = 1;
-            claim.step(self.workers, &table, len, &fold);
+            claim.step(&self.workers, &table, len, &fold);
             opened.extend([claim.x.slice(0..1), claim.y.slice(0..1), claim.z]);
             opened.extend(claim.errors);
         }
@@ -229,7 +229,7 @@ fn sum_of(tables: Vec<Part<u64>>, len: usize) -> Part<u64> {
 
 impl Claim {
     /// Compares the first `counted` entries of the diagonal with this claim, and moves on to the next.
-    fn step(&mut self, workers: Workers, table: &Shared<u64>, counted: usize, fold: &Fold) {
+    fn step(&mut self, workers: &Workers, table: &Shared<u64>, counted: usize, fold: &Fold) {
         let diagonal = |table: &Part<u64>| {
             table
                 .iter()
@@ -282,13 +282,13 @@ fn challenge(party: &Party, coin: &mut Prg, len: usize) -> Part<u64> {
     challenge
 }
 
-fn fold_rows(workers: Workers, vector: &[u64], coefficients: &[u64]) -> Part<u64> {
+fn fold_rows(workers: &Workers, vector: &[u64], coefficients: &[u64]) -> Part<u64> {
     let len = row_len(vector.len(), coefficients.len());
     let mut sums = Part::zeros(len);
     let share = WORDS * workers.share(len / WORDS, WORDS * coefficients.len());
-    at_once(sums.chunks_mut(share).enumerate(), |(thread, sums)| {
+    workers.each(sums.chunks_mut(share).enumerate(), |(task, sums)| {
         for (row, &coefficient) in vector.chunks(len).zip(coefficients) {
-            let row = row.chunks(share).nth(thread).unwrap_or_default();
+            let row = row.chunks(share).nth(task).unwrap_or_default();
             clmul::add_products(sums, row, &[coefficient; WORDS], Level::chosen());
         }
     });
@@ -299,7 +299,7 @@ fn fold_rows(workers: Workers, vector: &[u64], coefficients: &[u64]) -> Part<u64
 /// With `weights`, bit `t` of a word counts as
 /// `X^t` times the word's weight, as it does in the first table.
 fn fold_bits(
-    workers: Workers,
+    workers: &Workers,
     ledger: &[Products<u8>],
     count: usize,
     side: Side<u8>,
@@ -322,7 +322,7 @@ fn fold_bits(
             parts.iter_mut().flat_map(Iterator::next).collect_vec(),
         )
     });
-    at_once(tasks, |(first, mut parts)| {
+    workers.each(tasks, |(first, mut parts)| {
         let mut tiles = Tiles::new(ledger, side, first);
         let mut scratch = Part::zeros(LEN);
         let mut powers = vec![0; LEN];

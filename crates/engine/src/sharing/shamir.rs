@@ -89,7 +89,7 @@ impl<'a, F: Field> Shamir<'a, F> {
         _: &Accepted,
     ) -> Result<Vec<P>> {
         self.interpolate(&points[0], &encoded[0], |bytes| {
-            decode(self.party.workers, bytes)
+            decode(&self.party.workers, bytes)
         })
         .await
     }

@@ -94,6 +94,11 @@ impl Terms {
         self.0.iter().map(|[_, parts]| sum(y, parts))
     }
 
+    /// The number of terms.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// Our piece of `x · y`.
     pub fn piece<R: Ring>(&self, x: &Shared<R>, y: &Shared<R>) -> Part<R> {
         let mut piece = Part::zeros(x.len());

@@ -19,6 +19,9 @@ use super::{Instance, Masks};
 use crate::error::Result;
 use crate::sharing::{Accepted, Part, Products, Shared};
 
+/// About the nanoseconds of one entry of a row.
+const ENTRY: usize = 10;
+
 /// What a garbler keeps for one evaluation. For any other party it is empty.
 pub(crate) struct Garbling {
     pub(super) offset: Part<Block>,
@@ -60,24 +63,33 @@ impl Instance<'_> {
             let scaled = masks.scaled(ands.clone())?;
             party.channel.meter().enter("garbling");
             let mut shares = Part::zeros(ands.len() * per_gate);
-            let mut pads = Pads::new(garbling.salt, per_gate);
-            for (rows, first) in shares
-                .chunks_mut(WINDOW * per_gate)
-                .zip(ands.clone().step_by(WINDOW))
-            {
-                let gates = first..first + rows.len() / per_gate;
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        if let Some((column, traced)) = column.zip(operands.as_ref()) {
-                            let operands =
-                                [&traced.left, &traced.right].map(|side| &side.parts[0][..]);
-                            garbling.encrypt(rows, gates, column, operands, &mut pads);
-                        }
-                        add_scaled(rows, &scaled, first - ands.start);
-                    },
-                );
-            }
+            let share = WINDOW
+                * party
+                    .workers
+                    .share(ands.len().div_ceil(WINDOW), WINDOW * per_gate * ENTRY);
+            let tasks = shares
+                .chunks_mut(share * per_gate)
+                .zip(ands.clone().step_by(share));
+            party.workers.each(tasks, |(rows, start)| {
+                let mut pads = Pads::new(garbling.salt, per_gate);
+                for (rows, first) in rows
+                    .chunks_mut(WINDOW * per_gate)
+                    .zip((start..).step_by(WINDOW))
+                {
+                    let gates = first..first + rows.len() / per_gate;
+                    vectorized(
+                        #[inline(always)]
+                        || {
+                            if let Some((column, traced)) = column.zip(operands.as_ref()) {
+                                let operands =
+                                    [&traced.left, &traced.right].map(|side| &side.parts[0][..]);
+                                garbling.encrypt(rows, gates, column, operands, &mut pads);
+                            }
+                            add_scaled(rows, &scaled, first - ands.start);
+                        },
+                    );
+                }
+            });
             drop(scaled);
             party.channel.run(
                 "garbling",

@@ -5,8 +5,8 @@
 use quorate_algebra::Curve;
 
 use crate::harness::{
-    Act, CHEATER, Deviation, Outcome, QUICK, Twist, any_event, assert_caught, cases, failed_check,
-    threshold,
+    Act, CHEATER, Deviation, Outcome, QUICK, Twist, any_event, assert_caught, cases, engines,
+    failed_check, threshold,
 };
 use crate::{Check, Error, Options, Sharing};
 
@@ -34,6 +34,26 @@ fn holders_compare_their_inputs_before_anyone_uses_them() {
         let outcomes = bench.run(&[], None);
         assert_caught(&outcomes, Check::Copies);
         assert!(!any_event(&outcomes, |event| event.act != Act::MESSAGE));
+    }
+}
+
+/// A garbling opens the key under a mask in preprocessing, and a wrong copy would fail that opening first.
+#[test]
+fn a_keys_copies_are_compared_before_any_message_of_preprocessing_depends_on_it() {
+    let case = cases::signature("ed448ph");
+    let access = threshold(3, 1);
+    for options in engines() {
+        let mut bench = case.on(&access, options);
+        bench.jobs[CHEATER].1[1].components[0][0] ^= 1;
+        let outcomes = bench.run(&[], None);
+        assert_caught(&outcomes, Check::Copies);
+        let has_prepared = any_event(&outcomes, |event| {
+            !["keys", "agreement"].contains(&event.span)
+        });
+        assert_eq!(
+            has_prepared,
+            options.engine != Some(crate::Engine::of("hss"))
+        );
     }
 }
 
