@@ -25,7 +25,8 @@ const TYPE: Parameter = Parameter {
     help: "ed25519, ed448, rescue-ed25519, rescue-ed448 or lakey [default: ed25519]",
 };
 
-const CURVES: [(&str, Curve); 5] = [
+/// The fields of scalars, by their names on the command line.
+pub const CURVES: [(&str, Curve); 5] = [
     ("ed25519", Curve::Ed25519),
     ("ed448", Curve::Ed448),
     ("secp256k1", Curve::Secp256k1),

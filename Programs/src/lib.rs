@@ -13,6 +13,7 @@ pub mod rescue;
 
 use quorate_dsl::Description;
 
+pub use blocks::CURVES;
 pub use hash::sha512;
 pub use protocol::Protocol;
 

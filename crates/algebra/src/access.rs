@@ -201,6 +201,11 @@ impl Access {
         }
     }
 
+    /// Whether all parties but one may be corrupt, so that each component of a secret has one holder.
+    pub fn is_additive(&self) -> bool {
+        self.corrupt() == Some(self.parties() - 1)
+    }
+
     /// Whether `parties` include an honest one, whoever is corrupt.
     pub fn is_qualified(&self, parties: &[usize]) -> bool {
         let parties: Parties = parties

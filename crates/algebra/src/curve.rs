@@ -103,8 +103,12 @@ pub trait Point:
 
     /// `scalar · G`, in constant time.
     fn generator_times(scalar: Self::Scalar) -> Self;
+    /// `scalar · self`, in constant time, for a point of the group.
+    fn times(self, scalar: Self::Scalar) -> Self;
     /// `a · G + b · self`, for public values only. On Ed448, `self` must lie in the group.
-    fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self;
+    fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self {
+        Self::generator_times(a) + self.times(b)
+    }
     /// The standard compressed encoding: RFC 8032's, or SEC 1's.
     fn encode(self) -> Vec<u8>;
     /// The point of the curve that has exactly this encoding. It may lie outside the group.
@@ -198,6 +202,8 @@ mod orders {
 
     /// The Legendre PRF is mostly symbols, which are several times as fast on native integers. Montgomery's radix is a square.
     impl Prime<2> for Field127 {
+        const IS_NEAR_A_POWER_OF_TWO: bool = true;
+
         fn public_symbol(x: super::Field127) -> crypto_bigint::JacobiSymbol {
             let modulus: &U128 = super::Field127::MODULUS.as_ref();
             crate::field::jacobi((*x.as_montgomery()).into(), (*modulus).into())
@@ -211,6 +217,8 @@ mod orders {
     /// Rescue's online time is mostly public powers, and Fiat's products are faster. Nothing keeps a
     /// compiler from giving them branches, so secrets stay with `crypto-bigint`.
     impl Prime<4> for Ed25519 {
+        const IS_NEAR_A_POWER_OF_TWO: bool = true;
+
         #[inline]
         fn public_product(a: scalars::Ed25519, b: scalars::Ed25519) -> scalars::Ed25519 {
             let [a, b] = [a, b].map(|x| {
@@ -273,6 +281,10 @@ impl Point for Ed25519 {
         Self::mul_base(&native(scalar))
     }
 
+    fn times(self, scalar: Self::Scalar) -> Self {
+        self * native::<curve25519_dalek::Scalar>(scalar)
+    }
+
     fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self {
         Self::vartime_double_scalar_mul_basepoint(&native(b), &self, &native(a))
     }
@@ -321,8 +333,8 @@ impl Point for Ed448 {
         sums[0] + (0..4).fold(sums[1], |high, _| high.double())
     }
 
-    fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self {
-        Self::generator_times(a) + self.scalar_mul(&native(b))
+    fn times(self, scalar: Self::Scalar) -> Self {
+        self.scalar_mul(&native(scalar))
     }
 
     fn encode(self) -> Vec<u8> {
@@ -359,8 +371,8 @@ macro_rules! point_of_group {
                 <Self as Group>::mul_by_generator(&native(scalar))
             }
 
-            fn combine(self, a: Self::Scalar, b: Self::Scalar) -> Self {
-                Self::generator_times(a) + self * native::<<Self as Group>::Scalar>(b)
+            fn times(self, scalar: Self::Scalar) -> Self {
+                self * native::<<Self as Group>::Scalar>(scalar)
             }
 
             fn encode(self) -> Vec<u8> {

@@ -22,11 +22,17 @@ pub trait Field:
     const ZERO: Self;
     /// One.
     const ONE: Self;
+    /// The blocks that [`Field::from_uniform`] takes.
+    const UNIFORM_BLOCKS: usize;
 
     /// The prime.
     fn modulus() -> BigUint;
     /// The residue of an integer of any length.
     fn reduce(integer: &[u8]) -> Self;
+    /// An element from uniform blocks, in constant time. It is within `2^-121` of uniform.
+    fn from_uniform(blocks: &[[u8; 16]]) -> Self;
+    /// `self` if `bit` is 1, and zero if it is 0.
+    fn times_bit(self, bit: u8) -> Self;
     /// The least residue, in [`Ring::BYTES`] bytes.
     fn to_integer(self) -> Vec<u8>;
     /// A power of a public value. It does not take constant time.
@@ -73,6 +79,9 @@ pub trait Field:
 
 /// A modulus.
 pub trait Prime<const LIMBS: usize>: ConstPrimeMontyParams<LIMBS> {
+    /// Whether it passes a power of two by less than `2^-121` of itself.
+    const IS_NEAR_A_POWER_OF_TWO: bool = false;
+
     /// A product of public values, which need not take constant time.
     #[inline]
     fn public_product(
@@ -194,6 +203,7 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Ring for ConstMontyForm<M, LIMBS> {
 impl<M: Prime<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
     const ZERO: Self = Self::ZERO;
     const ONE: Self = Self::ONE;
+    const UNIFORM_BLOCKS: usize = Self::BYTES.div_ceil(16) + !M::IS_NEAR_A_POWER_OF_TWO as usize;
 
     fn modulus() -> BigUint {
         let mut bytes = Vec::new();
@@ -209,6 +219,31 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
             .map(|digit| Self::new(&uint(digit)))
             .reduce(|high, digit| high * radix + digit)
             .unwrap_or_default()
+    }
+
+    /// The low part of an integer has the most bits that keep it below the modulus. Unless that is nearly all the field,
+    /// the last block is its high part. The result is that integer over Montgomery's radix.
+    #[inline]
+    fn from_uniform(blocks: &[[u8; 16]]) -> Self {
+        let low_bits = const { Self::MODULUS.as_ref().bit_width_vartime() - 1 };
+        let mut low = uint(&blocks.as_flattened()[..Self::BYTES]);
+        low.as_mut_words()[LIMBS - 1] &= (1 << (low_bits % 64)) - 1;
+        let low = Self::from_montgomery(low);
+        if M::IS_NEAR_A_POWER_OF_TWO {
+            return low;
+        }
+        let weight = const {
+            Self::new(&Uint::ONE.shl_vartime(Self::MODULUS.as_ref().bit_width_vartime() - 1))
+        };
+        low + Self::from_montgomery(uint(&blocks[Self::UNIFORM_BLOCKS - 1])) * weight
+    }
+
+    #[inline]
+    fn times_bit(self, bit: u8) -> Self {
+        let mask = std::hint::black_box(u64::from(bit).wrapping_neg());
+        Self::from_montgomery(Uint::from_words(
+            self.as_montgomery().to_words().map(|word| word & mask),
+        ))
     }
 
     fn to_integer(self) -> Vec<u8> {

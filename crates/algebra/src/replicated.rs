@@ -3,6 +3,8 @@
 //!
 //! It asks two things of a structure. The components must be few. And the structure must be *Q2*: no two unqualified
 //! sets cover all the parties. Then every two components have a common holder, and every component has an honest one.
+//!
+//! The one exception is the [additive](Replicated::additive) layout, which a sharing with MACs computes on.
 
 use std::sync::OnceLock;
 
@@ -106,6 +108,17 @@ impl Replicated {
         }
     }
 
+    /// One component for each party of `access`, which that party alone holds. It is the layout of the *full threshold*
+    /// among them, in which all but one may be corrupt.
+    pub fn additive(access: &Access) -> Self {
+        let mut access = access.clone();
+        access.corruption = Corruption::Threshold(access.parties() - 1);
+        Self {
+            access,
+            listed: OnceLock::new(),
+        }
+    }
+
     /// Whether it has so many components that it can only be counted.
     pub fn is_oversized(&self) -> bool {
         self.components() > MAX_COMPONENTS
@@ -163,11 +176,19 @@ impl Replicated {
             .unwrap_or(0)
     }
 
-    /// The structure among those who are `present`, if it is Q2. A party that would hold nothing is left out.
+    /// The structure among those who are `present`, if it is Q2. A party that would hold nothing is left out. The additive
+    /// layout needs everyone.
     pub fn among(&self, present: &[usize]) -> Option<Quorum> {
         let members = (0..self.parties())
             .filter(|party| present.contains(party))
             .collect_vec();
+        if self.is_additive() {
+            return (members.len() == self.parties()).then(|| Quorum {
+                folds: members.clone(),
+                members,
+                access: self.clone(),
+            });
+        }
         let sets = self
             .unqualified()
             .iter()

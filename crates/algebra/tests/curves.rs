@@ -31,6 +31,8 @@ fn agrees_with_big_integers<P: Point>(a: &[u8], b: &[u8]) {
     assert!(x * y == P::Scalar::ZERO || all == [x, y, P::Scalar::small(3)].map(Field::invert));
 
     let point = P::generator_times(x);
+    assert!(point.times(y) == P::generator_times(x * y));
+    assert!(x.times_bit(1) == x && x.times_bit(0) == P::Scalar::ZERO);
     assert!(point.combine(y, y) == P::generator_times(y + x * y));
     assert!(P::decode(&point.encode()) == Some(point));
     let multiples = quorate_algebra::Multiples::new(point);
@@ -51,6 +53,33 @@ proptest! {
             with_curve!(curve, P => agrees_with_big_integers::<P>(&values[0], &values[1]));
         }
     }
+}
+
+/// A uniform integer of `k` bits is within `q / 2^k` of uniform modulo `q`, and within `1 - 2^k / q` if it is below `q`.
+#[test]
+fn an_element_from_uniform_blocks_is_a_multiple_of_an_integer_that_is_nearly_uniform() {
+    fn check<F: Field>() {
+        let q = F::modulus();
+        let low_bits = q.bits() - 1;
+        let has_high_part = F::UNIFORM_BLOCKS > F::BYTES.div_ceil(16);
+        assert!(has_high_part || (&q - (BigUint::ONE << low_bits)) << 121 < q);
+
+        let element = |bytes: &[u8]| F::from_uniform(bytes.as_chunks().0);
+        let len = 16 * F::UNIFORM_BLOCKS;
+        let unit = element(&[&[1][..], &vec![0; len - 1]].concat());
+        assert!(unit != F::ZERO);
+        for bytes in [vec![255; len], quorate_testkit::bytes(len, len)] {
+            let mut integer = BigUint::from_bytes_le(&bytes) % (BigUint::ONE << low_bits);
+            if has_high_part {
+                integer += BigUint::from_bytes_le(&bytes[len - 16..]) << low_bits;
+            }
+            assert!(element(&bytes) == unit * F::reduce(&integer.to_bytes_le()));
+        }
+    }
+    for curve in CURVES {
+        with_curve!(curve, P => check::<<P as Point>::Scalar>());
+    }
+    check::<quorate_algebra::Field127>();
 }
 
 #[test]

@@ -142,7 +142,11 @@ impl Method {
             engine: summary.engine.name(),
             route: summary.route.map(Into::into),
             backend: "native",
-            sharing: options.sharing.into(),
+            sharing: if summary.is_additive {
+                "additive"
+            } else {
+                options.sharing.into()
+            },
             conversion: summary.conversion.into(),
             optimize: has_forms.then(|| summary.goal.into()),
             check: summary.verification.map(Into::into),

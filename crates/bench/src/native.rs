@@ -8,7 +8,7 @@ use quorate_algebra::Replicated;
 use quorate_dsl::graph::{Kind, Node};
 use quorate_engine::{Options, Output, Plan, Request, Share};
 use quorate_net::Network;
-use quorate_runtime::{Error, Host, Measured, Measurement, Measurer, Result, deal, open};
+use quorate_runtime::{Error, Host, Measured, Measurement, Measurer, Result, deal, open, refuse};
 
 use crate::experiment::{Outputs, WholeKey};
 use crate::method::Method;
@@ -29,6 +29,9 @@ impl Experiment {
         network.check(layout.parties())?;
         self.check_complete()?;
         self.check_size(&layout)?;
+        if layout.is_additive() && hosts.is_empty() {
+            self.check_memory(options)?;
+        }
         let launch = SystemTime::now();
         Plan::check(|| self.workload.graph.clone(), &self.access, options)?;
         let mut parties = start(&layout)?;
@@ -66,6 +69,26 @@ impl Experiment {
             &checked[0],
             figures(method.on(hosts), clocks, &meters),
         )
+    }
+
+    /// Without an honest majority there may be many parties, and each needs memory for every peer.
+    fn check_memory(&self, options: Options) -> Result<()> {
+        let plan = Plan::new(
+            &self.workload.graph,
+            &self.access,
+            options,
+            self.batch,
+            &Default::default(),
+        )?;
+        let parties = self.access.parties();
+        let [need, has] =
+            [parties * plan.memory(), quorate_net::memory_bytes()].map(|bytes| bytes >> 20);
+        if need > has {
+            refuse!(
+                "{parties} parties need about {need} MiB, and this machine has {has}; give them more machines with --hosts"
+            );
+        }
+        Ok(())
     }
 
     fn measurement(

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
-use quorate_algebra::Access;
+use quorate_algebra::{Access, Replicated, ReplicationError};
 use quorate_circuits::Goal;
 use quorate_dsl::graph::{Kind, Node, Span};
 use quorate_dsl::{Arguments, Description};
@@ -61,6 +61,17 @@ pub fn check(options: Options, network: &Network) -> Result<()> {
     Ok(())
 }
 
+/// The layout of `access`, if SCALE-MAMBA can be set up for it.
+fn layout(access: &Access, options: Options) -> Result<Replicated> {
+    match Replicated::try_from(access.clone()) {
+        Ok(_) => Ok(options.check(access)?),
+        Err(cause @ ReplicationError::TooManyComponents(_)) => Err(Error::input(cause)),
+        Err(_) => refuse!(
+            "--access: without an honest majority, SCALE-MAMBA makes its triples by homomorphic encryption, which needs a prime that is 1 modulo 2048. No field of ours has one; leave --backend out"
+        ),
+    }
+}
+
 fn counterpart(engine: Engine) -> Result<ScaleEngine> {
     engine
         .on_scale_mamba()
@@ -91,7 +102,14 @@ impl<'a> Players<'a> {
         sharing: Sharing,
     ) -> Result<quorate_scale::Options<'a>> {
         Ok(quorate_scale::Options {
-            access: Options { sharing, ..OPTIONS }.check(access)?,
+            access: layout(
+                access,
+                Options {
+                    sharing,
+                    engine: Some(job.engine),
+                    ..OPTIONS
+                },
+            )?,
             engine: counterpart(job.engine)?,
             shamir: sharing == Sharing::Shamir,
             requests: 1,
@@ -236,6 +254,7 @@ impl Experiment {
         let (and_gates, and_depth) = compiled.and_gates_and_depth();
         let summary = Summary {
             engine: job.engine,
+            is_additive: false,
             route: job.engine.has_routes().then_some(OPTIONS.route),
             verification: Some(Verification::Triples),
             conversion: Conversion::DaBits,
@@ -292,5 +311,24 @@ impl Experiment {
             self.check_outputs(&key, run)?;
         }
         self.conclude(&key, &results[0], figures)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_algebra::Curve;
+
+    /// That is the reason which the refusal of a dishonest majority gives.
+    #[test]
+    fn no_prime_of_ours_is_one_modulo_2048() {
+        for curve in [
+            Curve::Ed25519,
+            Curve::Ed448,
+            Curve::Secp256k1,
+            Curve::P256,
+            Curve::Field127,
+        ] {
+            assert_ne!(curve.order() % 2048u32, 1u8.into());
+        }
     }
 }

@@ -29,7 +29,7 @@ pub enum Route {
     /// From replicated sharing, with a qualified set as garblers
     #[default]
     Majority,
-    /// From oblivious transfer, with everyone as garblers, as in the paper
+    /// From oblivious transfer, as in the paper; the only route without an honest majority
     Ot,
 }
 

@@ -1,6 +1,6 @@
 //! Why a party stops.
 
-use quorate_algebra::ReplicationError;
+use quorate_algebra::{MAX_COMPONENTS, ReplicationError};
 use quorate_dsl::graph::HostFailed;
 use quorate_net::Notice;
 
@@ -47,6 +47,20 @@ pub enum Unusable {
         "three-party garbling needs three parties of which at most one can be corrupt, as in --access 3,1"
     )]
     NoThreeParties,
+    #[error("{0}; without an honest majority, use --engine {1} or leave the flag out")]
+    NeedsMajority(ReplicationError, &'static str),
+    #[error("{0}; leave --engine out, or use --engine {1} --route ot")]
+    NeedsFewerComponents(ReplicationError, &'static str),
+    #[error(
+        "Shamir sharing needs an honest majority and at most {MAX_COMPONENTS} components; leave --sharing out"
+    )]
+    NoShamir,
+    #[error(
+        "without an honest majority, the inner products of words must stay below the order, and these reach {0} bits"
+    )]
+    WideWords(usize),
+    #[error("this needs an honest majority")]
+    NoMajority,
     #[error("{0}; use --engine {1}")]
     OnThisEngine(Box<Self>, &'static str),
     #[error("an emulated network has a round trip of at most 10s, and at least 10kbit")]
@@ -96,8 +110,8 @@ pub enum Check {
     /// The holders of a component of an input compare it.
     #[error("the parties' copies of a share differ")]
     Copies,
-    /// The holders of a component of a product compare it, and everyone compares a masked input.
-    #[error("a party sent different shares of a product or input to different parties")]
+    /// The holders of a component of a product compare it, and everyone echoes what was announced.
+    #[error("a party sent different shares, inputs or commitments to different parties")]
     Consistency,
     /// Each opened component is compared with the other holders' hashes.
     #[error("an opened share is not the one that its other holders have")]
@@ -132,24 +146,36 @@ pub enum Check {
     /// Extended OTs are folded by a random hash and compared.
     #[error("a party's oblivious transfers are inconsistent")]
     Extension,
-    /// Each party has one MAC key for all its peers.
-    #[error("a party has different MAC keys for different parties")]
-    Offsets,
     /// An opening is compared with the commitment to it.
     #[error("a party opened another value than it committed to")]
     Commitment,
-    /// Each opened piece of an authenticated bit comes with its MAC.
+    /// Each opened piece of a bit, a scalar or a point comes with its MAC.
     #[error("a MAC is wrong")]
     Mac,
+    /// A random combination of a party's new scalars is opened with its MAC.
+    #[error("a party's MACs are not those of one list of scalars")]
+    Authentication,
+    /// Each triple of scalars is checked against another.
+    #[error("a triple of scalars is wrong")]
+    Sacrifice,
+    /// A random combination of a party's integers is compared as bits and as a scalar.
+    #[error("a party entered one mask as bits and another as a scalar")]
+    Conversion,
+    /// The ANDs of that combination are checked by a zero-knowledge proof.
+    #[error("the proof of a sum of masks is wrong")]
+    Carries,
     /// Each authenticated triple is multiplied by the MAC keys and compared.
     #[error("an authenticated triple is wrong")]
     LeakyTriples,
-    /// Random sums of bits are compared in the replicated and the authenticated sharing.
-    #[error("a party's copy of an input is not what the other holders have")]
+    /// Random sums of bits are compared in the program's sharing and under a garbling's offsets.
+    #[error("a party gave a garbling other masks than it holds")]
     Bridge,
     /// A garbler meets only its own labels.
     #[error("a garbled row or an input label is wrong")]
     Label,
+    /// Between two parties, the masked result of every AND is checked against the authenticated masks.
+    #[error("the result of a garbled AND is wrong")]
+    MaskedValues,
     /// All the garblers report the same result.
     #[error("the evaluators of a garbled circuit disagree")]
     Evaluators,
@@ -173,6 +199,8 @@ pub enum Check {
 impl Check {
     /// Fails as this check unless `holds`.
     pub(crate) fn require(self, holds: bool) -> Result<()> {
+        #[cfg(test)]
+        let holds = holds || crate::channel::probe::Probe::installed().overlooks();
         if holds { Ok(()) } else { Err(self.into()) }
     }
 }

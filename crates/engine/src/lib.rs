@@ -11,7 +11,7 @@
 //! | `choices`, `error`, `meter` | what a user can choose, why a party stops, and what it has spent |
 //! | `workers` | the threads that share a batch's local work |
 //! | `channel`, `tally` | rounds of messages, really sent or only counted |
-//! | `sharing` | replicated and Shamir sharing: products, openings, coins and their checks |
+//! | `sharing` | replicated, Shamir and additive sharing: products, openings, coins and their checks |
 //! | `plan` | a graph as steps, and what a way to evaluate circuits must provide |
 //! | `run` | a plan's steps, on shares or for their cost |
 //! | `engines` | the table of engines, a folder for each way to evaluate circuits, and the choice among them |

@@ -16,8 +16,8 @@ use quorate_net::{Mesh, Network, Notice};
 use crate::error::{Error, Result, Unusable};
 use crate::meter::{Costs, Phase};
 use crate::plan::{Plan, SecretInput};
-use crate::run::{Output, Prepared, Request, Run};
-use crate::sharing::{Exponent, Party, Places, Resharing, Share};
+use crate::run::{Entered, Output, Prepared, Request, Run};
+use crate::sharing::{Exponent, Member, Peers, Places, Resharing, Share};
 use crate::tally::Conditions;
 
 /// A batch of requests to one program.
@@ -35,7 +35,8 @@ pub struct Job<'a> {
 /// A party that is connected to all the others.
 pub struct Session {
     /// `None` once the session has ended.
-    party: Option<Party>,
+    party: Option<Member>,
+    access: Replicated,
     jobs: u64,
     /// Preprocessing for single requests, by a hash of its plan and label.
     stock: HashMap<Digest, Stocked>,
@@ -45,10 +46,11 @@ pub struct Session {
 type Stocked = (Digest, Box<dyn Any>);
 
 impl Session {
-    /// Sets up fresh pseudorandom-sharing keys over `mesh`.
+    /// Sets up fresh pseudorandom-sharing keys over `mesh`. On an additive layout it makes the base OTs and the MAC keys.
     pub fn start(mesh: Mesh, access: &Replicated) -> Result<Self> {
         let mut session = Self {
-            party: Some(Party::new(mesh, access)),
+            party: Some(Member::new(mesh, access)),
+            access: access.clone(),
             jobs: 0,
             stock: HashMap::new(),
         };
@@ -82,6 +84,7 @@ impl Session {
     /// Whether a job on shares that a client gave can run: at every party they fit `plan`, and their copies are alike.
     /// All the parties get the same answer, and the session goes on either way.
     pub fn accepts(&mut self, plan: &Plan, job: Job) -> Result<bool> {
+        let fits = self.admit(plan, job).is_ok();
         self.attempt(|party| {
             let channel = &party.channel;
             let everyone_finds = async |holds: bool| {
@@ -92,8 +95,8 @@ impl Session {
             channel.run("agreement", async {
                 // If the copies differ, no party need have cheated.
                 let shares = shared(plan, job, |_| true);
-                Ok(everyone_finds(admit(party, plan, job).is_ok()).await?
-                    && everyone_finds(party.compare_copies(&shares).await.is_ok()).await?)
+                Ok(everyone_finds(fits).await?
+                    && everyone_finds(compare_copies(party, &shares).await.is_ok()).await?)
             })
         })
     }
@@ -108,7 +111,7 @@ impl Session {
         };
         let prepared = self.job(plan, job, |party, number| {
             let header = begin(party, number, plan, job)?;
-            with_field!(plan.curve, F => Ok((header, Box::new(prepare::<F>(party, plan, job, 0..1)?) as Box<dyn Any>)))
+            with_field!(plan.curve, F => Ok((header, Box::new(prepare::<F>(party, plan, job, 0..1, &mut Entered::default())?) as Box<dyn Any>)))
         })?;
         self.stock.insert(shelf(plan, label), prepared);
         Ok(())
@@ -133,6 +136,7 @@ impl Session {
         shares: &[Share],
     ) -> Result<Vec<Share>> {
         self.attempt(|party| {
+            let party = party.with_copies().ok_or(Unusable::NoMajority)?;
             let resharing = Resharing {
                 old: &party.access,
                 givers,
@@ -217,12 +221,13 @@ impl Session {
         &mut self,
         plan: &Plan,
         job: Job,
-        work: impl FnOnce(&Party, u64) -> Result<T>,
+        work: impl FnOnce(&Member, u64) -> Result<T>,
     ) -> Result<T> {
         self.jobs += 1;
         let number = self.jobs;
+        let admitted = self.admit(plan, job);
         self.attempt(|party| {
-            admit(party, plan, job)?;
+            admitted?;
             party.begin_job(number);
             let result = work(party, number);
             party.channel.meter().switch(None);
@@ -230,7 +235,7 @@ impl Session {
         })
     }
 
-    fn attempt<T>(&mut self, work: impl FnOnce(&Party) -> Result<T>) -> Result<T> {
+    fn attempt<T>(&mut self, work: impl FnOnce(&Member) -> Result<T>) -> Result<T> {
         let party = self.party.as_ref().ok_or(Unusable::Ended)?;
         work(party).map_err(|error| match self.close(error.notice()) {
             Some(party) if !error.is_failed_check() => quorate_net::Error::Stopped {
@@ -244,41 +249,42 @@ impl Session {
 
     fn close(&mut self, notice: Notice) -> Option<usize> {
         self.stock.clear();
-        self.party.take()?.channel.close(notice)
+        self.party.take()?.into_peers().channel.close(notice)
     }
-}
 
-/// Refuses a job that `plan` cannot run.
-fn admit(party: &Party, plan: &Plan, job: Job) -> Result<(), Unusable> {
-    let fits = |(share, secret): (&Share, &SecretInput)| {
-        let each = secret
-            .kind
-            .repeated(job.requests.len())
-            .filter(|_| !secret.early);
-        let held = secret
-            .owner
-            .map_or(party.parts(), |owner| usize::from(owner == party.me));
-        itertools::chain([secret.kind], each).any(|kind| share.has(held, plan.curve, kind))
-    };
-    if plan.access != party.access {
-        Err(Unusable::OtherStructure)
-    } else if job.secrets.len() != plan.secrets.len()
-        || !job.secrets.iter().zip(&plan.secrets).all(fits)
-    {
-        Err(Unusable::Shares)
-    } else if job
-        .requests
-        .iter()
-        .any(|request| request.len() != plan.fields)
-    {
-        Err(Unusable::Fields)
-    } else {
-        Ok(())
+    /// Refuses a job that `plan` cannot run.
+    fn admit(&self, plan: &Plan, job: Job) -> Result<(), Unusable> {
+        let me = self.party.as_ref().ok_or(Unusable::Ended)?.me;
+        let fits = |(share, secret): (&Share, &SecretInput)| {
+            let each = secret
+                .kind
+                .repeated(job.requests.len())
+                .filter(|_| !secret.early);
+            let held = secret
+                .owner
+                .map_or(self.access.count_held(me), |owner| usize::from(owner == me));
+            itertools::chain([secret.kind], each).any(|kind| share.has(held, plan.curve, kind))
+        };
+        if plan.access != self.access {
+            Err(Unusable::OtherStructure)
+        } else if job.secrets.len() != plan.secrets.len()
+            || !job.secrets.iter().zip(&plan.secrets).all(fits)
+        {
+            Err(Unusable::Shares)
+        } else if job
+            .requests
+            .iter()
+            .any(|request| request.len() != plan.fields)
+        {
+            Err(Unusable::Fields)
+        } else {
+            Ok(())
+        }
     }
 }
 
 fn run_job<F: Exponent>(
-    party: &Party,
+    party: &Member,
     number: u64,
     plan: &Plan,
     job: Job,
@@ -292,6 +298,7 @@ fn run_job<F: Exponent>(
         ),
         None => (begin(party, number, plan, job)?, None),
     };
+    let mut key = Entered::default();
     let mut outputs = Vec::with_capacity(job.requests.len());
     for requests in job.requests.chunks(plan.lanes) {
         let done = outputs.len();
@@ -300,7 +307,7 @@ fn run_job<F: Exponent>(
         };
         let prepared = match stocked.take() {
             Some(prepared) => *prepared,
-            None => prepare(party, plan, job, done..done + requests.len())?,
+            None => prepare(party, plan, job, done..done + requests.len(), &mut key)?,
         };
 
         party.channel.meter().switch(Some(Phase::Online));
@@ -323,7 +330,7 @@ fn run_job<F: Exponent>(
 }
 
 /// Agrees on a job, and gives its hash.
-fn begin(party: &Party, number: u64, plan: &Plan, job: Job) -> Result<Digest> {
+fn begin(party: &Member, number: u64, plan: &Plan, job: Job) -> Result<Digest> {
     party.channel.meter().switch(Some(Phase::Offline));
     let size = (job.requests.len() as u64).to_le_bytes();
     let header = hash_strings([
@@ -340,17 +347,24 @@ fn begin(party: &Party, number: u64, plan: &Plan, job: Job) -> Result<Digest> {
     Ok(header)
 }
 
-fn agree(party: &Party, statement: Digest) -> Result<()> {
+fn agree(party: &Peers, statement: Digest) -> Result<()> {
     party
         .channel
         .run("agreement", party.channel.agree(statement))
 }
 
+async fn compare_copies(party: &Member, shares: &[&Share]) -> Result<()> {
+    match party.with_copies() {
+        Some(party) => party.compare_copies(shares).await,
+        None => Ok(()),
+    }
+}
+
 /// Compares the copies of any `shares`, and waits until everyone has.
-fn confirm_copies(party: &Party, shares: &[&Share]) -> Result<()> {
+fn confirm_copies(party: &Member, shares: &[&Share]) -> Result<()> {
     party.channel.run("agreement", async {
         if !shares.is_empty() {
-            party.compare_copies(shares).await?;
+            compare_copies(party, shares).await?;
             party.channel.confirm().await;
         }
         Ok(())
@@ -360,23 +374,26 @@ fn confirm_copies(party: &Party, shares: &[&Share]) -> Result<()> {
 /// The shares of those `wanted` inputs that the parties are given copies of.
 fn shared<'a>(plan: &Plan, job: Job<'a>, wanted: impl Fn(&SecretInput) -> bool) -> Vec<&'a Share> {
     let inputs = job.secrets.iter().zip(&plan.secrets);
-    let inputs = inputs.filter(|(_, secret)| secret.owner.is_none() && wanted(secret));
+    let inputs = inputs.filter(|(_, secret)| plan.has_copies(secret) && wanted(secret));
     inputs.map(|(share, _)| share).collect()
 }
 
 /// Preprocessing ends with a round in which every party hears from every other. Where no message has depended on the
 /// key, its copies are compared in that round, and the agreement on the request confirms them.
 fn prepare<F: Exponent>(
-    party: &Party,
+    party: &Member,
     plan: &Plan,
     job: Job,
     requests: Range<usize>,
+    key: &mut Entered,
 ) -> Result<Prepared<F>> {
     let mut run = Run::new(party, plan, requests.len(), &|_| ());
-    let prepared = run.prepare(run.import(job.secrets, requests.start))?;
+    let prepared = run.prepare(run.import(job.secrets, requests.start, key)?)?;
     let key = shared(plan, job, |secret| secret.early);
     if requests.start == 0 && !key.is_empty() && !plan.prepares_with_key() {
-        party.channel.run("agreement", party.compare_copies(&key))?;
+        party
+            .channel
+            .run("agreement", compare_copies(party, &key))?;
     } else {
         run.accept(&prepared.verified)?;
     }

@@ -18,7 +18,7 @@ pub use emulation::{LinkConditions, Network, NoSuchParty, transfer_time};
 pub use identity::Identity;
 pub use mesh::{Mesh, Notice};
 pub use stream::Stream;
-pub use usage::{cores, fair_share, peak_rss_bytes};
+pub use usage::{cores, fair_share, memory_bytes, peak_rss_bytes};
 
 /// Why a round, or a connection, did not come about. Parties are numbered from 0.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -11,6 +11,12 @@ pub fn peak_rss_bytes(pid: u32) -> Option<u64> {
     Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
+/// The memory of this machine.
+pub fn memory_bytes() -> usize {
+    let machine = rustix::system::sysinfo();
+    machine.totalram as usize * machine.mem_unit as usize
+}
+
 /// The cores that this process may use.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

@@ -6,6 +6,12 @@ use aes::cipher::{Array, BlockCipherEncrypt, KeyInit};
 /// A wire label, a MAC or a seed.
 pub type Block = [u8; 16];
 
+/// `block` if `bit` is 1, and zero if it is 0, without a branch.
+#[inline(always)]
+pub fn times_bit(block: Block, bit: u8) -> Block {
+    block.map(|byte| byte & bit.wrapping_neg())
+}
+
 /// AES-128 under one key. The `aes` crate picks AES-NI or VAES.
 pub struct Permutation(Aes128Enc);
 

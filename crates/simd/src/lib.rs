@@ -11,7 +11,7 @@ mod prg;
 mod rekeyed;
 mod transpose;
 
-pub use blocks::{Block, Permutation};
+pub use blocks::{Block, Permutation, times_bit};
 pub use dispatch::{Level, vectorized};
 pub use gates::{LocalGate, Slots};
 pub use prg::{Prg, Seed};

@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, Subcommand, ValueEnum};
-use quorate_bench::mp_spdz::Hashing;
+use quorate_algebra::Curve;
+use quorate_bench::mp_spdz::{Hashing, Multiplying};
 use quorate_bench::{clear, ggm, silent};
 use quorate_circuits::{Goal, keccak, sha512};
 use quorate_engine::Options;
+use quorate_programs::CURVES;
 use quorate_programs::ecdsa::MAX_MESSAGE;
 use quorate_programs::eddsa::SAMPLE_MESSAGE;
 use quorate_runtime::{Result, refuse};
@@ -52,7 +55,7 @@ pub enum Baseline {
         #[command(flatten)]
         sizes: Sizes,
     },
-    /// Time a hash alone in the MP-SPDZ that $MP_SPDZ_HOME names
+    /// Time a hash alone, or triples, in the MP-SPDZ that $MP_SPDZ_HOME names
     #[command(display_order = 1002)]
     MpSpdz {
         /// The hash
@@ -64,6 +67,9 @@ pub enum Baseline {
         /// Garble it, with mal-rep-bmr-party.x
         #[arg(long)]
         garbled: bool,
+        /// In place of a hash, multiply --batch scalars of this curve, with mascot-party.x
+        #[arg(long, value_name = "CURVE", value_parser = curves(), conflicts_with_all = ["hash", "blocks", "garbled"])]
+        triples: Option<Curve>,
     },
 }
 
@@ -72,6 +78,17 @@ pub enum Baseline {
 pub enum Hash {
     Sha512,
     Shake256,
+}
+
+fn curves() -> impl TypedValueParser<Value = Curve> {
+    let curve = |name: String| {
+        CURVES
+            .iter()
+            .find(|curve| curve.0 == name)
+            .expect("it is listed")
+            .1
+    };
+    PossibleValuesParser::new(CURVES.map(|(name, _)| name)).map(curve)
 }
 
 /// The flags of `run` that `program` has no use for.
@@ -141,9 +158,27 @@ impl Baseline {
                 run.conclude(&report, Some(signed), progress)
             }
             &Self::MpSpdz {
+                triples: Some(curve),
+                ..
+            } => {
+                if run.engine.options(Options::default()).goal.is_some() {
+                    refuse!("--optimize does not apply to --triples");
+                }
+                let multiplying = Multiplying {
+                    curve,
+                    batch: run.batch,
+                    runs: run.runs,
+                };
+                progress.spin("running MP-SPDZ");
+                let report = multiplying
+                    .measure(&run.access.read()?, run.engine.timeout.or(PEER_TIMEOUT))?;
+                run.conclude(&report, None, progress)
+            }
+            &Self::MpSpdz {
                 hash,
                 blocks,
                 garbled,
+                triples: None,
             } => {
                 let hashing = Hashing {
                     name: hash.into(),

@@ -87,11 +87,33 @@ fn openssl_accepts_every_pure_scheme_on_other_structures_and_routes() {
     for flags in [
         "eddsa --access bank.toml --conversion dabit",
         "eddsa --scheme ed448 --access 5,2 --sharing shamir",
+        "eddsa --access 2,1",
         "rescue-eddsa --access 4,1",
         "rescue-eddsa --scheme rescue-ed448 --sharing shamir",
     ] {
         desk.ok(&format!("run {flags} file --out out"));
         desk.openssl_accepts("out/public.pem", "file", "out/message.sig");
+    }
+}
+
+#[test]
+fn two_parties_run_a_circuit_on_their_own_inputs_at_the_predicted_cost() {
+    let desk = Desk::new();
+    desk.write(
+        "and.txt",
+        include_str!("../../../engine/tests/common/and.txt"),
+    );
+    let flags = "circuit and.txt --access 2,1 --input 1:1 --input 2:1";
+    let [run, cost] = ["run", "cost"].map(|command| desk.json(&format!("{command} {flags}")));
+    assert!(run["sharing"] == "additive" && run["engine"] == "hss" && run["route"] == "ot");
+    assert!(run["checked"] == true && run["outputs"][0] == "1", "{run}");
+    for field in [
+        "offline_rounds",
+        "offline_bytes",
+        "online_rounds",
+        "online_bytes",
+    ] {
+        assert_eq!(run[field], cost[field]);
     }
 }
 
@@ -223,10 +245,12 @@ fn bad_usage_is_refused_with_its_cause() {
         ("eddsa --scheme ed448 --context-hex abc", "--context-hex"),
         ("eddsa --scheme rescue-ed448", "rescue-eddsa"),
         (
-            "eddsa --access 4,2",
+            "eddsa --access 4,2 --engine rss",
             "{party-1, party-2} and {party-3, party-4}",
         ),
-        ("eddsa --access 21,10", "352716 components"),
+        ("eddsa --access 21,10 --engine rss", "352716 components"),
+        ("eddsa --access 2,2", "--access"),
+        ("eddsa --access 2,1 --sharing shamir", "leave --sharing out"),
         ("eddsa --access three", "N,T"),
         ("eddsa --access bank.toml --sharing shamir", "threshold"),
     ] {

@@ -112,6 +112,14 @@ fn mp_spdz_hashes_as_the_clear_circuit_does() {
         2,
         "--garbled needs --access 3,1",
     );
+    desk.fails("run mp-spdz --triples p256", 2, "T = N - 1");
+    for (flags, engine) in [
+        ("--triples p256 --batch 9", "mascot"),
+        ("--hash shake256", "tinier"),
+    ] {
+        let report = desk.json(&format!("run mp-spdz --access 2,1 {flags} --timeout 900"));
+        assert!(report["checked"] == true && report["engine"] == engine);
+    }
 }
 
 #[test]

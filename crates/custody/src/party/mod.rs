@@ -147,7 +147,7 @@ impl Party {
     fn connect(&mut self, connect: &Connect) -> Result<()> {
         let credentials = self.folder.credentials();
         let roster = &credentials.roster;
-        if credentials.me != connect.me || roster.access != connect.access {
+        if credentials.me != connect.me || *roster.access != connect.access {
             refuse!(Unavailable: "{}: this folder belongs to another party", self.folder.path.display());
         }
         for (&party, peer) in connect.members.iter().zip(&connect.peers) {

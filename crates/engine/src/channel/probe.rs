@@ -158,6 +158,11 @@ impl Twist {
         count: 1,
     };
 
+    pub const EVERYWHERE: Self = Self::Error {
+        stride: 1,
+        count: usize::MAX,
+    };
+
     fn add_errors<R: Ring>(&self, elements: &mut [R]) {
         let mut error = [R::default()];
         R::sample(&mut error, |bytes| bytes.fill(1));
@@ -202,6 +207,7 @@ struct State {
     /// The acts so far of the deviation's kind.
     seen: Cell<usize>,
     leaving: Cell<bool>,
+    is_accomplice: Cell<bool>,
     rounds: Cell<usize>,
     events: RefCell<Vec<Event>>,
     learned: RefCell<Vec<Learned>>,
@@ -221,6 +227,15 @@ impl Probe {
             ..State::default()
         })));
         Self::installed()
+    }
+
+    /// From now on every check of this party passes, so that only an honest party can notice a deviation.
+    pub fn collude(&self) {
+        self.0.is_accomplice.set(true);
+    }
+
+    pub fn overlooks(&self) -> bool {
+        self.0.is_accomplice.get()
     }
 
     /// Forgets what has been done so far, and waits for the place of `cheat`.

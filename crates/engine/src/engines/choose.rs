@@ -12,7 +12,7 @@ use quorate_dsl::graph::Op;
 use quorate_dsl::{Graph, digest};
 
 use super::{Engine, Options};
-use crate::choices::{Choices, Conversion, Verification};
+use crate::choices::{Choices, Conversion, Route, Verification};
 use crate::error::{Result, Unusable};
 use crate::plan::{BUDGET, Plan, Size, Sketch, lower};
 use crate::tally::{Conditions, Prediction};
@@ -58,6 +58,7 @@ impl Plan {
         batch: usize,
         conditions: &Conditions,
     ) -> Result<Self> {
+        let options = options.resolved(access)?;
         let planner = Planner {
             graph,
             access,
@@ -87,6 +88,7 @@ impl Plan {
     /// graph is made only if the options name an engine that might refuse it.
     pub fn check(graph: impl FnOnce() -> Graph, access: &Access, options: Options) -> Result<()> {
         options.check(access)?;
+        let options = options.resolved(access)?;
         if let Some(engine) = options.engine.filter(|&engine| engine != Engine::default()) {
             let planner = Planner {
                 graph: &graph(),
@@ -98,6 +100,22 @@ impl Plan {
             planner.admit(engine, None)?;
         }
         Ok(())
+    }
+}
+
+impl Options {
+    /// An additive layout leaves no choice of engine or route.
+    fn resolved(self, access: &Access) -> Result<Self, Unusable> {
+        let forced = Self {
+            engine: Some(Engine::without_majority()),
+            route: Route::Ot,
+            ..self
+        };
+        Ok(if self.layout(access)?.is_additive() {
+            forced
+        } else {
+            self
+        })
     }
 }
 
@@ -194,6 +212,9 @@ impl Planner<'_> {
                 .map_or(fair_share, |threads| threads.get().into()),
             ..lower(self.graph, &layout, engine.row().evaluator, choices)
         };
+        if layout.is_additive() {
+            plan.check_words()?;
+        }
         let has_ands =
             plan.needs(1).and_bytes > 0 || self.graph.uses(&|op| matches!(op, Op::Repeat { .. }));
         let wanted = self
@@ -249,12 +270,13 @@ impl Planner<'_> {
             Some(conversion) => conversion,
             None if graph.prefers_dabits => Conversion::DaBits,
             None if graph.uses(&|op| matches!(op, Op::EdaBit(_))) => Conversion::EdaBits,
-            None if shallow && batch < 8 && sec <= room && !evaluator.adds_freely() => {
+            None if shallow && batch < 8 && sec <= room && !evaluator.adds_freely(&layout) => {
                 Conversion::DaBits
             }
             None => Conversion::EdaBits,
         };
         if sec > room
+            && !layout.is_additive()
             && (conversion == Conversion::DaBits || graph.uses(&|op| matches!(op, Op::DaBit)))
         {
             return Err(Unusable::DaBits(room));
@@ -270,7 +292,10 @@ impl Planner<'_> {
         };
         evaluator
             .admit(graph, &layout, choices)
-            .map_err(|cause| Unusable::OnThisEngine(cause.into(), Engine::default().name()))?;
+            .map_err(|cause| match layout.is_additive() {
+                true => cause,
+                false => Unusable::OnThisEngine(cause.into(), Engine::default().name()),
+            })?;
         Ok((layout, choices))
     }
 }

@@ -11,7 +11,7 @@ use std::num::NonZero;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use quorate_algebra::{Access, Replicated};
+use quorate_algebra::{Access, Replicated, ReplicationError};
 use quorate_circuits::Goal;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
@@ -27,7 +27,7 @@ struct Row {
     /// Lays the sharing out on a structure, if it serves that structure.
     sharing: fn(&Access, Sharing) -> Result<Replicated, Unusable>,
     evaluator: &'static dyn Evaluator,
-    /// Whether its preprocessing depends on the [`Route`].
+    /// Whether its preprocessing depends on the [`Route`]. On that of oblivious transfer it needs no honest majority.
     has_routes: bool,
     scale_mamba: Option<ScaleEngine>,
 }
@@ -44,7 +44,7 @@ const ENGINES: [Row; 3] = [
     },
     Row {
         name: "hss",
-        about: "Garbled circuits, in a constant number of rounds",
+        about: "Garbled circuits, in a constant number of rounds; it needs no honest majority",
         sharing: sharing::layout,
         evaluator: &hss::Garbler,
         has_routes: true,
@@ -92,6 +92,13 @@ impl Engine {
     /// Every engine.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         (0..ENGINES.len()).map(Self)
+    }
+
+    /// The one that runs on an additive layout.
+    fn without_majority() -> Self {
+        Self::all()
+            .find(|engine| engine.has_routes())
+            .expect("the table has one")
     }
 
     fn row(self) -> &'static Row {
@@ -181,15 +188,42 @@ impl Options {
 
     /// The layout of the engine's sharing on `access`, unless these options cannot be used there.
     pub fn check(&self, access: &Access) -> Result<Replicated, Unusable> {
-        Ok(Access::from(self.layout(access)?).try_into()?)
+        match self.layout(access)? {
+            layout if layout.is_oversized() => {
+                let cause = ReplicationError::TooManyComponents(layout.components());
+                Err(Unusable::NeedsFewerComponents(
+                    cause,
+                    Engine::without_majority().name(),
+                ))
+            }
+            layout => Ok(layout),
+        }
     }
 
     /// The same for a prediction, which takes a threshold with any number of components.
+    ///
+    /// Where replicated sharing cannot run, the layout is additive. That is safe against all parties but one, and so
+    /// against any unqualified set.
     pub fn layout(&self, access: &Access) -> Result<Replicated, Unusable> {
         if !SEC.contains(&self.sec) {
             return Err(Unusable::Sec(self.sec));
         }
-        (self.engine.unwrap_or_default().row().sharing)(access, self.sharing)
+        let other = Engine::without_majority();
+        let is_additive = match (Replicated::of_any_size(access.clone()), self.engine) {
+            (Ok(layout), None) => layout.is_oversized() && self.sharing == Sharing::Replicated,
+            (Ok(layout), Some(engine)) => {
+                layout.is_oversized() && engine == other && self.route == Route::Ot
+            }
+            (Err(cause), Some(engine)) if engine != other => {
+                return Err(Unusable::NeedsMajority(cause, other.name()));
+            }
+            (Err(_), _) => true,
+        };
+        match (is_additive, self.sharing) {
+            (true, Sharing::Shamir) => Err(Unusable::NoShamir),
+            (true, _) => Ok(Replicated::additive(access)),
+            (false, _) => (self.engine.unwrap_or_default().row().sharing)(access, self.sharing),
+        }
     }
 }
 
@@ -200,6 +234,8 @@ pub struct Summary {
     pub engine: Engine,
     /// Its route, if it has any.
     pub route: Option<Route>,
+    /// Whether it needs only one honest party.
+    pub is_additive: bool,
     /// The check of ANDs, unless all are garbled by an engine that needs none.
     pub verification: Option<Verification>,
     /// The conversion between bits and scalars.
@@ -226,8 +262,10 @@ impl Plan {
         Summary {
             engine,
             route: engine.has_routes().then_some(self.choices.route),
-            verification: (needs.and_gates == 0 || !self.garbles_all())
-                .then_some(self.choices.verification),
+            verification: (!self.access.is_additive()
+                && (needs.and_gates == 0 || !self.garbles_all()))
+            .then_some(self.choices.verification),
+            is_additive: self.access.is_additive(),
             conversion: self.choices.conversion,
             goal: self.choices.goal,
             and_gates: needs.and_gates,

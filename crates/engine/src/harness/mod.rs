@@ -33,9 +33,22 @@ pub(crate) struct Outcome {
 
 impl Bench<'_> {
     pub(crate) fn run(&self, cheaters: &[usize], deviation: Option<&Deviation>) -> Vec<Outcome> {
+        self.run_within(&[], cheaters, deviation)
+    }
+
+    /// No check fails at a member of the `coalition`.
+    fn run_within(
+        &self,
+        coalition: &[usize],
+        cheaters: &[usize],
+        deviation: Option<&Deviation>,
+    ) -> Vec<Outcome> {
         quorate_net::on_loopback(self.access.parties(), TIMEOUT, |mesh| {
             let probe =
                 Probe::install(deviation.filter(|_| cheaters.contains(&mesh.me())).cloned());
+            if coalition.contains(&mesh.me()) {
+                probe.collude();
+            }
             let (result, costs) = self.run_party(mesh);
             Outcome {
                 result,
@@ -50,35 +63,71 @@ impl Bench<'_> {
 
     /// Deviates at the first `act` in the part `span` that has `len` bytes, or else more.
     pub(crate) fn deviate(&self, act: Act, span: &str, len: usize, twist: Twist) -> Vec<Outcome> {
-        let events = self.run(&[], None).swap_remove(CHEATER).events;
+        self.trial(&[CHEATER], &self.place(CHEATER, (act, span, len), twist))
+    }
+
+    /// That deviation, for any `cheater`.
+    pub(crate) fn place(
+        &self,
+        cheater: usize,
+        (act, span, len): (Act, &str, usize),
+        twist: Twist,
+    ) -> Deviation {
+        let events = self.run(&[], None).swap_remove(cheater).events;
         let acts = || events.iter().filter(|event| event.act == act);
         let exact = acts().position(|event| event.span == span && event.len == len && len > 1);
         let nth = exact.or_else(|| acts().position(|event| event.span == span && event.len >= len));
-        self.trial(
-            &[CHEATER],
-            &Deviation {
-                act,
-                nth: nth.expect("such a place"),
-                twist,
-            },
-        )
+        Deviation {
+            act,
+            nth: nth.expect("such a place"),
+            twist,
+        }
+    }
+
+    /// Whether `cheater` does the same again in the round of `deviation`.
+    fn is_for_each_peer(&self, cheater: usize, deviation: &Deviation) -> bool {
+        let events = self.run(&[], None).swap_remove(cheater).events;
+        let mut acts = events
+            .iter()
+            .filter(|event| event.act == deviation.act)
+            .skip(deviation.nth);
+        let [first, second] = [(); 2].map(|()| acts.next().map(|event| (event.round, event.len)));
+        first == second
     }
 
     /// Runs with a deviation, holds the honest parties to the terms, and gives their outcomes.
     pub(crate) fn trial(&self, cheaters: &[usize], deviation: &Deviation) -> Vec<Outcome> {
+        self.trial_within(
+            if self.access.is_additive() {
+                cheaters
+            } else {
+                &[]
+            },
+            cheaters,
+            deviation,
+        )
+    }
+
+    /// The same, where the `cheaters` have a `coalition` that overlooks every failed check.
+    pub(crate) fn trial_within(
+        &self,
+        coalition: &[usize],
+        cheaters: &[usize],
+        deviation: &Deviation,
+    ) -> Vec<Outcome> {
         let context = format!(
-            "{deviation:?} by {cheaters:?} on ({}) with {:?}",
+            "{deviation:?} by {cheaters:?} within {coalition:?} on ({}) with {:?}",
             self.access, self.plan.choices
         );
-        let (cheating, honest): (Vec<_>, Vec<_>) = self
-            .run(cheaters, Some(deviation))
-            .into_iter()
-            .enumerate()
-            .partition(|(party, _)| cheaters.contains(party));
+        let outcomes = self.run_within(coalition, cheaters, Some(deviation));
         let deviated = deviation
-            .find(&cheating[0].1.events)
+            .find(&outcomes[cheaters[0]].events)
             .unwrap_or_else(|| panic!("no such place: {context}"))
             .round;
+        let honest = outcomes.into_iter().enumerate();
+        let honest = Vec::from_iter(
+            honest.filter(|(party, _)| !cheaters.contains(party) && !coalition.contains(party)),
+        );
         let finished = Vec::from_iter(
             honest
                 .iter()
@@ -147,6 +196,26 @@ impl Bench<'_> {
             "not noticed in its round: {context}"
         );
         honest
+    }
+}
+
+impl Case {
+    /// How the one honest party fares when the others collude in one deviation: each of two, and the last of three.
+    pub(crate) fn against_one_honest(
+        &self,
+        place: (Act, &str, usize),
+        twist: &Twist,
+    ) -> [Vec<Outcome>; 3] {
+        [&[0][..], &[1], &[0, 1]].map(|coalition| {
+            let access = threshold(coalition.len() + 1, coalition.len());
+            let bench = self.on(&access, ONE_HONEST);
+            let cheater = coalition[coalition.len() - 1];
+            let mut deviation = bench.place(cheater, place, twist.clone());
+            // It turns to the honest party last.
+            deviation.nth +=
+                usize::from(coalition.len() > 1 && bench.is_for_each_peer(cheater, &deviation));
+            bench.trial_within(coalition, &[cheater], &deviation)
+        })
     }
 }
 

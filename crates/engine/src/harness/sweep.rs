@@ -80,7 +80,12 @@ impl Bench<'_> {
                 .nth(turn)
             {
                 let deviation = Deviation { act, nth, twist };
-                self.trial(&cheaters, &deviation);
+                // Without an honest majority, every other trial has one honest party.
+                if self.access.is_additive() && trials.len() % 2 == 0 {
+                    self.trial_within(&Vec::from_iter(set.iter()), &cheaters, &deviation);
+                } else {
+                    self.trial(&cheaters, &deviation);
+                }
                 trials.push((party, deviation));
             }
         }

@@ -1,6 +1,7 @@
 //! Conversions between bits, words and scalars.
 //!
-//! The holders of a component know it, so they can read it as an integer in any ring for free. An
+//! The holders of a component know it, so they can read it as an integer in any ring: for free with an honest
+//! majority, and otherwise with a check. An
 //! *edaBit* is the sum of the components of a random string: a scalar at once, and bits after an adder.
 //! A coalition misses only one component, so **each** is `sec` bits wider than the value that they
 //! hide, every carry is kept, and nothing is reduced before it is opened. Such a mask is only
@@ -16,6 +17,7 @@ use quorate_dsl::graph::{Kind, Op};
 
 use super::counted::CarrySave;
 use super::lower::{Lowering, SCALAR, low_bits};
+use super::supply::word_bound;
 use super::{Action, Local, Purpose};
 use crate::choices::Conversion;
 
@@ -106,7 +108,21 @@ impl Lowering<'_> {
 
     /// The same number of low bits of each word, `total` in all.
     pub fn words_to_bits(&mut self, words: usize, total: usize) -> usize {
-        let len = total / self.steps[words].kind.count();
+        let count = self.steps[words].kind.count();
+        let len = total / count;
+        if self.access.is_additive() {
+            let bound = word_bound(&self.steps, words, self.access.parties());
+            let convert = |word| {
+                let integer = self.op(Op::Pick(word), &[words], SCALAR);
+                self.scalar_to_bits(integer, len, bound)
+            };
+            let each = (0..count).map(convert).collect_vec();
+            return self.op(
+                Op::Pack(low_bits(&vec![len; count])),
+                &each,
+                Kind::Bits(total),
+            );
+        }
         let low = self.local(Local::LowBits, &[words], Kind::Bits(total));
         self.sum_components(low, len, len)
     }
@@ -156,8 +172,7 @@ impl Lowering<'_> {
         if width <= len {
             return low;
         }
-        let random = self.op(Op::Random, &[], Kind::Bits(width - len));
-        let high = self.local(Local::ComponentSum, &[random], SCALAR);
+        let high = self.random_sum(width - len).scalar;
         let shift = self.op(Op::Constant(BigUint::from(1u8) << len), &[], Kind::Public);
         let shifted = self.op(Op::Dot, &[shift, high], SCALAR);
         self.op(Op::Add, &[low, shifted], SCALAR)
@@ -165,11 +180,19 @@ impl Lowering<'_> {
 
     /// The sum of components of `width` random bits each, with `len` low bits.
     pub(super) fn edabit(&mut self, width: usize, len: usize) -> Mask {
-        let random = self.op(Op::Random, &[], Kind::Bits(width));
-        let scalar = self.local(Local::ComponentSum, &[random], SCALAR);
+        let Mask { bits, scalar } = self.random_sum(width);
         Mask {
-            bits: self.sum_components(random, width, len),
+            bits: self.sum_components(bits, width, len),
             scalar,
+        }
+    }
+
+    /// The same before its bits are added up.
+    fn random_sum(&mut self, width: usize) -> Mask {
+        let pair = self.local(Local::RandomSum(width), &[], Kind::Tuple);
+        Mask {
+            bits: self.op(Op::Pick(0), &[pair], Kind::Bits(width)),
+            scalar: self.op(Op::Pick(1), &[pair], SCALAR),
         }
     }
 

@@ -56,12 +56,12 @@ impl CircuitStep for CarrySave {
             and_depth: self.layers.len(),
             and_bytes,
             triple_bytes: if self.spends_triples { and_bytes } else { 0 },
-            memory: 0,
+            ..Needs::default()
         }
     }
 
     fn run<'a>(&'a self, context: Context<'a>) -> Pending<'a, Wires> {
-        let components = context.binary.party.access.components();
+        let components = context.bits.replicated().party.access.components();
         let refusal = Unusable::from(ReplicationError::TooManyComponents(components));
         Box::pin(async { Err(refusal.into()) })
     }

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use quorate_algebra::Replicated;
 use quorate_circuits::{Function, Goal};
-use quorate_dsl::Graph;
 use quorate_dsl::graph::Source;
+use quorate_dsl::{BlockCount, Graph};
 
 use super::{Lowering, Size};
 use crate::channel::Pending;
 use crate::choices::{Choices, Route};
 use crate::error::{Result, Unusable};
-use crate::sharing::{Accepted, Binary, BitRows, Model, Shared, Verified};
+use crate::sharing::{Accepted, BitRows, Bits, Model, Shared, Verified};
 use crate::tally::Conditions;
 
 /// Turns a program's circuits into steps.
@@ -43,12 +43,12 @@ pub(crate) trait Evaluator: Sync {
     }
 
     /// Whether an adder takes no round and no check of its own, so that daBits would save nothing.
-    fn adds_freely(&self) -> bool {
+    fn adds_freely(&self, _: &Replicated) -> bool {
         false
     }
 
     /// Whether a loop with this `body` is to be unrolled.
-    fn unrolls(&self, _body: &Graph, _: Choices) -> bool {
+    fn unrolls(&self, _body: &Graph, _: BlockCount, _: &Replicated, _: Choices) -> bool {
         false
     }
 
@@ -122,13 +122,15 @@ pub(crate) struct Needs {
     /// The bytes of packed ANDs on shares, and of those among them that spend a triple at once.
     pub and_bytes: usize,
     pub triple_bytes: usize,
+    /// The bytes of random secret bits that it draws itself.
+    pub random_bytes: usize,
     /// An estimate from above of a party's bytes.
     pub memory: usize,
 }
 
 /// What a [`CircuitStep`] runs on.
 pub(crate) struct Context<'a> {
-    pub binary: &'a Binary<'a>,
+    pub bits: Bits<'a>,
     pub choices: Choices,
     pub lanes: usize,
     /// Its arguments that are bits.

@@ -167,7 +167,7 @@ impl Lowering<'_> {
 
     fn is_unrolled(&self, op: &Op) -> bool {
         matches!(op, Op::Repeat { body, count, .. }
-            if !count.is_sparse() && self.evaluator.unrolls(body, self.choices))
+            if !count.is_sparse() && self.evaluator.unrolls(body, *count, self.access, self.choices))
     }
 
     fn node(&mut self, node: &Node, args: &[usize]) -> usize {

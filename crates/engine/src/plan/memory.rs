@@ -5,6 +5,7 @@ use quorate_dsl::graph::{Kind, Op};
 use super::{Action, Local, Plan};
 use crate::choices::Verification;
 use crate::error::{Result, Unusable};
+use crate::sharing::additive::{bit_parts, scalar_parts};
 use crate::sharing::{Buckets, check_memory};
 
 /// What a chunk is sized to need at most.
@@ -81,7 +82,19 @@ impl Plan {
             .flatten();
 
         let curve = self.curve;
-        let held = self.access.most_held();
+        let parties = self.access.parties();
+        let is_additive = self.access.is_additive();
+        let held = if is_additive {
+            scalar_parts(parties)
+        } else {
+            self.access.most_held()
+        };
+        let shared = |kind: Kind| match kind {
+            Kind::Bits(_) if is_additive => bit_parts(parties) * kind.bytes(curve),
+            Kind::Words(count) if is_additive => held * count * curve.scalar_bytes(),
+            _ => held * kind.bytes(curve),
+        };
+        let supply = is_additive.then(|| self.supply(lanes).memory(parties, curve, sec));
         // A product has three values, and about as many are opened and buffered while it is checked.
         let product = 6 * self.access.components() * curve.scalar_bytes();
         let steps = self
@@ -95,9 +108,13 @@ impl Plan {
                 (&mut (Action::DaBits(count) | Action::RandomBits(count)), _) => {
                     2 * count * lanes * product
                 }
-                (Action::Local(Local::Op(Op::Secret { .. })), kind) => held * kind.bytes(curve),
+                (Action::Local(Local::Op(Op::Secret { .. })), kind)
+                    if !is_additive || matches!(kind, Kind::Words(_) | Kind::Scalars(2..)) =>
+                {
+                    shared(kind)
+                }
                 (_, kind @ (Kind::Bytes(_) | Kind::Public)) => lanes * kind.bytes(curve),
-                (_, kind) => lanes * held * kind.bytes(curve),
+                (_, kind) => lanes * shared(kind),
             });
         let checks = check_memory(
             &self.access,
@@ -107,8 +124,9 @@ impl Plan {
             needs.triple_bytes,
         );
         // The conversion stops at the largest number, which a structure that is only counted can reach.
-        self.memory =
-            (steps.map(|bytes| bytes as f64).sum::<f64>() + needs.memory as f64 + checks) as usize;
+        self.memory = (steps.map(|bytes| bytes as f64).sum::<f64>()
+            + (needs.memory + supply.unwrap_or(0)) as f64
+            + checks) as usize;
         self.memory
     }
 }

@@ -9,6 +9,7 @@ mod lower;
 mod memory;
 mod schedule;
 mod size;
+mod supply;
 
 use quorate_algebra::{Curve, Replicated};
 use quorate_circuits::Circuit;
@@ -21,6 +22,7 @@ pub(crate) use self::lower::{Lowering, low_bits, lower};
 pub(crate) use self::memory::{BUDGET, check_garbling};
 pub(crate) use self::schedule::{Netlist, Schedule, lane_bits};
 pub(crate) use self::size::Size;
+pub(crate) use self::supply::WORD_BITS;
 use crate::choices::Choices;
 use crate::sharing::Buckets;
 
@@ -55,6 +57,13 @@ pub(crate) struct SecretInput {
     pub early: bool,
     /// The party that alone is given it. Any other input is given as shares.
     pub owner: Option<usize>,
+}
+
+impl SecretInput {
+    /// Whether each request has a value of its own. A vector is kept once for all.
+    pub fn is_for_each_request(&self) -> bool {
+        matches!(self.kind, Kind::Bits(_) | Kind::Scalars(1))
+    }
 }
 
 pub(crate) struct Step {
@@ -102,8 +111,8 @@ pub(crate) enum Local {
     Block { index: usize, len: usize },
     /// From bits to one string of bits for each component, of which that component is the value.
     Components,
-    /// From bits to the scalar that is the sum of their components, each read as an integer.
-    ComponentSum,
+    /// A pair: so many random bits, and the scalar that is the sum of their components, each read as an integer.
+    RandomSum(usize),
     /// The low bits of each component of some words. Their components' sum is still to be taken.
     LowBits,
     /// From `len` opened bits, and the scalars of the daBits from `start` on that masked them, to the
@@ -147,6 +156,11 @@ impl Plan {
         self.receivers.iter().any(Option::is_some)
     }
 
+    /// Whether several parties are given each component of `secret`.
+    pub(crate) fn has_copies(&self, secret: &SecretInput) -> bool {
+        secret.owner.is_none() && !self.access.is_additive()
+    }
+
     /// Whether some message of preprocessing depends on the key.
     pub(crate) fn prepares_with_key(&self) -> bool {
         let mut has_key = Vec::with_capacity(self.steps.len());
@@ -180,6 +194,7 @@ impl Plan {
             total.and_gates += own.and_gates;
             total.and_bytes += own.and_bytes;
             total.triple_bytes += own.triple_bytes;
+            total.random_bytes += own.random_bytes;
             total.memory += own.memory;
             let before = step.args.iter().map(|&arg| depths[arg]).max().unwrap_or(0);
             let depth = before + if step.online { own.and_depth } else { 0 };

@@ -1,8 +1,8 @@
 //! The size of a program's own circuits, which is known without a plan.
 
 use quorate_circuits::Goal;
-use quorate_dsl::Graph;
 use quorate_dsl::graph::Op;
+use quorate_dsl::{BlockCount, Graph};
 
 /// Of a loop in which few requests have many blocks, one turn is counted, since it is never unrolled.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +15,15 @@ pub(crate) struct Size {
 
 impl Size {
     pub fn of(graph: &Graph, goal: Goal) -> Self {
+        Self::unrolling(graph, goal, &|_, _| true)
+    }
+
+    /// The same, where one turn is counted of each loop that is not `unrolled`.
+    pub fn unrolling(
+        graph: &Graph,
+        goal: Goal,
+        unrolled: &dyn Fn(&Graph, BlockCount) -> bool,
+    ) -> Self {
         let mut total = Self::default();
         for node in &graph.nodes {
             let (each, times) = match &node.op {
@@ -27,8 +36,13 @@ impl Size {
                     };
                     (size, 1)
                 }
-                Op::Repeat { body, count, .. } if count.is_sparse() => (Self::of(body, goal), 1),
-                Op::Repeat { body, count, .. } => (Self::of(body, goal), count.most),
+                Op::Repeat { body, count, .. } => {
+                    let is_unrolled = !count.is_sparse() && unrolled(body, *count);
+                    (
+                        Self::unrolling(body, goal, unrolled),
+                        if is_unrolled { count.most } else { 1 },
+                    )
+                }
                 _ => continue,
             };
             total.gates += times * each.gates;

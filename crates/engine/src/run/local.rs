@@ -12,8 +12,8 @@ use quorate_simd::{vectorized, wipe};
 use super::value::Value;
 use super::{Held, Run};
 use crate::error::{Check, Result};
-use crate::plan::{Local, Step};
-use crate::sharing::{BitRows, Exponent, PRODUCT, Part, Shared};
+use crate::plan::{Local, Step, WORD_BITS};
+use crate::sharing::{BitRows, Exponent, PRODUCT, Part, Shared, Shares};
 use crate::workers::Workers;
 
 /// About the nanoseconds of a public function.
@@ -55,20 +55,17 @@ impl<F: Exponent> Run<'_, F> {
                 let bits = args[0].bits();
                 let len = bits.len() / lanes;
                 let mut spread = Shared::zeros(bits.parts.len(), lanes * count / 8);
-                for (spread, part, held) in
-                    itertools::izip!(&mut spread.parts, &bits.parts, &self.party.routing.held)
-                {
+                for (place, (spread, part)) in zip(&mut spread.parts, &bits.parts).enumerate() {
+                    let component = self.shares.bits().component(place);
                     for (spread, row) in spread.chunks_mut(count / 8).zip(part.chunks(len)) {
-                        spread[held.component * len..][..len].copy_from_slice(row);
+                        spread[component * len..][..len].copy_from_slice(row);
                     }
                 }
                 Value::Bits(spread)
             }
-            Local::ComponentSum => {
-                let sums = args[0]
-                    .bits()
-                    .map(|part| part.chunks(part.len() / lanes).map(F::reduce).collect());
-                Value::Scalars(self.arithmetic.adopt(sums))
+            &Local::RandomSum(width) => {
+                let (bits, sums) = self.shares.random_integers(lanes, width);
+                Value::Tuple(vec![Value::Bits(bits).into(), Value::Scalars(sums).into()])
             }
             Local::LowBits => {
                 let words = args[0].words();
@@ -94,11 +91,16 @@ impl<F: Exponent> Run<'_, F> {
         let kind = step.kind;
         let count = kind.count();
         Ok(match op {
-            Op::Random => match kind {
-                Kind::Scalars(_) => Value::Scalars(self.arithmetic.random(lanes)),
-                Kind::Words(_) => Value::Words(self.party.random(lanes * count)),
-                _ => {
-                    let mut random = self.party.random::<u8>(lanes * count.div_ceil(8));
+            Op::Random => match (kind, &self.shares) {
+                (Kind::Scalars(_), shares) => Value::Scalars(shares.random(lanes)),
+                (Kind::Words(_), Shares::Replicated(binary, _)) => {
+                    Value::Words(binary.party.random(lanes * count))
+                }
+                (Kind::Words(_), shares) => {
+                    Value::Scalars(shares.random_integers(lanes * count, WORD_BITS).1)
+                }
+                (_, shares) => {
+                    let mut random = shares.bits().random(lanes * count.div_ceil(8));
                     random.clear_spare_bits(count);
                     Value::Bits(random)
                 }
@@ -135,7 +137,7 @@ impl<F: Exponent> Run<'_, F> {
                 let bit = |value: &F| F::small(bits::get(&value.to_integer(), index).into());
                 Value::of_public(args[0].public().iter().map(bit))
             }
-            Op::Share => Value::Scalars(self.arithmetic.constant(args[0].public())),
+            Op::Share => Value::Scalars(self.shares.constant(args[0].public())),
             Op::Add => Value::Scalars(args[0].scalars().clone().plus(args[1].scalars())),
             Op::Sub => Value::Scalars(args[0].scalars().clone().minus(args[1].scalars())),
             Op::Dot => {
@@ -164,14 +166,18 @@ impl<F: Exponent> Run<'_, F> {
                     }
                 }
             }
-            Op::Pick(index) => Value::Scalars(args[0].scalars().map(|part| {
-                part.chunks(part.len() / lanes)
-                    .map(|row| row[*index])
-                    .collect()
-            })),
+            Op::Pick(index) => {
+                let len = self.plan.steps[step.args[0]].kind.count();
+                let pick = |part: &Part<F>| {
+                    (0..lanes)
+                        .map(|lane| part[(lane * len + index) % part.len()])
+                        .collect()
+                };
+                Value::Scalars(args[0].scalars().map(pick))
+            }
             Op::Pack(sources) => {
                 let rows = args.iter().map(|arg| arg.bit_rows(lanes)).collect_vec();
-                let one = self.party.constant(&[1u8]);
+                let one = self.shares.bits().constant(&[1]);
                 Value::Bits(
                     self.pack_bits(count, |part, lane, index| match sources[index] {
                         Source::Constant(value) => u8::from(value) & one.parts[part][0],
@@ -196,7 +202,7 @@ impl<F: Exponent> Run<'_, F> {
         count: usize,
         bit: impl Fn(usize, usize, usize) -> u8,
     ) -> Shared<u8> {
-        Shared::from_bits(self.party.parts(), self.lanes, count, bit)
+        Shared::from_bits(self.shares.bits().parts(), self.lanes, count, bit)
     }
 
     /// `Σ 2^i (c_i xor b_i)`, for opened bits `c`, which are zero if there are none, and daBits `b`.
@@ -227,7 +233,7 @@ impl<F: Exponent> Run<'_, F> {
         });
         sums.plus(
             &self
-                .arithmetic
+                .shares
                 .constant(&opened.iter().map(|bytes| F::reduce(bytes)).collect_vec()),
         )
     }

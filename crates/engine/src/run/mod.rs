@@ -1,5 +1,6 @@
 //! One chunk of requests through a plan: inputs in, preprocessing, the online phase, outputs out.
 
+mod entered;
 mod inputs;
 mod local;
 mod outputs;
@@ -12,6 +13,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
+pub(crate) use self::entered::Entered;
 use self::inputs::InputMasks;
 pub use self::outputs::Output;
 use self::scheduler::{Values, drive};
@@ -19,7 +21,7 @@ use self::value::Value;
 use crate::error::Result;
 use crate::meter::Phase;
 use crate::plan::Plan;
-use crate::sharing::{Accepted, Arithmetic, Binary, Exponent, Party, Products, Verified};
+use crate::sharing::{Accepted, Exponent, Member, Products, Shares, Verified};
 
 /// The public fields of one request, in the order of its graph.
 pub type Request = Vec<Vec<u8>>;
@@ -38,7 +40,7 @@ pub(crate) struct Prepared<F: Exponent> {
 }
 
 pub(crate) struct Run<'a, F: Exponent> {
-    party: &'a Party,
+    party: &'a Member,
     plan: &'a Plan,
     lanes: usize,
     secrets: Vec<Held<F>>,
@@ -46,13 +48,12 @@ pub(crate) struct Run<'a, F: Exponent> {
     requests: &'a [Request],
     /// That everyone has accepted the preprocessing, and agreed on the requests.
     agreed: Option<Accepted>,
-    binary: Binary<'a>,
-    arithmetic: Arithmetic<'a, F>,
+    shares: Shares<'a, F>,
     progress: &'a dyn Fn(f64),
 }
 
 impl<'a, F: Exponent> Run<'a, F> {
-    pub fn new(party: &'a Party, plan: &'a Plan, lanes: usize, progress: &'a dyn Fn(f64)) -> Self {
+    pub fn new(party: &'a Member, plan: &'a Plan, lanes: usize, progress: &'a dyn Fn(f64)) -> Self {
         Self {
             party,
             plan,
@@ -60,8 +61,7 @@ impl<'a, F: Exponent> Run<'a, F> {
             secrets: Vec::new(),
             requests: &[],
             agreed: None,
-            binary: Binary::new(party, plan.choices.sec, plan.choices.verification),
-            arithmetic: Arithmetic::new(party, plan.choices.sharing),
+            shares: Shares::new(party, plan.choices),
             progress,
         }
     }
@@ -71,10 +71,15 @@ impl<'a, F: Exponent> Run<'a, F> {
         self.secrets = secrets;
         let channel = &self.party.channel;
         channel.meter().switch(Some(Phase::Offline));
-        if let Some(buckets) = self.plan.buckets_for(self.lanes) {
-            channel.run("triples", self.binary.make_triples(buckets))?;
-        } else if let bytes @ 1.. = self.plan.needs(self.lanes).triple_bytes {
-            channel.run("triples", self.binary.draw_triples(bytes))?;
+        match &self.shares {
+            Shares::Additive(additive) => additive.make(&self.plan.supply(self.lanes))?,
+            Shares::Replicated(binary, _) => {
+                if let Some(buckets) = self.plan.buckets_for(self.lanes) {
+                    channel.run("triples", binary.make_triples(buckets))?;
+                } else if let bytes @ 1.. = self.plan.needs(self.lanes).triple_bytes {
+                    channel.run("triples", binary.draw_triples(bytes))?;
+                }
+            }
         }
         let masks = self.mask_inputs()?;
         let mut values = Values::new(self.plan);
@@ -84,7 +89,7 @@ impl<'a, F: Exponent> Run<'a, F> {
             secrets: std::mem::take(&mut self.secrets),
             masks,
             values,
-            triples: self.binary.triples.take(),
+            triples: self.swap_triples(None),
         })
     }
 
@@ -98,7 +103,7 @@ impl<'a, F: Exponent> Run<'a, F> {
         self.agreed = Some(agreed);
         self.secrets = prepared.secrets;
         self.requests = requests;
-        self.binary.triples.replace(prepared.triples);
+        self.swap_triples(prepared.triples);
         let mut values = prepared.values;
         self.party.channel.meter().switch(Some(Phase::Online));
         self.share_inputs(prepared.masks)?;
@@ -121,11 +126,17 @@ impl<'a, F: Exponent> Run<'a, F> {
         Ok(outputs)
     }
 
+    /// Triples of bits are the only supply that the online phase spends.
+    fn swap_triples(&self, triples: Option<Products<u8>>) -> Option<Products<u8>> {
+        match &self.shares {
+            Shares::Replicated(binary, _) => binary.triples.replace(triples),
+            Shares::Additive(_) => None,
+        }
+    }
+
     /// Verifies every product so far. None may be under way.
     fn check(&self) -> Result<Verified> {
-        self.party
-            .channel
-            .run("checks", Verified::make(&self.binary, &self.arithmetic))
+        self.party.channel.run("checks", self.shares.verify())
     }
 
     /// Verifies every product so far, and waits until everyone has accepted them.

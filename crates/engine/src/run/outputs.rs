@@ -1,7 +1,7 @@
 //! The outputs of a chunk: public bytes, shares of secrets, and secrets that are opened to one party.
 
 use itertools::{Itertools, izip};
-use quorate_algebra::Ring;
+use quorate_algebra::{Field, Ring};
 use quorate_dsl::graph::Kind;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -36,10 +36,7 @@ impl<F: Exponent> Run<'_, F> {
         };
         let replicate = async |value: &Held<F>| match &**value {
             Value::Scalars(scalars) => {
-                let scalars = self
-                    .arithmetic
-                    .replicate(scalars.clone(), verified())
-                    .await?;
+                let scalars = self.shares.for_export(scalars.clone(), verified()).await?;
                 Ok(Value::Scalars(scalars).into())
             }
             _ => Ok(value.clone()),
@@ -78,16 +75,19 @@ impl<F: Exponent> Run<'_, F> {
         receiver: Option<usize>,
         accepted: &Accepted,
     ) -> Result<Held<F>> {
-        let party = self.party;
+        let shares = &self.shares;
         let Some(receiver) = receiver else {
             return Ok(value.clone());
         };
         Ok(Held::new(match &**value {
             Value::Bits(bits) => Value::Bits(Shared::from_iter(
-                party.open_to(receiver, bits.clone(), accepted).await?,
+                shares
+                    .bits()
+                    .open_to(receiver, bits.clone(), accepted)
+                    .await?,
             )),
             scalars => Value::Scalars(Shared::from_iter(
-                party
+                shares
                     .open_to(receiver, scalars.scalars().clone(), accepted)
                     .await?,
             )),
@@ -99,23 +99,42 @@ impl<F: Exponent> Run<'_, F> {
         fn share<R: Ring>(
             x: &Shared<R>,
             len: usize,
-            lane: usize,
+            [held, lane]: [usize; 2],
             encode: impl Fn(&[R]) -> Vec<u8>,
         ) -> Share {
             let component =
                 |part: &Part<R>| Zeroizing::new(encode(&part[lane * len % part.len()..][..len]));
             Share {
-                components: x.parts.iter().map(component).collect(),
+                components: x.parts.iter().take(held).map(component).collect(),
             }
         }
-        let output = |lane: usize| match value {
-            Value::Bytes(rows) => Output::Public(rows[lane].clone()),
-            Value::Bits(bits) => wrap(share(bits, kind.count().div_ceil(8), lane, <[u8]>::to_vec)),
-            Value::Words(words) => wrap(share(words, kind.count(), lane, |words| {
-                u32::encode(words).into_owned()
-            })),
-            scalar => wrap(share(scalar.scalars(), 1, lane, |x| x[0].to_integer())),
+        // Any further parts are MACs and keys, which stay behind.
+        let held = self.plan.access.count_held(self.party.me);
+        let output = |lane: usize| {
+            let place = [held, lane];
+            wrap(match (value, kind) {
+                (Value::Bytes(rows), _) => return Output::Public(rows[lane].clone()),
+                (Value::Bits(bits), _) => {
+                    share(bits, kind.count().div_ceil(8), place, <[u8]>::to_vec)
+                }
+                (Value::Words(words), _) => share(words, kind.count(), place, |words| {
+                    u32::encode(words).into_owned()
+                }),
+                (integers, Kind::Words(count)) => {
+                    share(integers.scalars(), count, place, low_words)
+                }
+                (scalar, _) => share(scalar.scalars(), 1, place, |x| x[0].to_integer()),
+            })
         };
         (0..self.lanes).map(output).collect_vec()
     }
+}
+
+/// The lowest word of each of `integers`.
+fn low_words<F: Field>(integers: &[F]) -> Vec<u8> {
+    let mut words = vec![0; 4 * integers.len()];
+    for (word, integer) in words.chunks_mut(4).zip(integers) {
+        word.copy_from_slice(&Zeroizing::new(integer.to_integer())[..4]);
+    }
+    words
 }

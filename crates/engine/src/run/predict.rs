@@ -6,7 +6,7 @@ use super::scheduler::{Machine, Values, drive};
 
 use crate::error::Result;
 use crate::meter::Phase;
-use crate::plan::{CircuitStep, Domain, Local, Loop, Opening, Plan, Release, Step};
+use crate::plan::{CircuitStep, Domain, Local, Loop, Opening, Plan, Release, Step, WORD_BITS};
 use crate::sharing::{BIT, GATE, Model, Traffic};
 use crate::tally::{Conditions, Prediction, Tally};
 
@@ -22,7 +22,7 @@ impl Plan {
         let tally = Tally::new(self.access.parties(), self.threads, conditions);
         let traffic = Traffic::new(&self.access);
         let has_shares = |early| {
-            let mut shared = self.secrets.iter().filter(|secret| secret.owner.is_none());
+            let mut shared = self.secrets.iter().filter(|secret| self.has_copies(secret));
             shared.any(|secret| secret.early == early)
         };
         let agree = |phase, copies| {
@@ -49,6 +49,10 @@ impl Plan {
             }
             tally.times.set(times);
             let chunk = Chunk::new(self, &tally, &traffic, lanes);
+            if index == 0 {
+                chunk.enter(true);
+            }
+            chunk.enter(false);
             let values = chunk.prepare();
             if index == 0 && compares_late {
                 tally.run("agreement", tally.broadcast(blake3::OUT_LEN));
@@ -78,12 +82,35 @@ impl<'a> Chunk<'a> {
         }
     }
 
+    /// The key if `early`, and otherwise the other shared inputs.
+    fn enter(&self, early: bool) {
+        let Self { plan, model } = self;
+        if !model.is_additive {
+            return;
+        }
+        model.tally.switch(Phase::Offline);
+        model.tally.run("inputs", async {
+            let [bytes, words, scalars] = plan.entries(model.lanes, early);
+            if bytes + words > 0 {
+                model.extend([bytes + 4 * words]).await;
+            }
+            if words > 0 {
+                model.check_integers(words, WORD_BITS).await;
+            }
+            if scalars > 0 {
+                model.authenticate_scalars(scalars).await;
+            }
+        });
+    }
+
     fn prepare(&self) -> Values<Kind> {
         let Self { plan, model } = self;
         model.tally.switch(Phase::Offline);
         let buckets = plan.buckets_for(model.lanes);
         let bytes = plan.needs(model.lanes).triple_bytes;
-        if buckets.is_some() || bytes > 0 {
+        if model.is_additive {
+            model.make_supply(&plan.supply(model.lanes));
+        } else if buckets.is_some() || bytes > 0 {
             model.tally.run("triples", model.triples(buckets, bytes));
         }
         if self.inputs().next().is_some() {
@@ -176,7 +203,7 @@ impl Machine for Chunk<'_> {
             }
             (Local::Op(Op::Pow(exponent)), _) => model.product_work() * exponent.bits() as f64,
             (Local::Op(Op::Dot), _) => 0.5 * step.args.len() as f64 * model.scalar_work(),
-            (&Local::Op(Op::Inner { dimension, .. }), Kind::Words(rows)) => {
+            (&Local::Op(Op::Inner { dimension, .. }), Kind::Words(rows)) if !model.is_additive => {
                 (dimension * rows) as f64 * (2.0 + 0.2 * model.parts())
             }
             (&Local::Op(Op::Inner { dimension, .. }), kind) => {

@@ -14,7 +14,7 @@ use crate::channel::Act;
 use crate::channel::join_all;
 use crate::error::Result;
 use crate::plan::{CircuitStep, Context, Domain, Local, Loop, Opening, Release, Step};
-use crate::sharing::{DaBits, Exponent, Permit, Shared, Verified};
+use crate::sharing::{Exponent, Permit, Shared, Verified};
 
 impl<F: Exponent> Machine for Run<'_, F> {
     type Value = Held<F>;
@@ -39,7 +39,7 @@ impl<F: Exponent> Machine for Run<'_, F> {
         args: Vec<Held<F>>,
     ) -> Result<Held<F>> {
         let mut context = Context {
-            binary: &self.binary,
+            bits: self.shares.bits(),
             choices: self.plan.choices,
             lanes: self.lanes,
             args: Vec::new(),
@@ -59,7 +59,7 @@ impl<F: Exponent> Machine for Run<'_, F> {
     async fn multiply(&self, pairs: Vec<Vec<Held<F>>>) -> Result<Vec<Held<F>>> {
         let [x, y] =
             [0, 1].map(|side| Shared::concat(pairs.iter().map(|pair| pair[side].scalars())));
-        let products = self.arithmetic.multiply(x, y).await?;
+        let products = self.shares.multiply(x, y).await?;
         Ok(products
             .chunks(self.lanes)
             .map(Value::Scalars)
@@ -68,7 +68,7 @@ impl<F: Exponent> Machine for Run<'_, F> {
     }
 
     fn verified(&self) -> Option<Verified> {
-        Verified::now(&self.binary, &self.arithmetic)
+        self.shares.verified()
     }
 
     /// The only place where a value of the program is opened.
@@ -80,7 +80,7 @@ impl<F: Exponent> Machine for Run<'_, F> {
     ) -> Result<Vec<Held<F>>> {
         let Run {
             party,
-            ref arithmetic,
+            ref shares,
             lanes,
             ..
         } = *self;
@@ -106,7 +106,8 @@ impl<F: Exponent> Machine for Run<'_, F> {
         let values: Vec<_> = match opening.domain {
             Domain::Bits => {
                 let bits = args.iter().map(|args| args[0].bits());
-                let mut opened = party
+                let mut opened = shares
+                    .bits()
                     .open(Shared::concat(bits.clone()), permit)
                     .await?
                     .into_iter();
@@ -119,7 +120,7 @@ impl<F: Exponent> Machine for Run<'_, F> {
                     .collect()
             }
             Domain::Scalars => {
-                let opened = arithmetic.open(scalars(), permit).await?;
+                let opened = shares.open(scalars(), permit).await?;
                 opened
                     .chunks(lanes)
                     .map(|values| Value::of_public(values.to_vec()))
@@ -128,7 +129,7 @@ impl<F: Exponent> Machine for Run<'_, F> {
             Domain::Points => {
                 let accepted = accepted.expect("a point is never masked");
                 let open = async |args: &Vec<Held<F>>| {
-                    let opened = F::open_points(arithmetic, args[0].take_state(), accepted).await?;
+                    let opened = F::open_points(shares, args[0].take_state(), accepted).await?;
                     Ok(Value::of_state(opened))
                 };
                 join_all(args.iter().map(open)).await?
@@ -167,25 +168,17 @@ impl<F: Exponent> Machine for Run<'_, F> {
     }
 
     fn random_bits(&self, count: usize) -> Result<Held<F>> {
-        let generator = DaBits {
-            binary: &self.binary,
-            arithmetic: &self.arithmetic,
-        };
         let bits = self
             .party
             .channel
-            .run("random bits", generator.random_bits(self.lanes * count))?;
+            .run("random bits", self.shares.random_bits(self.lanes * count))?;
         Ok(Rc::new(Value::Scalars(bits)))
     }
 
     fn dabits(&self, count: usize) -> Result<Held<F>> {
-        let generator = DaBits {
-            binary: &self.binary,
-            arithmetic: &self.arithmetic,
-        };
         let (packed, scalars) = self.party.channel.run(
             Span::from("dabits").converting(),
-            generator.make(self.lanes * count),
+            self.shares.dabits(self.lanes * count),
         )?;
         let bits = self.pack_bits(count, |part, lane, index| {
             bits::get(&packed.parts[part], lane * count + index)

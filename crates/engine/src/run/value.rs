@@ -15,6 +15,7 @@ pub(crate) enum Value<F: Field> {
     Bits(Shared<u8>),
     /// A public scalar has one part. A vector that is part of a key is stored once for all requests.
     Scalars(Shared<F>),
+    /// Without an honest majority, words are scalars.
     Words(Shared<u32>),
     /// An evaluator's preprocessing, or points. Its reader takes it out, so it serves once.
     State(Cell<Option<Box<dyn Any>>>),
@@ -51,6 +52,14 @@ impl<F: Field> Value<F> {
 
     pub fn public(&self) -> &[F] {
         &self.scalars().parts[0]
+    }
+
+    /// The same bits or scalars, so many `times`.
+    pub fn repeated(&self, times: usize) -> Self {
+        match self {
+            Self::Bits(bits) => Self::Bits(bits.map(|part| part.repeat(times).into())),
+            scalars => Self::Scalars(scalars.scalars().map(|part| part.repeat(times).into())),
+        }
     }
 
     /// The secrets of only the requests `wanted`, of a chunk of `lanes`.

@@ -149,10 +149,8 @@ impl<'a, F: Field> Arithmetic<'a, F> {
                 shamir.additive(x.parts[0].iter().zip(&*y.parts[0]).map(|(&x, &y)| x * y))
             }
             None => {
-                let Party {
-                    workers, routing, ..
-                } = self.party;
-                let terms = &routing.scalar_terms;
+                let workers = &self.party.workers;
+                let terms = &self.party.routing.scalar_terms;
                 let nanos = PRODUCT * terms.count();
                 if workers.share(x.len(), nanos) == x.len() {
                     return terms.piece(x, y);

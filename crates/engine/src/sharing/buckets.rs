@@ -43,7 +43,7 @@ impl Buckets {
     }
 }
 
-pub(crate) fn binomial(n: usize, k: usize) -> BigUint {
+fn binomial(n: usize, k: usize) -> BigUint {
     (0..k).fold(BigUint::from(1u8), |value, i| value * (n - i) / (i + 1))
 }
 

@@ -14,7 +14,8 @@ use quorate_algebra::Field;
 use quorate_dsl::Digest;
 use quorate_simd::{Prg, Seed};
 
-use super::{Arithmetic, Binary, Party, Share};
+use super::additive::AdditiveBits;
+use super::{Arithmetic, Binary, Party, Peers, Share};
 use crate::channel::join;
 use crate::error::{Check, Result};
 
@@ -69,17 +70,16 @@ impl Party {
         transcripts.record_part(self.parts(), bytes);
     }
 
-    /// Compares with each peer those of `digests` that belong to the parts that we both hold, and then the one that
-    /// `extra` names for its place among the peers.
+    /// Compares with each peer those of `digests` that belong to the parts that we both hold, and then the `extra` one.
     pub(super) async fn compare(
         &self,
         check: Check,
         digests: &[blake3::Hash],
-        extra: impl Fn(usize) -> Option<usize>,
+        extra: Option<usize>,
     ) -> Result<()> {
         let mut ours = Vec::new();
-        for (index, peer) in self.routing.peers.iter().enumerate() {
-            let common = peer.common.iter().copied().chain(extra(index));
+        for peer in &self.routing.peers {
+            let common = peer.common.iter().copied().chain(extra);
             let hash = hash_of(common.map(|digest| digests[digest]));
             self.channel.trade(peer.party, hash.as_bytes());
             ours.push((peer.party, hash));
@@ -97,7 +97,7 @@ impl Party {
     /// Checks that all the holders of each component of `shares` have the same copy. Everyone must confirm that before
     /// any message depends on them.
     pub async fn compare_copies(&self, shares: &[&Share]) -> Result<()> {
-        self.compare(Check::Copies, &self.digests(shares), |_| None)
+        self.compare(Check::Copies, &self.digests(shares), None)
             .await
     }
 
@@ -124,7 +124,7 @@ impl Party {
                 .map(blake3::Hasher::finalize)
                 .collect_vec();
 
-            self.compare(Check::Consistency, &digests, |_| Some(parts))
+            self.compare(Check::Consistency, &digests, Some(parts))
                 .await?;
         }
         self.channel.confirm().await;
@@ -149,7 +149,9 @@ impl Party {
         let consistent = self.consistent().await?;
         Ok((self.toss(&consistent).await?, consistent))
     }
+}
 
+impl Peers {
     /// Fails as `check` unless it `holds`, and waits until it has held at every peer.
     pub(crate) async fn pass(&self, check: Check, holds: bool) -> Result<Confirmed> {
         check.require(holds)?;
@@ -170,6 +172,11 @@ impl Party {
 }
 
 impl Verified {
+    /// With MACs, every product spends a triple that has been checked, so none is ever unverified.
+    pub fn with_macs(_: &AdditiveBits) -> Self {
+        Self(())
+    }
+
     /// The token, if both ledgers are empty.
     pub fn now<F: Field>(binary: &Binary, arithmetic: &Arithmetic<F>) -> Option<Self> {
         (binary.ledger.borrow().is_empty() && arithmetic.ledger.borrow().is_empty())

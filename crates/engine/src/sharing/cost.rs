@@ -5,6 +5,8 @@ use std::cell::Cell;
 use quorate_algebra::{Curve, Replicated};
 use quorate_simd::Seed;
 
+use super::additive::{bit_parts, scalar_parts};
+use super::coins::{BLINDING, TOSS};
 use super::proof_shape::Shape;
 use super::{Buckets, POLYVAL_BITS, Traffic};
 use crate::channel::join;
@@ -65,13 +67,14 @@ pub(crate) struct Model<'a> {
     pub tally: &'a Tally<'a>,
     pub traffic: &'a Traffic,
     components: usize,
-    /// The parts of an average party.
+    pub is_additive: bool,
+    /// The parts of a bit at an average party.
     parts: f64,
-    curve: Curve,
+    pub(super) curve: Curve,
     pub choices: Choices,
     pub lanes: usize,
     /// Whether something was broadcast since the last comparison.
-    pub broadcasts: Cell<bool>,
+    broadcasts: Cell<bool>,
     /// The bytes of ANDs, and the products of scalars, that are not yet verified.
     ands: Cell<usize>,
     products: Cell<usize>,
@@ -91,7 +94,11 @@ impl<'a> Model<'a> {
             tally,
             traffic,
             components: access.components(),
-            parts: held.sum::<usize>() as f64 / tally.parties as f64,
+            is_additive: access.is_additive(),
+            parts: match access.is_additive() {
+                true => bit_parts(tally.parties) as f64,
+                false => held.sum::<usize>() as f64 / tally.parties as f64,
+            },
             curve,
             choices,
             lanes,
@@ -114,12 +121,17 @@ impl<'a> Model<'a> {
         self.tally.work(self.tally.parties, each);
     }
 
+    /// Every party works so many nanoseconds for each of its peers.
+    pub fn work_with_peers(&self, each: f64) {
+        self.work((self.tally.parties - 1) as f64 * each);
+    }
+
     /// Each of so many `parties` works so many nanoseconds on each request, with its threads.
     pub fn work_on_lanes(&self, parties: usize, each: f64) {
         self.tally.divisible_work(parties, self.lanes, each);
     }
 
-    /// The parts of an average party.
+    /// The parts of a bit at an average party.
     pub fn parts(&self) -> f64 {
         self.parts
     }
@@ -136,23 +148,54 @@ impl<'a> Model<'a> {
 
     /// One product on each part of a scalar.
     pub fn scalar_work(&self) -> f64 {
-        self.product_work() * if self.is_shamir() { 1.0 } else { self.parts() }
+        let parts = match (self.is_additive, self.is_shamir()) {
+            (true, _) => scalar_parts(self.tally.parties) as f64,
+            (_, true) => 1.0,
+            _ => self.parts(),
+        };
+        self.product_work() * parts
     }
 
-    pub async fn consistent(&self) {
+    async fn consistent(&self) {
         if self.broadcasts.replace(false) || self.traffic.needs_comparison {
             self.tally.broadcast(blake3::OUT_LEN).await;
         }
         self.tally.confirm().await;
     }
 
-    pub async fn toss(&self) {
+    async fn toss(&self) {
         self.open(size_of::<Seed>()).await;
     }
 
-    pub async fn fix_and_toss(&self) {
+    async fn fix_and_toss(&self) {
         self.consistent().await;
         self.toss().await;
+    }
+
+    fn echo_bytes(&self) -> usize {
+        if self.tally.parties > 2 {
+            blake3::OUT_LEN
+        } else {
+            0
+        }
+    }
+
+    pub async fn echo(&self) {
+        if let bytes @ 1.. = self.echo_bytes() {
+            self.tally.broadcast(bytes).await;
+        }
+    }
+
+    pub async fn toss_committed(&self) {
+        self.tally.broadcast(TOSS + self.echo_bytes()).await;
+    }
+
+    /// Of so many bytes.
+    pub async fn sum_to_zero(&self, bytes: usize) {
+        self.tally.broadcast(blake3::OUT_LEN).await;
+        self.tally
+            .broadcast(bytes + BLINDING + self.echo_bytes())
+            .await;
     }
 
     pub async fn reshare(&self, bytes: usize) {
@@ -194,8 +237,8 @@ impl<'a> Model<'a> {
             self.tally.send_each([owner], 0..self.tally.parties, bytes);
         }
         self.tally.round().await;
-        self.broadcasts.set(true);
-        self.consistent().await;
+        self.echo().await;
+        self.tally.confirm().await;
     }
 
     pub async fn open(&self, bytes: usize) {
@@ -251,6 +294,9 @@ impl<'a> Model<'a> {
     }
 
     pub async fn multiply_scalars(&self, count: usize) {
+        if self.is_additive {
+            return self.spend_triples(count).await;
+        }
         self.work(PRODUCT * count as f64 * self.scalar_work());
         self.reshare_scalars(count).await;
         self.products.update(|products| products + count);
@@ -284,7 +330,11 @@ impl<'a> Model<'a> {
             (parties - 1) as f64
         } else {
             (0..count).for_each(|_| self.offer(bytes, |_| true));
-            self.components as f64 - self.parts
+            match self.is_additive {
+                // Each is multiplied by the MAC key too.
+                true => 5.0 * (parties - 1) as f64,
+                false => self.components as f64 - self.parts,
+            }
         };
         self.work_on_lanes(parties, 0.7 * count as f64 * received * self.point_work());
         self.tally.round().await;
@@ -339,6 +389,9 @@ impl<'a> Model<'a> {
     }
 
     pub async fn random_bits(&self, count: usize) {
+        if self.is_additive {
+            return self.xor_scalars(count).await;
+        }
         let power = self.product_work() * (8 * self.curve.scalar_bytes()) as f64;
         self.work(count as f64 * 4.5 * power);
         self.multiply_scalars(count).await;
@@ -348,6 +401,9 @@ impl<'a> Model<'a> {
     }
 
     pub async fn dabits(&self, count: usize) {
+        if self.is_additive {
+            return self.xor_scalars(count).await;
+        }
         let tally = self.tally;
         let checks = self.choices.sec + 1;
         let count = count + checks;

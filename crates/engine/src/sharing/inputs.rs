@@ -1,20 +1,20 @@
 //! An input that one party, its *owner*, is given.
 //!
-//! Preprocessing opens a random secret to the owner alone, with every holder's hash. Online, the owner sends everyone the
+//! Preprocessing opens a random secret to the owner alone, with the checks of any opening. Online, the owner sends everyone the
 //! input minus that mask. It could send different values to different parties, so they compare what they got before they
 //! use it. Whatever it sent to all alike is then its input.
 
 use quorate_algebra::Ring;
 
-use super::{Part, Party, Shared};
+use super::{Part, Party, Peers, Shared};
 use crate::error::Result;
 
 /// The mask of one input. Sending the input uses it up.
 pub(crate) struct InputMask<R: Ring> {
-    owner: usize,
-    shared: Shared<R>,
+    pub(super) owner: usize,
+    pub(super) shared: Shared<R>,
     /// At the owner.
-    whole: Option<Part<R>>,
+    pub(super) whole: Option<Part<R>>,
 }
 
 impl Party {
@@ -31,12 +31,16 @@ impl Party {
             whole,
         })
     }
+}
 
-    /// Shares the `input` that the mask's owner has. The result must not be used before [`Party::consistent`].
+impl Peers {
+    /// Shares the `input` that the mask's owner has, in the sharing that has these `constants`. The result must not be used
+    /// before an [echo](Peers::echo).
     pub(crate) async fn input<R: Ring>(
         &self,
         mask: InputMask<R>,
         input: Option<&Part<R>>,
+        constants: impl FnOnce(&[R]) -> Shared<R>,
     ) -> Result<Shared<R>> {
         let InputMask {
             owner,
@@ -56,7 +60,7 @@ impl Party {
             self.channel.round().await;
             self.receive_into(owner, &mut masked)?;
         }
-        self.record_public(masked.encoded().as_ref());
-        Ok(shared.plus(&self.constant(&masked)))
+        self.echo_later(masked.encoded().as_ref());
+        Ok(shared.plus(&constants(&masked)))
     }
 }

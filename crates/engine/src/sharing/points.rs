@@ -8,13 +8,13 @@ use quorate_algebra::{
     Ed448, Ed25519, Field, Field127, Multiples, P256, Point, Secp256k1, scalars,
 };
 
-use super::{Accepted, Arithmetic, Party, Shared};
+use super::{Accepted, Arithmetic, Party, Shared, Shares};
 use crate::error::{Check, Result, Unusable};
 use crate::system_random;
 use crate::workers::Workers;
 
 /// About the nanoseconds of one operation on a point.
-const POINT: usize = 15_000;
+pub(super) const POINT: usize = 15_000;
 
 /// Lifted shares or public points, on the curve of some [`Exponent`].
 pub(crate) type Points = Box<dyn Any>;
@@ -47,7 +47,7 @@ impl<P: Point> Lifted<P> {
 
     /// The points of a party that may lie about its shares.
     #[cfg(any(test, feature = "cheat"))]
-    fn twisted(self, party: &Party) -> Self {
+    fn twisted(self, party: &super::Peers) -> Self {
         let len = self.points[0].len();
         let errors = party
             .channel
@@ -61,7 +61,7 @@ impl<P: Point> Lifted<P> {
     }
 }
 
-fn encode<P: Point>(workers: &Workers, points: &[P]) -> Vec<u8> {
+pub(super) fn encode<P: Point>(workers: &Workers, points: &[P]) -> Vec<u8> {
     workers
         .ranges(points.len(), POINT / 10, |range| {
             P::encode_all(&points[range])
@@ -101,17 +101,24 @@ impl Party {
     }
 }
 
-impl<F: Field> Arithmetic<'_, F> {
-    async fn open_points<P: Point<Scalar = F>>(
+impl<F: Field> Shares<'_, F> {
+    async fn open_lifted<P: Point<Scalar = F>>(
         &self,
         lifted: Lifted<P>,
         accepted: &Accepted,
     ) -> Result<Vec<P>> {
         #[cfg(any(test, feature = "cheat"))]
-        let lifted = lifted.twisted(self.party);
-        match &self.shamir {
-            Some(shamir) => shamir.open_points(lifted, accepted).await,
-            None => self.party.open_points(lifted, accepted).await,
+        let lifted = lifted.twisted(self.bits().party());
+        match self {
+            Self::Replicated(
+                _,
+                Arithmetic {
+                    shamir: Some(shamir),
+                    ..
+                },
+            ) => shamir.open_points(lifted, accepted).await,
+            Self::Replicated(binary, _) => binary.party.open_points(lifted, accepted).await,
+            Self::Additive(additive) => additive.macs.open_points(lifted, accepted).await,
         }
     }
 }
@@ -147,11 +154,7 @@ pub(crate) trait Exponent: Field {
     }
 
     /// Opens such shares to everyone.
-    async fn open_points(
-        _: &Arithmetic<'_, Self>,
-        _lifted: Points,
-        _: &Accepted,
-    ) -> Result<Points> {
+    async fn open_points(_: &Shares<'_, Self>, _lifted: Points, _: &Accepted) -> Result<Points> {
         Err(Unusable::NoPoints.into())
     }
 
@@ -176,8 +179,8 @@ macro_rules! exponents {
                 Ok(Box::new(Lifted::<$point>::new(workers, x)))
             }
 
-            async fn open_points(arithmetic: &Arithmetic<'_, Self>, lifted: Points, accepted: &Accepted) -> Result<Points> {
-                Ok(Box::new(arithmetic.open_points::<$point>(typed(lifted), accepted).await?))
+            async fn open_points(shares: &Shares<'_, Self>, lifted: Points, accepted: &Accepted) -> Result<Points> {
+                Ok(Box::new(shares.open_lifted::<$point>(typed(lifted), accepted).await?))
             }
 
             fn encode_points(workers: &Workers, opened: Points, minuends: Option<&[Self]>) -> Result<Vec<Vec<u8>>> {

@@ -6,8 +6,9 @@ use quorate_algebra::Ring;
 
 use super::Party;
 use super::checks::{Accepted, Permit, hash_of};
+use super::peers::add_encoded;
 use super::routing::Held;
-use super::shared::{Converted, Part, Shared, update};
+use super::shared::{Part, Shared};
 use crate::error::{Check, Result};
 
 impl Party {
@@ -86,13 +87,6 @@ impl Party {
             }
         }
         Ok(Shared { parts })
-    }
-
-    /// Adds the next elements from `sender` to `sum`.
-    pub(crate) fn receive_into<R: Ring>(&self, sender: usize, sum: &mut [R]) -> Result<()> {
-        self.channel.receive(sender, sum.len() * R::BYTES, |bytes| {
-            add_encoded(sum, bytes)
-        })
     }
 
     /// Turns our `piece` of an additive sharing into the sum of all, and shows no piece. A cheater can tell different
@@ -239,13 +233,4 @@ fn hash_len(vouched: &[usize]) -> usize {
     } else {
         blake3::OUT_LEN
     }
-}
-
-fn add_encoded<R: Ring>(sum: &mut [R], bytes: &[u8]) -> Result<()> {
-    update(
-        sum,
-        Converted(R::decode(bytes).ok_or(Check::Encoding)?).as_ref(),
-        R::plus,
-    );
-    Ok(())
 }

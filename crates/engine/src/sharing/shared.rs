@@ -230,6 +230,11 @@ impl<R: Ring> Shared<R> {
     }
 }
 
+/// `len` things, cut into `count` nearly equal ranges.
+pub(crate) fn slices(len: usize, count: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).map(move |slice| len * slice / count..len * (slice + 1) / count)
+}
+
 /// Something that bits can be read from.
 pub(crate) enum BitRows<'a> {
     Public(&'a [Vec<u8>]),

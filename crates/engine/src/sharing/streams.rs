@@ -8,65 +8,29 @@ use quorate_simd::{Prg, Seed};
 use zeroize::Zeroizing;
 
 use super::Party;
-use super::shared::{Part, Shared, update};
+use super::shared::{Part, Shared};
+use crate::channel::join;
 use crate::error::{Check, Result};
 use crate::system_random;
 
-/// So many bytes of a pad stay in the cache until they are added.
-const CACHED: usize = 16 << 10;
+pub(super) type Key = Zeroizing<[u8; 32]>;
 
-type Key = Zeroizing<[u8; 32]>;
-
+/// Some keys, and the running job's stream for each.
 #[derive(Default)]
-pub(crate) struct Streams {
-    /// For each part, and then for each peer.
+pub(super) struct Streams {
     keys: Vec<Key>,
     streams: Vec<Prg>,
 }
 
-impl Party {
-    /// Makes each key as the sum of a contribution from each of its holders, who then compare it.
-    pub async fn exchange_keys(&self) -> Result<()> {
-        let parts = self.parts();
-        let mut keys = vec![Key::default(); parts + self.routing.peers.len()];
-        for key in &mut keys {
-            system_random(&mut key[..]);
+impl Streams {
+    pub fn new(keys: Vec<Key>) -> Self {
+        Self {
+            keys,
+            streams: Vec::new(),
         }
-        let common = |peer: usize| {
-            self.routing.peers[peer]
-                .common
-                .iter()
-                .copied()
-                .chain([parts + peer])
-        };
-        for (index, peer) in self.peers().enumerate() {
-            for key in common(index) {
-                self.channel.trade(peer, &keys[key][..]);
-            }
-        }
-        self.channel.round().await;
-        for (index, peer) in self.peers().enumerate() {
-            for key in common(index) {
-                self.channel.receive(peer, 32, |theirs| {
-                    keys[key].iter_mut().zip(theirs).for_each(|(a, b)| *a ^= b)
-                });
-            }
-        }
-
-        let digests: Vec<_> = keys
-            .iter()
-            .map(|key| blake3::keyed_hash(key, b"confirmation"))
-            .collect();
-        self.compare(Check::Keys, &digests, |peer| Some(parts + peer))
-            .await?;
-        self.channel.confirm().await;
-        self.streams.borrow_mut().keys = keys;
-        Ok(())
     }
 
-    /// Moves to the streams of the job with this number, which must be new.
-    pub fn begin_job(&self, number: u64) {
-        let streams = &mut *self.streams.borrow_mut();
+    pub fn begin_job(&mut self, number: u64) {
         let stream = |key: &Key| {
             let mut seed = Zeroizing::new(Seed::default());
             blake3::Hasher::new_keyed(key)
@@ -76,36 +40,62 @@ impl Party {
                 .fill(&mut *seed);
             Prg::new(&seed)
         };
-        streams.streams = streams.keys.iter().map(stream).collect();
+        self.streams = self.keys.iter().map(stream).collect();
+    }
+
+    pub fn draw<R: Ring>(&mut self, stream: usize, len: usize) -> Part<R> {
+        sample(&mut self.streams[stream], len)
+    }
+}
+
+impl Party {
+    pub async fn exchange_keys(&self) -> Result<()> {
+        let (keys, ()) = join(self.keys_of_components(), self.introduce()).await?;
+        self.streams.replace(Streams::new(keys));
+        Ok(())
+    }
+
+    /// Makes each key as the sum of a contribution from each of its holders, who then compare it.
+    async fn keys_of_components(&self) -> Result<Vec<Key>> {
+        let mut keys = vec![Key::default(); self.parts()];
+        for key in &mut keys {
+            system_random(&mut key[..]);
+        }
+        for peer in &self.routing.peers {
+            for &part in &peer.common {
+                self.channel.trade(peer.party, &keys[part][..]);
+            }
+        }
+        self.channel.round().await;
+        for peer in &self.routing.peers {
+            for &part in &peer.common {
+                self.receive_into(peer.party, &mut keys[part][..])?;
+            }
+        }
+
+        let digests: Vec<_> = keys
+            .iter()
+            .map(|key| blake3::keyed_hash(key, b"confirmation"))
+            .collect();
+        self.compare(Check::Keys, &digests, None).await?;
+        self.channel.confirm().await;
+        Ok(keys)
+    }
+
+    /// Moves to the streams of the job with this number, which must be new.
+    pub fn begin_job(&self, number: u64) {
+        self.peers.begin_job(number);
+        self.streams.borrow_mut().begin_job(number);
     }
 
     /// The next `len` elements that the holders of `part` share.
     pub(crate) fn draw<R: Ring>(&self, part: usize, len: usize) -> Part<R> {
-        sample(&mut self.streams.borrow_mut().streams[part], len)
-    }
-
-    /// The next `len` elements that we share with `peer` alone.
-    pub(crate) fn draw_with<R: Ring>(&self, peer: usize, len: usize) -> Part<R> {
-        self.draw(self.parts() + peer - usize::from(peer > self.me), len)
+        self.streams.borrow_mut().draw(part, len)
     }
 
     /// A replicated sharing of `len` uniform secrets.
     pub(crate) fn random<R: Ring>(&self, len: usize) -> Shared<R> {
         (0..self.parts()).map(|part| self.draw(part, len)).collect()
-    }
-
-    /// Adds our piece of an additive sharing of zero among all the parties.
-    pub(crate) fn add_zero<R: Ring>(&self, piece: &mut [R]) {
-        for piece in piece.chunks_mut(CACHED.div_ceil(R::BYTES)) {
-            for peer in self.peers() {
-                let pad = self.draw_with(peer, piece.len());
-                if self.me < peer {
-                    update(piece, &pad, R::plus)
-                } else {
-                    update(piece, &pad, R::minus)
-                }
-            }
-        }
     }
 }
 
@@ -114,4 +104,11 @@ pub(crate) fn sample<R: Ring>(stream: &mut Prg, len: usize) -> Part<R> {
     let mut elements = Part::zeros(len);
     R::sample(&mut elements, |bytes| stream.fill(bytes));
     elements
+}
+
+/// `len` uniform elements that no other party has. They come from the operating system, through AES.
+pub(crate) fn private<R: Ring>(len: usize) -> Part<R> {
+    let mut seed = Zeroizing::new(Seed::default());
+    system_random(&mut *seed);
+    sample(&mut Prg::new(&seed), len)
 }

@@ -27,8 +27,25 @@ pub(crate) struct Offer {
 impl Traffic {
     pub fn new(access: &Replicated) -> Self {
         match access.corrupt() {
+            _ if access.is_additive() => Self::with_macs(access.parties()),
             Some(corrupt) => Self::counted(access.parties(), corrupt),
             None => Self::listed(access),
+        }
+    }
+
+    /// Each party opens its piece with a hash of its MACs, and no product is reshared.
+    fn with_macs(parties: usize) -> Self {
+        let links = iproduct!(0..parties, 0..parties).filter(|(from, to)| from != to);
+        let offer = |(from, to)| Offer {
+            from,
+            to,
+            components: 1,
+            vouches: true,
+        };
+        Self {
+            pieces: Vec::new(),
+            openings: links.map(offer).collect(),
+            needs_comparison: false,
         }
     }
 

@@ -49,7 +49,7 @@ impl Binary<'_> {
 }
 
 /// A uniform permutation, by Fisher and Yates.
-pub(crate) fn shuffle(len: usize, coin: &mut Prg) -> Vec<u32> {
+fn shuffle(len: usize, coin: &mut Prg) -> Vec<u32> {
     let mut order: Vec<u32> = (0..len as u32).collect();
     for last in 1..len {
         order.swap(last, coin.below(last as u32 + 1) as usize);

@@ -179,6 +179,23 @@ pub fn adder() -> Case {
     }
 }
 
+/// The point of the product of a scalar and some bits: about the least that takes a mask, a triple and a garbling.
+pub fn masked_product() -> Case {
+    let graph = Program::record(Curve::Ed25519, |program| {
+        let bits = program.key_bits(64);
+        let scalar = program.key_scalar();
+        let number = program.span("conversion", || bits.to_scalar());
+        let product = program.span("product", || number * scalar);
+        program.output(&program.span("point", || product.reveal_times_generator()));
+    });
+    Case {
+        graph,
+        secrets: vec![bytes("bits", 8), [bytes("scalar", 31), vec![0]].concat()],
+        requests: vec![Vec::new()],
+        randomized: false,
+    }
+}
+
 /// Key generation from an imported seed.
 pub fn keygen(key_type: eddsa::KeyType, seed: &[u8]) -> Case {
     Case {

@@ -33,6 +33,11 @@ pub const PROVED: Options = Options {
     verification: Some(Verification::Proof),
     ..QUICK
 };
+/// For an additive layout.
+pub const ONE_HONEST: Options = Options {
+    engine: None,
+    ..QUICK
+};
 pub const LOOPBACK: Conditions = Conditions {
     network: Network {
         rtt: Duration::ZERO,
@@ -282,9 +287,8 @@ pub fn structures() -> Vec<Replicated> {
         .collect()
 }
 
+/// Its layout, which is additive where replicated sharing cannot run.
 pub fn threshold(parties: usize, corrupt: usize) -> Replicated {
-    Access::threshold(parties, corrupt)
-        .unwrap()
-        .try_into()
-        .unwrap()
+    let access = Access::threshold(parties, corrupt).unwrap();
+    Options::default().check(&access).unwrap()
 }

@@ -123,7 +123,8 @@ const fn table(
 const PREFACE: &str = "\
 Our figures are medians, at statistical security 40, with every check. *Like for like* is our engine with `--protocol paper` and the paper's other \
 choices: Shamir sharing where it has an honest majority, and for Bonte, Smart and Tanguy the small circuit, oblivious transfer for HSS, and a LAN. \
-*Best* is the same engine with its own defaults, and is `rss` unless the table names another. Grassi and others measured two parties, and we measure (3,1). A dash was not measured.
+*Best* is the same engine with its own defaults, and is `rss` unless the table names another. Grassi and others measured two parties. Our rows *two parties* are in that setting, with `--protocol paper`, but with AES and LowMC garbled. \
+Their batches are small, since preprocessing is measured too. Our other rows under theirs are at (3,1). A dash was not measured.
 
 Bonte, Smart and Tanguy gave each party a machine. *Hash* is the span that they time: the hash and its conversion, online. \
 *Signature* is the whole online phase. In a column with v, every row computes v permutations on a secret state. \

@@ -85,21 +85,20 @@ pub fn preprocessing(sheet: &Sheet) -> Grid {
             bold(&row, &["prime_128", "prime_256", "binary_128"]),
         );
         let network = if row["network"] == "lan" { LAN } else { WAN };
-        let each = |curve| {
-            let report = sheet.of(
-                Source::Best,
-                &format!("program={} curve={curve} batch=* {network}", row["program"]),
-                None,
+        for (source, name) in [(Source::TwoParties, "two parties"), (Source::Best, "(3,1)")] {
+            let each = |curve| {
+                let words = format!("program={} curve={curve} batch=* {network}", row["program"]);
+                let report = sheet.of(source, &words, None);
+                Some(rounded(
+                    figure(report, "offline_ms")? / figure(report, "batch")?,
+                ))
+            };
+            add(
+                &mut grid,
+                ["", name],
+                [each("field127"), each("p256"), None],
             );
-            Some(rounded(
-                figure(report, "offline_ms")? / figure(report, "batch")?,
-            ))
-        };
-        add(
-            &mut grid,
-            ["", "ours, in batches of 4,096"],
-            [each("field127"), each("p256"), None],
-        );
+        }
     }
     grid
 }
@@ -149,7 +148,7 @@ fn on_network(sheet: &Sheet, prefix: &str, network: &str) -> Grid {
             )
         });
         let flags = format!("{} {network}", flags(&row));
-        for &source in sources(&row) {
+        for &source in [Source::TwoParties].iter().chain(sources(&row)) {
             let one = sheet.of(source, &flags, None);
             let many = sheet.of(source, &format!("{flags} batch=*"), None);
             let rate = |field| {

@@ -1,7 +1,7 @@
 //! From the few words by which a table or a claim names a cell to all its flags, and to its report.
 //!
 //! The words are `flag=value`, and a later one replaces an earlier one of the same flag. Three are not flags of `run`:
-//! `source=scale|paper|best` stands for the flags of a [`Source`], `batch=*` for the batch that suits the program, and
+//! `source=scale|paper|best|two` stands for the flags of a [`Source`], `batch=*` for the batch that suits the program, and
 //! `network=none` for bare loopback, wherever the other cells run.
 
 use std::cell::RefCell;
@@ -26,6 +26,8 @@ pub enum Source {
     Scale,
     LikeForLike,
     Best,
+    /// The setting of Grassi and others.
+    TwoParties,
 }
 
 impl Source {
@@ -33,11 +35,11 @@ impl Source {
     pub const OURS: [Self; 2] = [Self::LikeForLike, Self::Best];
 
     pub fn name(self) -> &'static str {
-        ["SCALE-MAMBA here", "like for like", "best"][self as usize]
+        ["SCALE-MAMBA here", "like for like", "best", "two parties"][self as usize]
     }
 
     fn word(self) -> &'static str {
-        ["scale", "paper", "best"][self as usize]
+        ["scale", "paper", "best", "two"][self as usize]
     }
 }
 
@@ -75,16 +77,45 @@ impl Flags {
         }
     }
 
+    fn batch(&self, is_quick: bool) -> usize {
+        let cheap = ["aes", "lowmc", "dabits", "triples", "random-bits"];
+        if self.is("program", &cheap) || self.is("variant", &["bit"]) {
+            4096
+        } else if is_quick {
+            128
+        } else {
+            1024
+        }
+    }
+
+    /// Without an honest majority, so many take some seconds on a LAN.
+    fn batch_for_two(&self) -> usize {
+        if self.is("program", &["triples", "random-bits"]) || self.is("variant", &["bit"]) {
+            2048
+        } else if self.is("program", &["aes", "lowmc"]) {
+            128
+        } else if self.is("program", &["mimc"]) {
+            64
+        } else {
+            16
+        }
+    }
+
     /// Adds what `source` stands for.
     fn complete(&mut self, source: Source) {
         let hashes = self.is("program", &["eddsa"]);
         let is_lakey = self.is("program", &["lakey"]);
-        if self.get("engine").is_none() {
+        if source != Source::TwoParties && self.get("engine").is_none() {
             self.add("engine=rss");
         }
         self.add("sec=40");
         match source {
             Source::Best => return,
+            // Circuits are garbled there.
+            Source::TwoParties if self.is("program", &["aes", "lowmc"]) => {
+                return self.add("access=2,1");
+            }
+            Source::TwoParties => return self.add("access=2,1 protocol=paper"),
             // There the hash is converted by daBits anyway.
             Source::Scale if hashes => self.add("backend=scale optimize=size"),
             Source::Scale => self.add("backend=scale protocol=paper"),
@@ -150,8 +181,7 @@ impl<'a> Sheet<'a> {
             flags.set("access", exact.or(scope.structures.iter().find(same))?);
         }
         let word = flags.remove("source");
-        let source = Source::ALL
-            .into_iter()
+        let source = itertools::chain(Source::ALL, [Source::TwoParties])
             .find(|source| word.as_deref() == Some(source.word()));
         let is_mp_spdz = flags.is("program", &["mp-spdz"]);
         if (source == Some(Source::Scale) && !scope.scale)
@@ -164,23 +194,16 @@ impl<'a> Sheet<'a> {
             flags.complete(source);
             self.place(&mut flags);
         }
-        if flags.is("batch", &["*"]) {
-            let is_cheap = flags.is(
-                "program",
-                &["aes", "lowmc", "dabits", "triples", "random-bits"],
-            ) || flags.is("variant", &["bit"]);
-            flags.set(
-                "batch",
-                if is_cheap {
-                    "4096"
-                } else if scope.quick {
-                    "128"
-                } else {
-                    "1024"
-                },
-            );
-        }
         let is_far = flags.is("rtt", &["100ms"]);
+        if flags.is("batch", &["*"]) {
+            let batch = match source {
+                Some(Source::TwoParties) => {
+                    flags.batch_for_two() / if is_far || scope.quick { 8 } else { 1 }
+                }
+                _ => flags.batch(scope.quick),
+            };
+            flags.set("batch", batch.to_string());
+        }
         if is_far {
             // Beside such delays, what a first run pays is not seen.
             flags.add("warm-up=0");
@@ -195,6 +218,8 @@ impl<'a> Sheet<'a> {
             (true, _) => 3,
             // No claim rests on these.
             (_, Some(Source::Best)) if is_far && !flags.is("program", &["aes"]) => 1,
+            (_, Some(Source::TwoParties)) if is_far => 1,
+            (_, Some(Source::TwoParties)) => 3,
             _ if is_slow => 3,
             (_, Some(Source::Best))
                 if flags.get("batch").is_some() && !flags.is("program", &["aes"]) =>

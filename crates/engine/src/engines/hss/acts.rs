@@ -5,10 +5,6 @@ use crate::channel::probe::{Act, Caught};
 
 const BEFORE_ROWS: Caught = Caught::Before(&ROWS);
 
-/// It gives one peer another offset than the others.
-pub const OFFSET: Act = Act::cheat("offset", BEFORE_ROWS);
-/// It has other bits authenticated by one peer than by the others.
-pub const CHOICES: Act = Act::cheat("choices", BEFORE_ROWS);
 /// It opens its share of authenticated bits.
 pub const AUTHENTICATED: Act = Act {
     in_step: Act::EVERY_ROUTE,
@@ -16,7 +12,7 @@ pub const AUTHENTICATED: Act = Act {
 };
 /// It computes its share of an authenticated triple.
 pub const TRIPLE: Act = Act::cheat("triple", BEFORE_ROWS);
-/// It makes the replicated copy of its share of authenticated bits.
+/// It authenticates its piece of the masks of the inputs and outputs, for one garbling.
 pub const COPY: Act = Act::cheat("copy", BEFORE_ROWS);
 /// It sends its share of garbled rows. On the majority route, a party that does not garble need not hear from
 /// anyone between two slabs.
@@ -26,3 +22,6 @@ pub const ROWS: Act = Act {
 };
 /// It sends its labels of the inputs.
 pub const LABELS: Act = Act::cheat("labels", Caught::IfItMatters);
+/// Between two parties, the garbler sends the lowest bit of each label for 0, and the evaluator each masked result.
+pub const COLOURS: Act = Act::cheat("colours", Caught::AlwaysBefore(&Act::RELEASE));
+pub const RESULTS: Act = Act::cheat("masked results", Caught::AtOnce);

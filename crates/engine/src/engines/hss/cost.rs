@@ -6,13 +6,13 @@ use std::time::Duration;
 use itertools::Itertools;
 use quorate_net::transfer_time;
 
-use super::authenticated::PROBES;
-use super::garbled::{Garbled, garblers, leaky_bucket, slabs, slices};
-use super::ot;
+use super::ands::{bucket_size, hint_bytes};
+use super::garbled::{Garbled, and_slabs, garblers, has_half_gates, row_slabs};
+use super::two_parties::{EVALUATOR, GARBLER, table_bytes};
 use crate::choices::Route;
 use crate::error::Result;
 use crate::plan::Sketch;
-use crate::sharing::{GATE, Model};
+use crate::sharing::{GATE, Model, slices};
 use crate::tally::BYTE;
 
 /// For an AND and a garbler: its masks, for each part; its rows; and their pad, for each peer.
@@ -21,10 +21,11 @@ const ROWS: f64 = 60.0;
 const PADS: f64 = 15.0;
 /// To evaluate an AND, for each pair of garblers.
 const EVALUATION: f64 = 20.0;
-/// For each peer: the base OTs, one extended OT each way, and a leaky triple.
-const BASE_OTS: f64 = 25e6;
-const OT: f64 = 55.0;
-const LEAKY_TRIPLE: f64 = 220.0;
+/// For each peer: a leaky triple, beside its OTs.
+const LEAKY_TRIPLE: f64 = 60.0;
+/// Between two parties: to garble or evaluate an AND, and to check it.
+const HALF_GATES: f64 = 25.0;
+const CHECK: f64 = 15.0;
 
 /// The time of making, moving and evaluating the rows.
 pub(super) fn least_time(sketch: &Sketch) -> Duration {
@@ -62,17 +63,20 @@ impl Model<'_> {
         tally.confirm().await;
 
         tally.enter("garbling");
-        self.open(16).await;
+        if has_half_gates(tally.parties) {
+            tally.work(1, GATE * gates + HALF_GATES * ands as f64);
+            tally.send(GARBLER, EVALUATOR, table_bytes(ands));
+            tally.round().await;
+            return Ok(());
+        } else if route == Route::Majority {
+            self.open(16).await;
+        }
         tally.work(
             garblers.len(),
             GATE * gates + ROWS * (ands * garblers.len()) as f64,
         );
         self.work(PADS * (ands * garblers.len() * (tally.parties - 1)) as f64);
-        for slab in slabs(ands) {
-            if route == Route::Ot {
-                self.authenticated_ands(slab.len()).await;
-                tally.enter("garbling");
-            }
+        for slab in row_slabs(ands, garblers.len()) {
             let slices = zip(garblers, slices(slab.len(), garblers.len()))
                 .map(|(&adder, gates)| (adder, 64 * garblers.len() * gates.len()))
                 .collect_vec();
@@ -91,6 +95,18 @@ impl Model<'_> {
     pub(super) async fn evaluate(&self, Garbled { schedule, garblers }: &Garbled) -> Result<()> {
         let tally = self.tally;
         let lanes = self.lanes;
+        if has_half_gates(tally.parties) {
+            let ands = schedule.ands.len() * lanes;
+            let gates = GATE * (schedule.locals.len() * lanes) as f64;
+            tally.send(GARBLER, EVALUATOR, 16 * schedule.inputs.len() * lanes);
+            tally.round().await;
+            tally.work(1, 3.0 * gates + (HALF_GATES + 2.0 * CHECK) * ands as f64);
+            tally.send(EVALUATOR, GARBLER, ands.div_ceil(8) + blake3::OUT_LEN);
+            tally.round().await;
+            tally.send(GARBLER, EVALUATOR, blake3::OUT_LEN);
+            tally.round().await;
+            return Ok(());
+        }
         tally.send_each(
             garblers.clone(),
             garblers.clone(),
@@ -115,69 +131,45 @@ impl Model<'_> {
 
     async fn pairwise_masks(&self, Garbled { schedule, .. }: &Garbled) {
         let tally = self.tally;
+        let ands = schedule.ands.len() * self.lanes;
         tally.enter("base OT");
-        self.work(self.peers() * BASE_OTS);
-        tally
-            .broadcast(ot::Sender::BYTES + ot::Receiver::BYTES)
-            .await;
-        tally.broadcast(ot::Holder::BYTES).await;
+        if !self.is_additive {
+            self.base_ots().await;
+        }
+        self.derive_extensions().await;
         tally.enter("authenticated bits");
-        self.authenticate(&[PROBES]).await;
-        tally.broadcast(PROBES / 8).await;
-        self.sum_to_zero(16 * PROBES * tally.parties).await;
-        self.authenticate(&[schedule.ands.len() * self.lanes]).await;
+        self.extend([ands.div_ceil(8)]).await;
 
         tally.enter("bridge");
         let [inputs, outputs] = [schedule.inputs.len(), schedule.outputs.len()]
             .map(|wires| (wires * self.lanes).div_ceil(8));
         let checks = self.choices.sec.div_ceil(8);
-        self.authenticate(&[8 * (inputs + outputs), 8 * checks])
-            .await;
-        self.fix_and_toss().await;
+        self.extend([inputs + outputs, checks]).await;
+        self.toss_committed().await;
         self.offer(checks, |_| true);
         tally.broadcast(checks + blake3::OUT_LEN).await;
         tally.confirm().await;
+        self.work_with_peers(4.0 * GATE * (schedule.locals.len() * self.lanes) as f64);
         tally.broadcast(outputs + blake3::OUT_LEN).await;
-    }
-
-    async fn authenticate(&self, lens: &[usize]) {
-        let tally = self.tally;
-        let row = ot::row_bytes(lens.iter().copied(), self.choices.sec);
-        self.work(self.peers() * OT * (8 * row) as f64);
-        tally.broadcast(ot::TREES * row).await;
-        self.fix_and_toss().await;
-        tally.broadcast(blake3::OUT_LEN + self.folded()).await;
-        self.broadcasts.set(true);
-        self.consistent().await;
+        for slab in and_slabs(ands, tally.parties) {
+            self.authenticated_ands(slab.len()).await;
+        }
     }
 
     async fn authenticated_ands(&self, count: usize) {
         let tally = self.tally;
-        let bucket = leaky_bucket(count, self.choices.sec);
-        let total = count * bucket;
+        let sec = self.choices.sec;
+        let size = bucket_size(count, sec);
+        let packed = count.div_ceil(8);
         tally.enter("authenticated bits");
-        self.authenticate(&[total; 3]).await;
+        self.extend(std::iter::repeat_n(packed, 3 * size - 1)).await;
         tally.enter("authenticated ANDs");
-        self.work(self.peers() * LEAKY_TRIPLE * total as f64);
-        self.fix_and_toss().await;
-        tally.broadcast(total.div_ceil(8) + 16 * total).await;
-        tally.broadcast(total.div_ceil(8)).await;
-        self.broadcasts.set(true);
-        self.fix_and_toss().await;
+        self.work_with_peers(LEAKY_TRIPLE * (size * count) as f64);
+        tally.broadcast(size * count * hint_bytes(sec)).await;
+        tally.broadcast(size * packed).await;
+        self.toss_committed().await;
         self.sum_to_zero(self.folded()).await;
         tally.confirm().await;
-        tally
-            .broadcast((bucket + 1) * (count.div_ceil(8) + blake3::OUT_LEN))
-            .await;
-        tally.confirm().await;
-    }
-
-    async fn sum_to_zero(&self, bytes: usize) {
-        self.tally.broadcast(blake3::OUT_LEN).await;
-        self.tally.broadcast(bytes + 16).await;
-    }
-
-    fn peers(&self) -> f64 {
-        (self.tally.parties - 1) as f64
+        tally.broadcast(size * (packed + blake3::OUT_LEN)).await;
     }
 }

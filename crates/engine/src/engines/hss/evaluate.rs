@@ -7,7 +7,7 @@
 use itertools::Itertools;
 use quorate_algebra::Ring;
 use quorate_circuits::bits;
-use quorate_simd::{Block, Level, Slots};
+use quorate_simd::{Block, Level, Slots, times_bit};
 
 use super::Instance;
 #[cfg(any(test, feature = "cheat"))]
@@ -37,7 +37,7 @@ impl Instance<'_> {
                     more => self.decrypt(&garbling, &labels, [column, more], level),
                 },
             )?;
-            if garblers.len() < party.access.parties() {
+            if garblers.len() < party.parties() {
                 party
                     .peers()
                     .filter(|peer| !garblers.contains(peer))
@@ -67,17 +67,13 @@ impl Instance<'_> {
         let party = self.party;
         let channel = &party.channel;
         let garblers = &self.circuit.garblers;
-        let values = self
-            .circuit
-            .schedule
+        let label = |(zero, value): (&Block, u8)| zero.plus(times_bit(garbling.offset[0], value));
+        let ours = garbling
             .inputs
             .iter()
-            .flat_map(|&(_, arg, index)| {
-                (0..self.lanes)
-                    .map(move |lane| [bits::get(args[arg].row(0, lane), index).wrapping_neg(); 16])
-            });
-        let label = |(zero, value): (&Block, Block)| zero.plus(value.times(garbling.offset[0]));
-        let ours = garbling.inputs.iter().zip(values).map(label).collect_vec();
+            .zip(self.masked_inputs(args))
+            .map(label)
+            .collect_vec();
         #[cfg(any(test, feature = "cheat"))]
         let ours = channel.twisted(acts::LABELS, ours);
         for &garbler in garblers.iter().filter(|&&garbler| garbler != party.me) {

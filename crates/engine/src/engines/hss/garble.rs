@@ -12,12 +12,12 @@ use quorate_simd::{Block, vectorized};
 
 #[cfg(any(test, feature = "cheat"))]
 use super::acts;
-use super::block::{ZERO, private, with_low_bit};
-use super::garbled::{slabs, slices};
+use super::block::{ZERO, with_low_bit};
+use super::garbled::row_slabs;
 use super::hash::{Pads, WINDOW};
 use super::{Instance, Masks};
 use crate::error::Result;
-use crate::sharing::{Accepted, Part, Products, Shared};
+use crate::sharing::{Accepted, Part, Products, Shared, private, slices};
 
 /// About the nanoseconds of one entry of a row.
 const ENTRY: usize = 10;
@@ -33,9 +33,10 @@ pub(crate) struct Garbling {
 }
 
 impl Instance<'_> {
-    /// Garbles under `masks`, whose products everyone has accepted.
-    pub fn garble(&self, masks: &dyn Masks, accepted: Accepted) -> Result<Garbling> {
+    /// Garbles under `masks`, whose products everyone has accepted. The AES keys of the gates count up from `salt`.
+    pub fn garble(&self, masks: &dyn Masks, salt: Block, _: &Accepted) -> Result<Garbling> {
         let party = self.party;
+        party.channel.meter().enter("garbling");
         let column = self.column();
         let per_gate = 4 * self.circuit.garblers.len();
         let if_garbler = |len: usize| if column.is_some() { len } else { 0 };
@@ -51,17 +52,14 @@ impl Instance<'_> {
         let operands = column.map(|_| self.trace(&Shared::zeros(1, 1), &inputs, &results));
         let mut garbling = Garbling {
             offset: vec![masks.offset()].into(),
-            salt: party
-                .channel
-                .run("garbling", party.open(party.random::<Block>(1), &accepted))?[0],
+            salt,
             inputs: inputs.parts.remove(0),
             results: results.parts.remove(0),
             rows: Vec::with_capacity(if_garbler(self.ands() * per_gate)),
         };
 
-        for ands in slabs(self.ands()) {
-            let scaled = masks.scaled(ands.clone())?;
-            party.channel.meter().enter("garbling");
+        for ands in row_slabs(self.ands(), self.circuit.garblers.len()) {
+            let scaled = masks.scaled(ands.clone());
             let mut shares = Part::zeros(ands.len() * per_gate);
             let share = WINDOW
                 * party

@@ -1,4 +1,4 @@
-//! Hashes of labels and MACs, from AES as an ideal cipher. They stay pseudorandom on inputs that differ
+//! Hashes of labels, from AES as an ideal cipher. They stay pseudorandom on inputs that differ
 //! by a secret offset.
 //!
 //! The key is a public coin plus a counter, and each gate has its own. Under one key for many gates, a guess at an
@@ -59,36 +59,6 @@ impl Pads {
     }
 }
 
-/// Hands `each` the index and two independent hashes of each of `inputs` plus `shift`. A hash is
-/// `π(π(x) + tweak) + π(x)`, which holds up where a cheater chooses `x` (Guo, Katz, Wang and Yu,
-/// *Efficient and Secure Multiparty Computation from Fixed-Key Block Ciphers*).
-pub(super) fn hash_twice(
-    salt: Block,
-    inputs: &[Block],
-    shift: Block,
-    mut each: impl FnMut(usize, [Block; 2]),
-) {
-    const SPAN: usize = 4 * WINDOW;
-    let mut inner = Part::<Block>::zeros(SPAN);
-    let mut outer = Part::<Block>::zeros(2 * SPAN);
-    for (window, inputs) in inputs.chunks(SPAN).enumerate() {
-        let ciphers = || Rekeyed::new(salt, Level::chosen()).skip(window * SPAN);
-        let inner = &mut inner[..inputs.len()];
-        inner
-            .iter_mut()
-            .zip(inputs)
-            .for_each(|(inner, input)| *inner = input.plus(shift));
-        ciphers().permute(inner, 1);
-        for (tweak, outer) in outer[..2 * inputs.len()].iter_mut().enumerate() {
-            *outer = inner[tweak / 2].plus((tweak as u128).to_le_bytes());
-        }
-        ciphers().permute(&mut outer[..2 * inputs.len()], 2);
-        for (index, (inner, outer)) in inner.iter().zip(outer.as_chunks::<2>().0).enumerate() {
-            each(window * SPAN + index, outer.map(|outer| outer.plus(*inner)));
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use itertools::{Itertools, iproduct};
@@ -124,14 +94,5 @@ mod tests {
         Pads::new([1; 16], 2).apply(5, &mut pads);
         assert!(pads.chunks(2).all(|gate| gate[0] == gate[1]));
         assert!(pads.iter().step_by(2).all_unique());
-    }
-
-    #[test]
-    fn equal_inputs_have_different_hashes() {
-        let mut hashes = Vec::new();
-        hash_twice([1; 16], &[[7; 16]; 600], [0; 16], |_, both| {
-            hashes.extend(both)
-        });
-        assert!(hashes.len() == 1200 && hashes.iter().all_unique());
     }
 }

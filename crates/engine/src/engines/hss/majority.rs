@@ -38,7 +38,7 @@ impl Majority {
         binary: &Binary<'_>,
         inputs: &Shared<u8>,
     ) -> Result<Self> {
-        let party = instance.party;
+        let party = binary.party;
         let ands = instance.ands();
         let spread = |packed: &Shared<u8>, len| packed.map(|part| spread_bytes(part, len));
         let results = party.random(ands.div_ceil(8));
@@ -85,6 +85,11 @@ impl Majority {
             terms,
         })
     }
+
+    /// The masks of the output wires, packed.
+    pub fn outputs(&self) -> Shared<u8> {
+        pack(&self.traced.outputs)
+    }
 }
 
 impl Masks for Majority {
@@ -92,11 +97,7 @@ impl Masks for Majority {
         self.offset[0]
     }
 
-    fn outputs(&self) -> Shared<u8> {
-        pack(&self.traced.outputs)
-    }
-
-    fn scaled(&self, ands: Range<usize>) -> Result<Products<Block>> {
+    fn scaled(&self, ands: Range<usize>) -> Products<Block> {
         let scale = |masks: &Shared<u8>| {
             let masks = masks.slice(ands.clone());
             let masks = Vec::from_iter(self.terms.left(&masks));
@@ -113,11 +114,11 @@ impl Masks for Majority {
             };
             self.factors.iter().map(scale).collect()
         };
-        Ok(Products {
+        Products {
             x: scale(&self.traced.left),
             y: scale(&self.traced.right),
             z: scale(&self.products),
-        })
+        }
     }
 }
 

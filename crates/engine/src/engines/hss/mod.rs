@@ -5,16 +5,17 @@
 //! a secret *offset* and two labels for the wire that differ by it. All that garbling needs of the masks
 //! is additive shares of each offset times some of them, and there are two routes to those.
 //!
-//! Secrets enter and leave under masks that are replicated sharings, so the rest of a program stays with
-//! replicated sharing, and no party supplies an input of its own.
+//! Secrets enter and leave under masks that are shared as the program's other bits are. So the rest of a program stays
+//! with its sharing, and no party supplies an input of its own.
 //!
 //! | module | its job |
 //! |---|---|
 //! | `fuse`, `garbled`, `steps` | joining a program's circuits, who garbles them in what memory, and their steps in a plan |
 //! | `garble`, `evaluate` | the garbled rows, and the online phase |
+//! | `two_parties` | the same between two parties, with half-gates |
 //! | `majority` | masks from replicated sharing; a qualified set garbles |
-//! | `pairwise` | masks with pairwise MACs, as in the paper; every party garbles |
-//! | `ot`, `authenticated`, `ands`, `bridge` | what that route is made of |
+//! | `pairwise` | masks with pairwise MACs, as in the paper; one honest party is enough |
+//! | `authenticated`, `ands`, `bridge` | what that route is made of |
 //! | `trace`, `hash`, `block` | linear functions of a circuit, hashes from AES, and 128-bit strings |
 //! | `cost`, `acts`, `cheats` | what all these send, where a party can deviate, and a deviation for each of their checks |
 
@@ -33,24 +34,24 @@ mod garble;
 mod garbled;
 mod hash;
 mod majority;
-mod ot;
 mod pairwise;
 mod steps;
 mod trace;
+mod two_parties;
 
 use std::ops::Range;
 
+use quorate_circuits::bits;
 use quorate_simd::Block;
 
 use self::garbled::Garbled;
 pub(super) use self::steps::Garbler;
-use crate::error::Result;
-use crate::sharing::{Party, Products, Shared};
+use crate::sharing::{BitRows, Peers, Products};
 
 /// A circuit on one chunk of requests. In a vector of wires, each has an element for every request in turn.
 #[derive(Clone, Copy)]
 pub(crate) struct Instance<'a> {
-    party: &'a Party,
+    party: &'a Peers,
     circuit: &'a Garbled,
     lanes: usize,
 }
@@ -58,6 +59,14 @@ pub(crate) struct Instance<'a> {
 impl Instance<'_> {
     fn ands(&self) -> usize {
         self.circuit.schedule.ands.len() * self.lanes
+    }
+
+    /// The value of each input wire, from a row of bits for each request.
+    fn masked_inputs(&self, args: &[BitRows]) -> Vec<u8> {
+        let wires = itertools::iproduct!(&self.circuit.schedule.inputs, 0..self.lanes);
+        wires
+            .map(|(&(_, arg, index), lane)| bits::get(args[arg].row(0, lane), index))
+            .collect()
     }
 
     /// Our place among the garblers.
@@ -74,10 +83,7 @@ pub(crate) trait Masks {
     /// Our offset, if we garble. Its lowest bit is set.
     fn offset(&self) -> Block;
 
-    /// The masks of the output wires, replicated and packed.
-    fn outputs(&self) -> Shared<u8>;
-
     /// For these ANDs, with masks `u` and `v` on the operands and `w` on the result, our additive shares
     /// of an offset times `u`, times `v` and times `u·v + w`. There is one part for each garbler's offset.
-    fn scaled(&self, ands: Range<usize>) -> Result<Products<Block>>;
+    fn scaled(&self, ands: Range<usize>) -> Products<Block>;
 }

@@ -6,7 +6,7 @@ use quorate_simd::{Level, LocalGate, Slots, transpose_squares, wipe};
 
 use crate::error::Result;
 use crate::plan::{Schedule, lane_bits};
-use crate::sharing::{Binary, BitRows, Part, Shared, Verified};
+use crate::sharing::{BitRows, Bits, Part, Shared, Verified};
 
 struct Wires {
     slots: Slots,
@@ -18,13 +18,13 @@ struct Wires {
 
 /// The outputs of `schedule` on `args`, for each of `lanes` requests. With the token, each AND spends a triple.
 pub(super) async fn evaluate(
-    binary: &Binary<'_>,
+    bits: Bits<'_>,
     schedule: &Schedule,
     args: &[BitRows<'_>],
     lanes: usize,
     verified: Option<Verified>,
 ) -> Result<Shared<u8>> {
-    let parts = binary.party.parts();
+    let parts = bits.parts();
     let bytes = lanes.div_ceil(8);
     let mut wires = Wires {
         slots: Slots::new(schedule.slots, parts * bytes),
@@ -33,7 +33,7 @@ pub(super) async fn evaluate(
         bytes,
     };
     wires.slots.get_mut(Schedule::ONE).fill(u8::MAX);
-    for (part, one) in binary.party.constant(&[u8::MAX]).parts.iter().enumerate() {
+    for (part, one) in bits.constant(&[u8::MAX]).parts.iter().enumerate() {
         wires.slots.get_mut(Schedule::SHARED_ONE)[part * bytes..][..bytes].fill(one[0]);
     }
     wires.load(schedule, args, lanes);
@@ -42,6 +42,7 @@ pub(super) async fn evaluate(
     for (layer, locals) in schedule.layers() {
         if !layer.is_empty() {
             let [x, y] = [0, 1].map(|operand| wires.pack(layer, operand));
+            let binary = bits.replicated();
             let z = match &verified {
                 Some(verified) => binary.with_triple(&x, &y, verified).await?,
                 None => binary.optimistic(x, y).await?,

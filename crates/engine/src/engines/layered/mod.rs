@@ -19,6 +19,7 @@ use crate::plan::{
     Action, CircuitStep, Context, Evaluator, Lowering, Needs, Purpose, Schedule, Sketch, Wires,
     lane_bits,
 };
+use crate::sharing::additive::bit_parts;
 use crate::sharing::{BIT, GATE, Model};
 use crate::tally::BYTE;
 
@@ -96,12 +97,18 @@ impl Layers {
 impl CircuitStep for Layers {
     fn needs(&self, access: &Replicated, _: Choices, lanes: usize) -> Needs {
         let and_bytes = self.schedule.and_bytes(lanes);
+        let parts = if access.is_additive() {
+            bit_parts(access.parties())
+        } else {
+            access.most_held()
+        };
         Needs {
             and_gates: self.schedule.ands.len(),
             and_depth: self.schedule.layers.len() - 1,
             and_bytes,
             triple_bytes: if self.spends_triples { and_bytes } else { 0 },
-            memory: self.schedule.slots * access.most_held() * lanes.div_ceil(8),
+            random_bytes: 0,
+            memory: self.schedule.slots * parts * lanes.div_ceil(8),
         }
     }
 
@@ -113,7 +120,7 @@ impl CircuitStep for Layers {
         });
         Box::pin(async move {
             evaluate::evaluate(
-                context.binary,
+                context.bits,
                 &self.schedule,
                 &context.args,
                 context.lanes,

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use quorate_algebra::Ring;
 use quorate_circuits::bits;
-use quorate_simd::{Block, Level, Prg, Rekeyed, Seed};
+use quorate_simd::{Block, Level, Prg, Rekeyed, Seed, times_bit};
 
 use super::chain::Chain;
-use super::half_gates::{Evaluator, Garbler, colour, times_bit};
+use super::half_gates::{Evaluator, Garbler, colour};
 use super::roles::Holders;
 use crate::sharing::{Part, sample};
 

@@ -6,19 +6,13 @@
 
 use itertools::izip;
 use quorate_algebra::Ring;
-use quorate_simd::{Block, LocalGate, Rekeyed};
+use quorate_simd::{Block, LocalGate, Rekeyed, times_bit};
 
 use super::chain::Gates;
 use crate::sharing::Part;
 
 /// The garbler's half, and the evaluator's.
 pub(super) type Table = [Block; 2];
-
-/// `block` if `bit` is 1, and otherwise zero.
-#[inline(always)]
-pub(super) fn times_bit(block: Block, bit: u8) -> Block {
-    block.times([bit.wrapping_neg(); 16])
-}
 
 /// The bit that selects a row. It is the wire's value plus that bit of its label for 0.
 #[inline(always)]

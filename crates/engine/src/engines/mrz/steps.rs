@@ -8,8 +8,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use quorate_algebra::Replicated;
 use quorate_circuits::{Builder, Function, bits};
-use quorate_dsl::Graph;
 use quorate_dsl::graph::{Kind, Op, Source};
+use quorate_dsl::{BlockCount, Graph};
 
 use super::chain::Chain;
 use super::cost;
@@ -47,11 +47,11 @@ impl Evaluator for ThreeParties {
         true
     }
 
-    fn adds_freely(&self) -> bool {
+    fn adds_freely(&self, _: &Replicated) -> bool {
         true
     }
 
-    fn unrolls(&self, body: &Graph, choices: Choices) -> bool {
+    fn unrolls(&self, body: &Graph, _: BlockCount, _: &Replicated, choices: Choices) -> bool {
         Size::of(body, choices.goal).ands > 0
     }
 
@@ -249,7 +249,7 @@ impl Stage<'_, '_> {
 
 fn instance<'a>(chain: &'a Chain, context: &Context<'a>) -> Instance<'a> {
     Instance {
-        party: context.binary.party,
+        party: context.bits.replicated().party,
         chain,
         lanes: context.lanes,
     }

@@ -55,8 +55,11 @@ fn views<R: Ring>(
             .into_iter()
             .map(|bytes| R::decode(&bytes).unwrap().into_owned());
         party.begin_job(1);
-        let streams = (0..party.routing.held.len() + access.parties() - 1)
-            .map(|stream| party.draw(stream, len).to_vec());
+        let components = (0..party.parts()).map(|part| party.draw(part, len).to_vec());
+        let pairs = party
+            .peers()
+            .map(|peer| party.draw_with(peer, len).to_vec());
+        let streams = components.chain(pairs);
         View {
             piece,
             rest: messages.chain(streams).collect(),

@@ -14,12 +14,8 @@ use crate::harness::{
     Act, CHEATER, Case, Deviation, QUICK, Twist, any_event, assert_caught, cases, structures,
     threshold,
 };
+use crate::sharing::ot;
 use crate::{Check, Conversion, Error, Options, Sharing};
-
-const EVERYWHERE: Twist = Twist::Error {
-    stride: 1,
-    count: usize::MAX,
-};
 
 #[test]
 fn every_kind_of_step_on_every_structure() {
@@ -142,23 +138,20 @@ fn a_wrong_ot_is_caught() {
             Check::Encoding,
         ),
         (
-            (
-                Act::MESSAGE,
-                "base OT",
-                crate::engines::hss::ot::Holder::BYTES,
-            ),
+            (Act::MESSAGE, "base OT", ot::Holder::BYTES),
             sum_of_tags,
             Check::Trees,
         ),
         (
-            (acts::CHOICES, "authenticated bits", 1),
+            (ot::CHOICES, "authenticated bits", 1),
             Twist::ONE_ERROR,
             Check::Consistency,
         ),
+        // Those are the choices that make its offset.
         (
-            (acts::OFFSET, "base OT", 1),
+            (ot::CHOICES, "base OT", 1),
             Twist::ONE_ERROR,
-            Check::Offsets,
+            Check::Consistency,
         ),
         // The first tree has the offset's lowest bit, which is set.
         (
@@ -173,7 +166,7 @@ fn a_wrong_ot_is_caught() {
 
 #[test]
 fn a_party_is_held_to_its_commitment() {
-    let place = (Act::MESSAGE, "authenticated bits", 3 * 128 * 16 + 16);
+    let place = (Act::MESSAGE, "authenticated bits", 32);
     assert_caught_in_preprocessing(
         &cases::adder(),
         OT,
@@ -212,8 +205,8 @@ fn a_wrong_triple_is_caught_even_where_errors_would_cancel_in_a_plain_sum() {
     assert_caught_in_preprocessing(
         &case,
         OT,
-        (Act::MESSAGE, "authenticated ANDs", 2000),
-        EVERYWHERE,
+        (Act::MESSAGE, "authenticated ANDs", 500),
+        Twist::EVERYWHERE,
         Check::LeakyTriples,
     );
     assert_caught_in_preprocessing(
@@ -251,9 +244,12 @@ fn everyone_hears_of_a_check_that_fails_at_one_party() {
         (round_of(acts::AUTHENTICATED, ands), Check::Mac),
         (round_of(acts::AUTHENTICATED, "bridge"), Check::Mac),
     ] {
+        // An echo follows the opening of a commitment.
         let nth = messages
             .iter()
-            .rposition(|event| event.round == round)
+            .rposition(|event| {
+                event.round == round && (check != Check::Commitment || event.len > 32)
+            })
             .unwrap();
         assert_caught(
             &bench.trial(
@@ -330,7 +326,9 @@ fn a_wrong_row_or_label_is_caught_before_anything_is_released() {
     for ((access, options), (act, span)) in
         iproduct!(runs, [(acts::ROWS, "garbling"), (acts::LABELS, "sum")])
     {
-        let outcomes = case.on(access, options).deviate(act, span, 1, EVERYWHERE);
+        let outcomes = case
+            .on(access, options)
+            .deviate(act, span, 1, Twist::EVERYWHERE);
         assert_caught(&outcomes, Check::Label);
         assert!(!any_event(&outcomes, |event| event.act == Act::RELEASE));
     }

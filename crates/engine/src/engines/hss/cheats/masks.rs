@@ -4,9 +4,11 @@ use itertools::Itertools;
 use quorate_algebra::Ring;
 
 use super::{GARBLED, OT};
+use crate::Verification;
 use crate::engines::hss::authenticated::Authenticator;
 use crate::harness::{Probe, TIMEOUT, cases, threshold};
-use crate::sharing::{Party, Shared};
+use crate::sharing::ot::Extensions;
+use crate::sharing::{Binary, Bits, Party, Shared};
 
 /// On zeros a masked value is its mask, so a mask that was opened, or used twice, would be seen twice.
 /// The first places of each shuffle are logged too.
@@ -47,26 +49,19 @@ fn the_checks_of_authenticated_bits_show_nothing_of_them() {
         let party = Party::new(mesh, &access);
         party.channel.run("keys", party.exchange_keys()).unwrap();
         party.begin_job(1);
+        let parent = party
+            .channel
+            .run("base OT", Extensions::new(&party))
+            .unwrap();
         let authenticator = party
             .channel
-            .run("base OT", Authenticator::new(&party, 128))
+            .run("base OT", Authenticator::new(&party, 128, &parent))
             .unwrap();
+        probe.all_sent();
 
         party
             .channel
-            .run("offsets", authenticator.check_offsets())
-            .unwrap();
-        let (_, pieces) = probe.all_learned().pop().unwrap();
-        assert!(
-            probe
-                .all_sent()
-                .iter()
-                .all(|(_, message)| *message != pieces)
-        );
-
-        party
-            .channel
-            .run("bits", authenticator.authenticate([(&[0; 64], 512)]))
+            .run("bits", authenticator.authenticate(&[(&[0; 64], 512)]))
             .unwrap();
         let (_, proof) = probe
             .all_sent()
@@ -75,9 +70,14 @@ fn the_checks_of_authenticated_bits_show_nothing_of_them() {
             .unwrap();
         assert!(proof.chunks(16).all(|folded| folded != [0; 16]));
 
+        let binary = Binary::new(&party, 128, Verification::Proof);
+        let zeros = Shared::zeros(2, 64);
         party
             .channel
-            .run("bridge", authenticator.bridge(&Shared::zeros(2, 64)))
+            .run(
+                "bridge",
+                authenticator.bridge(Bits::Replicated(&binary), &zeros),
+            )
             .unwrap();
         assert!(probe.all_learned().iter().all(|(_, sums)| *sums != [0; 16]));
     });

@@ -2,6 +2,7 @@
 
 mod each_check;
 mod masks;
+mod one_honest;
 
 use crate::harness::sweep::structures;
 use crate::harness::{QUICK, cases, threshold};

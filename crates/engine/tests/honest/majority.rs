@@ -1,6 +1,4 @@
-//! With nobody cheating, the engine gives what the clear back end and outside signers give.
-
-mod common;
+//! The engines for an honest majority.
 
 use ed25519_dalek::{Signer, SigningKey};
 use num_bigint::BigUint;
@@ -11,7 +9,7 @@ use quorate_engine::*;
 use quorate_programs::lakey::{self, Instance};
 use quorate_testkit::{bytes, sample};
 
-use self::common::{Case, QUICK, cases, structures, threshold};
+use crate::common::{self, Case, QUICK, cases, structures, threshold};
 
 fn all_options(access: &Access) -> impl Iterator<Item = Options> {
     let choices = itertools::iproduct!(

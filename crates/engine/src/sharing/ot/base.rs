@@ -13,12 +13,10 @@ use quorate_circuits::bits;
 use quorate_simd::{Block, Seed};
 use zeroize::Zeroizing;
 
-use super::Seeds;
 use super::tree::swap_if;
+use super::{BASE_OTS, Seeds};
 use crate::error::{Check, Result};
 use crate::system_random;
-
-const COUNT: usize = 128;
 
 /// The numbers of the sender and of the receiver.
 type Pair = [usize; 2];
@@ -61,7 +59,7 @@ impl Sender {
 
     /// Both strings of each OT in turn.
     pub fn finish(self, message: &[u8]) -> Result<Seeds> {
-        let mut strings = Seeds::new(vec![Seed::default(); 2 * COUNT]);
+        let mut strings = Seeds::new(vec![Seed::default(); 2 * BASE_OTS]);
         for (index, points) in message
             .as_chunks::<32>()
             .0
@@ -89,10 +87,10 @@ impl Sender {
 
 impl Receiver {
     /// The length of its message.
-    pub const BYTES: usize = COUNT * 64;
+    pub const BYTES: usize = BASE_OTS * 64;
 
     pub fn new(pair: Pair, choices: Block) -> Self {
-        let secrets = Zeroizing::new((0..COUNT).map(|_| random_scalar()).collect_vec());
+        let secrets = Zeroizing::new((0..BASE_OTS).map(|_| random_scalar()).collect_vec());
         let points = |(index, secret): (usize, &Scalar)| {
             let choice = bits::get(&choices, index);
             let mut other = RistrettoPoint::from_uniform_bytes(&random()).compress().0;
@@ -129,7 +127,7 @@ impl Receiver {
             )
         };
         Ok(Chosen {
-            strings: Seeds::new((0..COUNT).map(string).collect()),
+            strings: Seeds::new((0..BASE_OTS).map(string).collect()),
             choices: self.choices.clone(),
         })
     }

@@ -1,34 +1,25 @@
-//! Times a hash in the user's own MP-SPDZ, with the protocols of Table 3 of Bonte, Smart and Tanguy: replicated sharing at
-//! (3,1), and otherwise that of Chaum, Crépeau and Damgård. It can also garble, on replicated shares. All three are
-//! actively secure, and none can convert to a scalar.
+//! A hash, with the protocols of Table 3 of Bonte, Smart and Tanguy: replicated sharing at (3,1), and otherwise that of
+//! Chaum, Crépeau and Damgård. Without an honest majority it takes that of Frederiksen, Keller, Orsini and Scholl. It can
+//! also garble, on replicated shares. None can convert to a scalar.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
 use quorate_algebra::Access;
 use quorate_circuits::{Circuit, Function, Goal, bits, bristol};
-use quorate_runtime::processes::{Group, WorkingFolder};
 use quorate_runtime::{Error, Result, refuse};
 use serde::Serialize;
 
+use super::{Machine, milliseconds, printed};
 use crate::statistics::{Samples, median};
 use crate::text;
 
-/// The variable that names the installation.
-pub const HOME: &str = "MP_SPDZ_HOME";
 /// The bits of a digest that are compared with the clear circuit's.
 const COMPARED: usize = 64;
 const MOST_BLOCKS: usize = 64;
 const MOST_LANES: usize = 4096;
-
-/// The first party prints, and the others are silent.
-const START: &str = r#"parties=$1; shift
-    for party in $(seq $((parties - 1))); do "$@" -p "$party" hash >/dev/null 2>&1 & done
-    "$@" -p 0 hash >&2 && wait"#;
 
 /// What to time.
 pub struct Hashing {
@@ -73,10 +64,8 @@ impl Hashing {
     /// Runs among the parties of `access`. A tool may take `timeout`.
     pub fn measure(&self, access: &Access, timeout: Duration) -> Result<Report> {
         let parties = access.parties();
-        let Some(corrupt) = access.corrupt().filter(|corrupt| 2 * corrupt < parties) else {
-            refuse!(
-                "--access: these protocols of MP-SPDZ need a threshold with an honest majority"
-            );
+        let Some(corrupt) = access.corrupt() else {
+            refuse!("--access: these protocols of MP-SPDZ need a threshold");
         };
         if self.runs == 0
             || !(1..=MOST_BLOCKS).contains(&self.blocks)
@@ -86,59 +75,44 @@ impl Hashing {
                 "--runs is at least 1, --blocks is 1 to {MOST_BLOCKS}, and --batch is 1 to {MOST_LANES}"
             );
         }
-        let (engine, flags) = match parties {
-            3 if self.garbled => ("mal-rep-bmr", String::new()),
+        let (engine, flags) = match (parties, corrupt) {
+            (3, 1) if self.garbled => ("mal-rep-bmr", String::new()),
             _ if self.garbled => refuse!("--garbled needs --access 3,1"),
-            3 => ("malicious-rep-bin", String::new()),
+            (3, 1) => ("malicious-rep-bin", String::new()),
+            _ if 2 * corrupt >= parties => ("tinier", format!("-N {parties}")),
             _ => ("malicious-ccd", format!("-N {parties} -T {corrupt}")),
         };
         // The replicated protocol makes the triples of many single hashes at once, so a run is the mean of many.
-        let repeats = match (self.garbled, parties, self.batch) {
-            (true, ..) => 0,
-            (_, 3, 1) => 20,
+        let repeats = match (engine, self.batch) {
+            ("mal-rep-bmr", _) => 0,
+            ("malicious-rep-bin", 1) => 20,
             _ => 2,
         };
-        let party = format!("{engine}-party.x");
-        let home = installation(&party)?;
+        let machine = Machine::new(engine, parties, timeout)?;
 
         let circuit = self.step.circuit(self.goal);
         let mut text = Vec::new();
         bristol::write(circuit, &mut text)?;
-        let folder = WorkingFolder::new()?;
-        folder.write("Programs/Circuits/step.txt", text)?;
-        folder.write("Programs/Source/hash.mpc", self.source(circuit, repeats))?;
-        folder.run(
-            Command::new("python3")
-                .arg(home.join("compile.py"))
-                .args(self.garbled.then_some("-G"))
-                .args(["-B", "64", "hash"]),
-            "",
-            timeout,
-        )?;
-        folder.run(
-            Command::new(home.join("Scripts/setup-ssl.sh")).arg(parties.to_string()),
-            "",
-            timeout,
+        machine.folder.write("Programs/Circuits/step.txt", text)?;
+        machine.compile(
+            self.source(circuit, repeats),
+            if self.garbled { "-G -B 64" } else { "-B 64" },
         )?;
 
-        let namespace = Group::namespace("MP-SPDZ's parties")?;
-        let entrance = namespace.entrance();
         let expected = self.digest(circuit);
         let run = |_| {
-            let mut command = Command::new(&entrance[0]);
-            command
-                .args(&entrance[1..])
-                .args(["sh", "-c", START, "sh", &parties.to_string()]);
-            command
-                .arg(home.join(&party))
-                .args(flags.split_whitespace())
-                .env("LD_LIBRARY_PATH", &home);
-            let log = folder
-                .run(&mut command, "", timeout)
-                .map_err(|error| error.within(&party))?;
+            let log = machine.run(&flags)?;
+            if !printed(&log)
+                .map(|bit| bit != "0")
+                .eq(expected.iter().copied())
+            {
+                return Err(Error::failed_check(
+                    "MP-SPDZ's digest differs from the clear circuit's",
+                ));
+            }
             // A program's own clock leaves garbling out, so there the first hash is timed, from the end of the set-up.
             let clock = if self.garbled { "Time = " } else { "Time1 = " };
-            Ok(1000.0 * seconds(&log, clock, &expected)? / repeats.max(1) as f64)
+            Ok(milliseconds(&log, clock)? / repeats.max(1) as f64)
         };
         let times = (0..self.runs).map(run).collect::<Result<Vec<_>>>()?;
         Ok(Report {
@@ -176,7 +150,7 @@ def digest():
         state = step(*block, state)
     return state.v
 for bit in digest()[:{COMPARED}]:
-    print_ln('bit %s', bit.reveal())
+    print_ln('value %s', bit.reveal())
 start_timer(1)
 @for_range({repeats})
 def _(i):
@@ -201,39 +175,6 @@ stop_timer(1)
             .map(|bit| bits::get(&inputs[state], bit) == 1)
             .collect()
     }
-}
-
-fn installation(party: &str) -> Result<PathBuf> {
-    let Some(home) = std::env::var_os(HOME).filter(|home| !home.is_empty()) else {
-        refuse!("set {HOME} to the folder of a built MP-SPDZ");
-    };
-    let home = std::path::absolute(home)?;
-    if let Some(file) = ["compile.py", party]
-        .map(Path::new)
-        .into_iter()
-        .find(|file| !home.join(file).is_file())
-    {
-        refuse!(
-            "{HOME}: {} has no {}; is that built there?",
-            home.display(),
-            file.display()
-        );
-    }
-    Ok(home)
-}
-
-/// The time after `clock` in the `log` of a party, if it has printed the `expected` bits.
-fn seconds(log: &str, clock: &str, expected: &[bool]) -> Result<f64> {
-    let printed = log.lines().filter_map(|line| line.strip_prefix("bit "));
-    if !printed.map(|bit| bit != "0").eq(expected.iter().copied()) {
-        return Err(Error::failed_check(
-            "MP-SPDZ's digest differs from the clear circuit's",
-        ));
-    }
-    let time = log
-        .lines()
-        .find_map(|line| line.strip_prefix(clock)?.split(' ').next()?.parse().ok());
-    time.ok_or_else(|| Error::unavailable("MP-SPDZ printed no time"))
 }
 
 impl fmt::Display for Report {

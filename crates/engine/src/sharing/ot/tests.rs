@@ -6,10 +6,12 @@ use quorate_circuits::bits;
 use quorate_simd::{Block, Prg, Seed};
 use quorate_testkit::bytes;
 
-use super::base::Chosen;
-use super::*;
+use super::base::{Chosen, Receiver, Sender};
+use super::extension::{Holder, TREES, Verifier, row_bytes};
+use super::tree;
 use crate::error::{Check, Result};
 use crate::sharing::Challenge;
+use crate::workers::Workers;
 
 const OFFSET: Block = *b"\x35\x07an offset here";
 const PAIR: [usize; 2] = [0, 1];
@@ -30,12 +32,9 @@ fn extend(
     choices: &[u8],
     cheat: impl Fn(&mut [u8]),
 ) -> Option<[Vec<Block>; 2]> {
-    let mut corrections = Vec::new();
-    let macs = ends
-        .0
-        .extend(choices, |correction| corrections.extend(correction));
+    let (macs, mut corrections) = ends.0.extend(&Workers::new(1), choices);
     cheat(&mut corrections);
-    let keys = ends.1.extend(&corrections);
+    let keys = ends.1.extend(&Workers::new(3), &corrections);
     let challenge = Challenge::new(&mut Prg::new(&[9; 32]), 128);
     keys.verify(
         &challenge,
@@ -167,9 +166,8 @@ fn other_choices_for_one_tree_pass_only_if_its_bits_of_the_offset_were_guessed()
 fn a_cheating_verifier_learns_nothing_of_the_choices() {
     let (strings, chosen) = base_ots(OFFSET);
     let (mut holder, message) = Holder::new(&strings);
-    let mut corrections = Vec::new();
-    holder.extend(&[0; 64], |correction| corrections.push(correction.to_vec()));
-    assert!(corrections.iter().all_unique() && !corrections.contains(&vec![0; 64]));
+    let (_, corrections) = holder.extend(&Workers::new(1), &[0; 64]);
+    assert!(corrections.chunks(64).chain([&[0; 64][..]]).all_unique());
 
     // With the strings of one path, another path's tree fails its check: the last leaf is out of reach.
     for level in 0..tree::DEPTH {
@@ -183,7 +181,7 @@ fn a_cheating_verifier_learns_nothing_of_the_choices() {
     // Every row has random bits at its end, which move the folded choices over all their values.
     for sec in [40, 128] {
         let challenge = Challenge::new(&mut Prg::new(&[2; 32]), sec);
-        let len = row_bytes([1024], sec);
+        let len = row_bytes([128], sec);
         let folded = |seed: usize| {
             challenge
                 .fold([&[0; 128][..], &bytes(seed, len - 128)])

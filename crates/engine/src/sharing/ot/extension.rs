@@ -8,6 +8,9 @@
 //! A holder could correct each tree to other bits. So the rows are folded by a polynomial hash, chosen after
 //! the corrections, and compared. To pass, a cheater must guess the bits of the offset that it has touched.
 
+use std::iter::zip;
+
+use itertools::{Itertools, izip};
 use quorate_algebra::Ring;
 use quorate_circuits::bits;
 use quorate_simd::{Block, Level, Prg, STRIP, Seed, transpose, vectorized};
@@ -17,10 +20,13 @@ use super::base::Chosen;
 use super::tree::{self, DEPTH, LEAVES};
 use crate::error::Result;
 use crate::sharing::{Challenge, POLYVAL_BITS, Part};
+use crate::workers::Workers;
 
 pub(crate) const TREES: usize = 128 / DEPTH;
 /// So many bytes of each of a tree's streams stay in the cache.
 const PIECE: usize = 2048;
+/// About the nanoseconds of one tree for each byte of choices.
+const BYTE: usize = 2;
 
 pub(crate) struct Holder {
     streams: Vec<Prg>,
@@ -39,12 +45,12 @@ pub(crate) struct Keys {
     rows: Rows,
 }
 
-/// The bytes in a row that holds vectors of so many bits, and random bits at its end to hide them in the check.
+/// The bytes in a row that holds vectors of so many bytes, and random bits at its end to hide them in the check.
 pub(crate) fn row_bytes(lens: impl IntoIterator<Item = usize>, sec: usize) -> usize {
-    let hiding = 128 * sec.div_ceil(POLYVAL_BITS);
+    let hiding = 16 * sec.div_ceil(POLYVAL_BITS);
     lens.into_iter()
         .chain([hiding])
-        .map(|len| len.div_ceil(8).next_multiple_of(STRIP))
+        .map(|len| len.next_multiple_of(STRIP))
         .sum()
 }
 
@@ -62,20 +68,25 @@ impl Holder {
         (Self { streams }, message)
     }
 
-    /// The MACs of the packed `choices`. It hands each tree's correction to `send`.
-    pub fn extend(&mut self, choices: &[u8], mut send: impl FnMut(&[u8])) -> Rows {
-        let mut rows = Part::zeros(128 * choices.len());
-        let mut sum = Part::zeros(choices.len());
-        for (streams, rows) in self
-            .streams
-            .chunks_mut(LEAVES)
-            .zip(rows.chunks_mut(DEPTH * choices.len()))
-        {
-            stretch(streams, rows, &mut sum);
-            sum.update(choices, Ring::plus);
-            send(&sum);
-        }
-        Rows(rows)
+    /// The MACs of the packed `choices`, and each tree's correction.
+    pub fn extend(&mut self, workers: &Workers, choices: &[u8]) -> (Rows, Part<u8>) {
+        let len = choices.len();
+        let mut rows = Part::zeros(128 * len);
+        let mut corrections = Part::zeros(TREES * len);
+        let trees = izip!(
+            self.streams.chunks_mut(LEAVES),
+            rows.chunks_mut(DEPTH * len),
+            corrections.chunks_mut(len)
+        );
+        workers.update(
+            &mut trees.collect_vec(),
+            BYTE * len,
+            |_, (streams, rows, sum)| {
+                stretch(streams, rows, sum);
+                zip(&mut **sum, choices).for_each(|(sum, choices)| *sum ^= choices);
+            },
+        );
+        (Rows(rows), corrections)
     }
 }
 
@@ -99,27 +110,30 @@ impl Verifier {
     }
 
     /// The keys, from all the trees' `corrections`. They are not to be used before they are verified.
-    pub fn extend(&mut self, corrections: &[u8]) -> Keys {
+    pub fn extend(&mut self, workers: &Workers, corrections: &[u8]) -> Keys {
         let len = corrections.len() / TREES;
         let mut rows = Part::zeros(128 * len);
-        let mut unused = Part::zeros(len);
-        for (index, rows) in rows.chunks_mut(DEPTH * len).enumerate() {
-            stretch(
-                &mut self.streams[index * LEAVES..][..LEAVES],
-                rows,
-                &mut unused,
-            );
-            for (level, row) in rows.chunks_mut(len).enumerate() {
-                let bit = std::hint::black_box(
-                    bits::get(&*self.offset, index * DEPTH + level).wrapping_neg(),
-                );
-                let pairs = row.iter_mut().zip(&corrections[index * len..]);
-                vectorized(
-                    #[inline(always)]
-                    || pairs.for_each(|(byte, correction)| *byte ^= correction & bit),
-                );
-            }
-        }
+        let trees = zip(
+            self.streams.chunks_mut(LEAVES),
+            rows.chunks_mut(DEPTH * len),
+        );
+        workers.update(
+            &mut trees.collect_vec(),
+            BYTE * len,
+            |index, (streams, rows)| {
+                stretch(streams, rows, &mut Part::zeros(len));
+                for (level, row) in rows.chunks_mut(len).enumerate() {
+                    let bit = std::hint::black_box(
+                        bits::get(&*self.offset, index * DEPTH + level).wrapping_neg(),
+                    );
+                    let pairs = row.iter_mut().zip(&corrections[index * len..]);
+                    vectorized(
+                        #[inline(always)]
+                        || pairs.for_each(|(byte, correction)| *byte ^= correction & bit),
+                    );
+                }
+            },
+        );
         Keys {
             offset: self.offset.clone(),
             rows: Rows(rows),
@@ -144,8 +158,7 @@ fn stretch(streams: &mut [Prg], rows: &mut [u8], sum: &mut [u8]) {
                 #[inline(always)]
                 || {
                     for (lower, upper) in lower.chunks_mut(piece).zip(upper.chunks(piece)) {
-                        for (row, lower, upper) in itertools::izip!(&mut row[start..], lower, upper)
-                        {
+                        for (row, lower, upper) in izip!(&mut row[start..], lower, upper) {
                             (*row, *lower) = (*row ^ upper, *lower ^ upper);
                         }
                     }
@@ -158,6 +171,25 @@ fn stretch(streams: &mut [Prg], rows: &mut [u8], sum: &mut [u8]) {
 }
 
 impl Rows {
+    /// From 128 `rows` of one length.
+    pub fn of(rows: &[Part<u8>]) -> Self {
+        let len = rows[0].len().next_multiple_of(STRIP);
+        let mut all = Part::zeros(128 * len);
+        zip(all.chunks_mut(len), rows)
+            .for_each(|(padded, row)| padded[..row.len()].copy_from_slice(row));
+        Self(all)
+    }
+
+    /// The row of the offset's lowest bit.
+    pub fn first_mut(&mut self) -> &mut [u8] {
+        let len = self.0.len() / 128;
+        &mut self.0[..len]
+    }
+
+    pub fn each(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.chunks(self.0.len() / 128)
+    }
+
     /// So many columns, from byte `start` of the rows.
     pub fn columns(&self, start: usize, count: usize) -> Part<Block> {
         let mut columns = Part::zeros(count);
@@ -174,7 +206,7 @@ impl Rows {
         let mut hasher = Zeroizing::new(blake3::Hasher::new_derive_key(
             "quorate OT extension check 1",
         ));
-        for (index, row) in self.0.chunks(self.0.len() / 128).enumerate() {
+        for (index, row) in self.each().enumerate() {
             let mut folded = challenge.fold([row]);
             adjust(index, &mut folded);
             hasher.update(folded.as_flattened());
