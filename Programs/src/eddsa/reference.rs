@@ -48,6 +48,10 @@ pub(super) fn sign_in_clear_with(
 
 /// The public key of an RFC 8032 seed.
 pub fn public_key_of_seed(key_type: KeyType, seed: &[u8]) -> Vec<u8> {
+    if key_type.is_rescue() {
+        let key = quorate_dsl::clear::run(&super::keygen(key_type, true), &[seed], &[b""; 0]);
+        return Zeroizing::new(key.expect("a seed of the right length gives a key"))[0].clone();
+    }
     let (cofactor_bits, top) = key_type.clamping();
     let mut digest = Zeroizing::new(key_type.hash().digest(&[seed]));
     let scalar = &mut digest[..=top / 8];

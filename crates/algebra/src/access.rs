@@ -282,7 +282,10 @@ fn numbered(parties: &[String], lists: &[Vec<String>]) -> Result<Vec<Parties>, A
 
 /// The maximal sets that contain none of the `qualified` ones, by Berge's method. It starts from everyone. A set that
 /// contains the next qualified one gives way to the sets that each lack one member of that.
-fn unqualified_sets(parties: usize, qualified: &[Parties]) -> Result<Vec<Parties>, AccessError> {
+pub(crate) fn unqualified_sets(
+    parties: usize,
+    qualified: &[Parties],
+) -> Result<Vec<Parties>, AccessError> {
     let mut sets = vec![Parties::from_iter(0..parties)];
     let mut comparisons = 0;
     for &next in qualified {

@@ -210,9 +210,15 @@ mod orders {
         }
     }
 
-    impl Prime<4> for Secp256k1 {}
+    impl Prime<4> for Secp256k1 {
+        const IS_NEAR_A_POWER_OF_TWO: bool = true;
+    }
+
     impl Prime<4> for P256 {}
-    impl Prime<7> for Ed448 {}
+
+    impl Prime<7> for Ed448 {
+        const IS_NEAR_A_POWER_OF_TWO: bool = true;
+    }
 
     /// Rescue's online time is mostly public powers, and Fiat's products are faster. Nothing keeps a
     /// compiler from giving them branches, so secrets stay with `crypto-bigint`.

@@ -79,7 +79,7 @@ pub trait Field:
 
 /// A modulus.
 pub trait Prime<const LIMBS: usize>: ConstPrimeMontyParams<LIMBS> {
-    /// Whether it passes a power of two by less than `2^-121` of itself.
+    /// Whether it differs from a power of two by less than `2^-121` of itself.
     const IS_NEAR_A_POWER_OF_TWO: bool = false;
 
     /// A product of public values, which need not take constant time.
@@ -221,13 +221,17 @@ impl<M: Prime<LIMBS>, const LIMBS: usize> Field for ConstMontyForm<M, LIMBS> {
             .unwrap_or_default()
     }
 
-    /// The low part of an integer has the most bits that keep it below the modulus. Unless that is nearly all the field,
-    /// the last block is its high part. The result is that integer over Montgomery's radix.
+    /// The result is an integer over Montgomery's radix. Near a power of two that integer has as many bits, and if the modulus
+    /// is below that power, it is left unreduced with a chance of `2^-121` at most. Otherwise the last block is its high part.
     #[inline]
     fn from_uniform(blocks: &[[u8; 16]]) -> Self {
-        let low_bits = const { Self::MODULUS.as_ref().bit_width_vartime() - 1 };
+        let low_bits = const {
+            let modulus = Self::MODULUS.as_ref();
+            let bits = modulus.bit_width_vartime();
+            bits - !(M::IS_NEAR_A_POWER_OF_TWO && modulus.bit_vartime(bits - 2)) as u32
+        };
         let mut low = uint(&blocks.as_flattened()[..Self::BYTES]);
-        low.as_mut_words()[LIMBS - 1] &= (1 << (low_bits % 64)) - 1;
+        low.as_mut_words()[LIMBS - 1] &= u64::MAX >> (64 * LIMBS as u32 - low_bits);
         let low = Self::from_montgomery(low);
         if M::IS_NEAR_A_POWER_OF_TWO {
             return low;

@@ -1,10 +1,9 @@
 //! The layout of a replicated sharing (Ito, Saito and Nishizeki): one additive *component* for each maximal unqualified
 //! set, held by everyone outside that set.
 //!
-//! It asks two things of a structure. The components must be few. And the structure must be *Q2*: no two unqualified
-//! sets cover all the parties. Then every two components have a common holder, and every component has an honest one.
-//!
-//! The one exception is the [additive](Replicated::additive) layout, which a sharing with MACs computes on.
+//! The components must be few. To store a secret that is all. To compute on it, the structure must be *Q2*: no two unqualified
+//! sets cover all the parties. Then every two components have a common holder, and every component has an honest one. Any other
+//! qualified set folds its components into the [additive](Replicated::additive) layout, which a sharing with MACs computes on.
 
 use std::sync::OnceLock;
 
@@ -12,7 +11,9 @@ use derive_more::Deref;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::access::{Access, Corruption, Parties, binomial, maximal};
+use crate::access::{
+    Access, AccessError, Corruption, Parties, binomial, maximal, unqualified_sets,
+};
 
 /// The most components, which is the most maximal unqualified sets.
 pub const MAX_COMPONENTS: usize = 256;
@@ -62,6 +63,13 @@ pub struct Quorum {
     pub folds: Vec<usize>,
 }
 
+impl Quorum {
+    /// Whether they are qualified but not Q2, so that only one of them is sure to be honest.
+    pub fn is_bare(&self) -> bool {
+        self.access.is_additive()
+    }
+}
+
 impl TryFrom<Access> for Replicated {
     type Error = ReplicationError;
 
@@ -84,27 +92,43 @@ impl Replicated {
     /// The layout of `access`, where a threshold may have more than [`MAX_COMPONENTS`]. Such a layout is for counting: its
     /// sets can be too many to list.
     pub fn of_any_size(access: Access) -> Result<Self, ReplicationError> {
-        let parties = access.parties();
-        let covering = match access.corruption {
+        match access.corruption {
+            Corruption::Sets(ref sets) if sets.len() > MAX_COMPONENTS => {
+                Err(ReplicationError::TooManyComponents(sets.len()))
+            }
+            _ => Ok(Self {
+                access,
+                listed: OnceLock::new(),
+            }),
+        }
+    }
+
+    /// This layout, if the structure is Q2.
+    pub fn q2(self) -> Result<Self, ReplicationError> {
+        match self.covering() {
+            Some((a, b)) => Err(ReplicationError::NotQ2(self.braced(a), self.braced(b))),
+            None => Ok(self),
+        }
+    }
+
+    /// Whether the structure is Q2.
+    pub fn is_q2(&self) -> bool {
+        self.covering().is_none()
+    }
+
+    /// Two unqualified sets that cover all the parties.
+    fn covering(&self) -> Option<(Parties, Parties)> {
+        let parties = self.parties();
+        match self.corruption {
             Corruption::Threshold(corrupt) => (2 * corrupt >= parties).then(|| {
                 (
                     (0..corrupt).collect(),
                     (parties - corrupt..parties).collect(),
                 )
             }),
-            Corruption::Sets(ref sets) if sets.len() > MAX_COMPONENTS => {
-                return Err(ReplicationError::TooManyComponents(sets.len()));
-            }
             Corruption::Sets(ref sets) => itertools::iproduct!(sets, sets)
                 .map(|(&a, &b)| (a, b))
                 .find(|&(a, b)| a.count() + b.count() - a.and(b).count() == parties),
-        };
-        match covering {
-            Some((a, b)) => Err(ReplicationError::NotQ2(access.braced(a), access.braced(b))),
-            None => Ok(Self {
-                access,
-                listed: OnceLock::new(),
-            }),
         }
     }
 
@@ -176,19 +200,11 @@ impl Replicated {
             .unwrap_or(0)
     }
 
-    /// The structure among those who are `present`, if it is Q2. A party that would hold nothing is left out. The additive
-    /// layout needs everyone.
+    /// The structure among those who are `present`, if it is Q2. A party that would hold nothing is left out.
     pub fn among(&self, present: &[usize]) -> Option<Quorum> {
         let members = (0..self.parties())
             .filter(|party| present.contains(party))
             .collect_vec();
-        if self.is_additive() {
-            return (members.len() == self.parties()).then(|| Quorum {
-                folds: members.clone(),
-                members,
-                access: self.clone(),
-            });
-        }
         let sets = self
             .unqualified()
             .iter()
@@ -209,7 +225,10 @@ impl Replicated {
             .iter()
             .map(|&party| self.names()[party].clone())
             .collect();
-        let access = Self::try_from(Access::from_sets(names, maximal).ok()?).ok()?;
+        let access = Self::try_from(Access::from_sets(names, maximal).ok()?)
+            .ok()?
+            .q2()
+            .ok()?;
         let folds = sets
             .iter()
             .map(|&set| {
@@ -224,5 +243,70 @@ impl Replicated {
             access,
             folds,
         })
+    }
+
+    /// How exactly these `members` compute, if they can: as a Q2 structure, or else as a bare quorum.
+    pub fn quorum(&self, members: &[usize]) -> Option<Quorum> {
+        if !members.is_sorted_by(|a, b| a < b) || members.last()? >= &self.parties() {
+            return None;
+        } else if let Some(quorum) = self.among(members) {
+            return (quorum.members == members).then_some(quorum);
+        }
+        // It is one of the least qualified sets, whose copies were checked when the key was stored.
+        let mut givers = members.to_vec();
+        for spared in members.iter().rev() {
+            let fewer = givers
+                .iter()
+                .copied()
+                .filter(|party| party != spared)
+                .collect_vec();
+            if self.is_qualified(&fewer) {
+                givers = fewer;
+            }
+        }
+        self.bare_quorum(members, &givers)
+    }
+
+    /// The `members` as a bare quorum, in which each component is entered by the first of the `givers` that holds it.
+    pub fn bare_quorum(&self, members: &[usize], givers: &[usize]) -> Option<Quorum> {
+        let names = members
+            .iter()
+            .map(|&party| self.names()[party].clone())
+            .collect();
+        let access =
+            Self::try_from(Access::named_threshold(names, members.len().checked_sub(1)?).ok()?)
+                .ok()?;
+        let fold = |set: &Parties| {
+            let giver = givers.iter().find(|&&giver| !set.contains(giver))?;
+            Some(access.held_by(members.iter().position(|member| member == giver)?)[0])
+        };
+        let folds = self.unqualified().iter().map(fold).collect::<Option<_>>()?;
+        Some(Quorum {
+            members: members.into(),
+            access,
+            folds,
+        })
+    }
+
+    /// The qualified sets from which no party can be spared, in order, unless they are too many to list.
+    pub fn least_qualified(&self) -> Result<Vec<Vec<usize>>, AccessError> {
+        let parties = self.parties();
+        if let Some(corrupt) = self.corrupt() {
+            return Ok((0..parties).combinations(corrupt + 1).collect());
+        }
+        // A set is qualified if it has a holder of each component, that is, if those outside it never include all the holders.
+        let holders = (0..self.components())
+            .map(|component| self.holders(component))
+            .collect_vec();
+        let inside = |outside: Parties| {
+            (0..parties)
+                .filter(|&party| !outside.contains(party))
+                .collect()
+        };
+        Ok(unqualified_sets(parties, &holders)?
+            .into_iter()
+            .map(inside)
+            .sorted()
+            .collect())
     }
 }

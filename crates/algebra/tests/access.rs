@@ -6,6 +6,7 @@ const FOUR: &str = r#"parties = ["a", "b", "c", "d"]"#;
 
 fn layout(access: Result<Access, quorate_algebra::AccessError>) -> Result<Replicated, String> {
     Replicated::try_from(access.map_err(|error| error.to_string())?)
+        .and_then(Replicated::q2)
         .map_err(|error| error.to_string())
 }
 
@@ -22,7 +23,7 @@ fn q2_and_the_limit_on_components_are_conditions_of_replicated_sharing_alone() {
         let access = Access::threshold(parties, corrupt).unwrap();
         let all = Vec::from_iter(0..=corrupt);
         assert!(access.is_qualified(&all) && !access.is_qualified(&all[1..]));
-        assert!(Replicated::try_from(access).is_err());
+        assert!(layout(Ok(access)).is_err());
     }
 }
 
@@ -172,4 +173,43 @@ fn qualified_sets_give_the_structure_in_which_just_their_supersets_are_qualified
         Access::from_toml(&pairs),
         Err(quorate_algebra::AccessError::TooIntricate)
     );
+}
+
+#[test]
+fn every_qualified_set_is_a_quorum_and_the_least_of_them_are_listed() {
+    let files = [
+        "corrupt = 1",
+        "corrupt = 2",
+        "unqualified = [['a', 'b'], ['c', 'd'], ['a', 'c']]",
+        "unqualified = [['a'], ['b'], ['c', 'd']]",
+    ];
+    for file in files {
+        let access =
+            Replicated::try_from(Access::from_toml(&format!("{FOUR}\n{file}")).unwrap()).unwrap();
+        let mut least = Vec::new();
+        for set in (0..16).map(|set| Vec::from_iter((0..4).filter(|party| set >> party & 1 == 1))) {
+            let without =
+                |spared| Vec::from_iter(set.iter().copied().filter(|&party| party != spared));
+            let is_least = access.is_qualified(&set)
+                && set
+                    .iter()
+                    .all(|&party| !access.is_qualified(&without(party)));
+            least.extend(is_least.then(|| set.clone()));
+            let quorum = access.quorum(&set);
+            assert!(quorum.is_some() || !is_least);
+            let Some(quorum) = quorum else { continue };
+            assert!(access.is_qualified(&set) && quorum.is_bare() == access.among(&set).is_none());
+            for (component, &into) in quorum.folds.iter().enumerate() {
+                assert!(
+                    quorum
+                        .access
+                        .holders(into)
+                        .iter()
+                        .all(|place| access.holders(component).contains(set[place]))
+                );
+            }
+        }
+        least.sort();
+        assert_eq!(access.least_qualified().unwrap(), least, "{file}");
+    }
 }

@@ -55,20 +55,21 @@ proptest! {
     }
 }
 
-/// A uniform integer of `k` bits is within `q / 2^k` of uniform modulo `q`, and within `1 - 2^k / q` if it is below `q`.
+/// A uniform integer of `k` bits is within `q / 2^k` of uniform modulo `q`, and within `|1 - 2^k / q|` in any case.
 #[test]
 fn an_element_from_uniform_blocks_is_a_multiple_of_an_integer_that_is_nearly_uniform() {
     fn check<F: Field>() {
         let q = F::modulus();
-        let low_bits = q.bits() - 1;
         let has_high_part = F::UNIFORM_BLOCKS > F::BYTES.div_ceil(16);
-        assert!(has_high_part || (&q - (BigUint::ONE << low_bits)) << 121 < q);
+        let low_bits = q.bits() - u64::from(has_high_part || !q.bit(q.bits() - 2));
+        let power = BigUint::ONE << low_bits;
+        assert!(has_high_part || (q.clone().max(power.clone()) - q.clone().min(power)) << 121 < q);
 
         let element = |bytes: &[u8]| F::from_uniform(bytes.as_chunks().0);
         let len = 16 * F::UNIFORM_BLOCKS;
         let unit = element(&[&[1][..], &vec![0; len - 1]].concat());
         assert!(unit != F::ZERO);
-        for bytes in [vec![255; len], quorate_testkit::bytes(len, len)] {
+        for bytes in [vec![254; len], quorate_testkit::bytes(len, len)] {
             let mut integer = BigUint::from_bytes_le(&bytes) % (BigUint::ONE << low_bits);
             if has_high_part {
                 integer += BigUint::from_bytes_le(&bytes[len - 16..]) << low_bits;

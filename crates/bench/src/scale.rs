@@ -63,7 +63,7 @@ pub fn check(options: Options, network: &Network) -> Result<()> {
 
 /// The layout of `access`, if SCALE-MAMBA can be set up for it.
 fn layout(access: &Access, options: Options) -> Result<Replicated> {
-    match Replicated::try_from(access.clone()) {
+    match Replicated::try_from(access.clone()).and_then(Replicated::q2) {
         Ok(_) => Ok(options.check(access)?),
         Err(cause @ ReplicationError::TooManyComponents(_)) => Err(Error::input(cause)),
         Err(_) => refuse!(

@@ -1,8 +1,9 @@
-//! Silent ECDSA on throwaway seeds: the dealer, each party's expansion in turn, and then the signatures.
+//! Silent ECDSA on throwaway seeds: the set-up, each party's expansion in turn, and then the signatures.
 
 use std::fmt;
 use std::time::Instant;
 
+use itertools::Itertools;
 use quorate_algebra::Curve;
 use quorate_files::keys::ecdsa_from_der;
 use quorate_programs::ecdsa::Signature;
@@ -23,7 +24,8 @@ pub struct Report {
     access: String,
     engine: &'static str,
     backend: &'static str,
-    sec: (),
+    sec: Option<usize>,
+    setup: &'static str,
     parties: usize,
     lpn: String,
     tuples: usize,
@@ -31,6 +33,10 @@ pub struct Report {
     runs: usize,
     checked: bool,
     setup_ms: f64,
+    setup_rounds: Option<u64>,
+    setup_bytes: Option<u64>,
+    setup_us_per_tuple: f64,
+    setup_bytes_per_tuple: Option<u64>,
     #[serde(flatten)]
     total: Phases,
     #[serde(flatten)]
@@ -46,9 +52,11 @@ pub struct Report {
     spans: serde_json::Map<String, serde_json::Value>,
 }
 
-/// Signs `batch` forms of `message` in each of so many `runs`. `starting` hears of each party's expansion.
+/// Signs `batch` forms of `message` in each of so many `runs`, on seeds from a dealer unless the set-up `is_joint`.
+/// `starting` hears of each party's expansion.
 pub fn run(
     parameters: Parameters,
+    is_joint: bool,
     message: &[u8],
     [batch, runs]: [usize; 2],
     settings: Settings,
@@ -69,13 +77,20 @@ pub fn run(
     }
     settings.network.check(parties)?;
     let folder = tempfile::tempdir()?;
-    let start = Instant::now();
-    let (public_key, seed_bytes) = quorate_silent::deal(folder.path(), parameters)?;
-    let setup = start.elapsed();
     let launcher = Launcher {
         settings,
         witnesses: folder.path().join("witnesses"),
     };
+    let start = Instant::now();
+    let (public_key, seed_bytes, made) = if is_joint {
+        let (public_key, made) = launcher.set_up(folder.path(), parameters)?;
+        (public_key, made[0].seed_bytes, made)
+    } else {
+        let (public_key, seed_bytes) = quorate_silent::deal(folder.path(), parameters)?;
+        (public_key, seed_bytes, Vec::new())
+    };
+    let setup_ms = milliseconds(start.elapsed());
+    let setup_bytes = made.iter().map(|made| made.bytes).sum1::<u64>();
     let mut expansions = Vec::new();
     for (party, folder) in party_folders(folder.path())?.iter().enumerate() {
         starting(party);
@@ -123,14 +138,19 @@ pub fn run(
         access: format!("{parties},{}", parties - 1),
         engine: "pcg",
         backend: "native",
-        sec: (),
+        sec: is_joint.then_some(quorate_silent::SEC),
+        setup: if is_joint { "joint" } else { "dealer" },
         parties,
         lpn: parameters.lpn().to_string(),
         tuples,
         batch,
         runs,
         checked: true,
-        setup_ms: milliseconds(setup),
+        setup_ms,
+        setup_rounds: made.iter().map(|made| made.rounds).max(),
+        setup_bytes,
+        setup_us_per_tuple: (1e5 * setup_ms / tuples as f64).round() / 100.0,
+        setup_bytes_per_tuple: setup_bytes.map(|bytes| bytes.div_ceil(tuples as u64)),
         total: Phases::new(
             (Some(offline_ms), Some(0), Some(0)),
             (
@@ -150,7 +170,12 @@ pub fn run(
         and_gates: (),
         and_depth: (),
         counts: (),
-        peak_rss_mb: mebibytes(expansions.iter().map(|expansion| expansion.peak_rss_bytes)),
+        peak_rss_mb: mebibytes(
+            expansions
+                .iter()
+                .map(|expansion| expansion.peak_rss_bytes)
+                .chain(made.iter().map(|made| made.peak_rss_bytes)),
+        ),
         outputs: vec![hex::encode(&first[0].signatures[0])],
         spans: Default::default(),
     };
@@ -176,9 +201,13 @@ impl fmt::Display for Report {
             expansion_us_per_tuple,
             ..
         } = self;
+        let (source, step) = match self.sec {
+            Some(sec) => (format!("that they make jointly at sec {sec}"), "set-up"),
+            None => ("from a trusted dealer".into(), "dealing"),
+        };
         writeln!(
             f,
-            "silent-ecdsa among {parties} parties, on seeds from a trusted dealer, with (c,t) = ({lpn})"
+            "silent-ecdsa among {parties} parties, on seeds {source}, with (c,t) = ({lpn})"
         )?;
         writeln!(f, "batch of {batch}, median of {runs}\n")?;
         let phases = ["its tuples' expansion", "online"]
@@ -188,9 +217,12 @@ impl fmt::Display for Report {
             f,
             "{}",
             table(
-                [("dealing", (Some(self.setup_ms), None, None))]
-                    .into_iter()
-                    .chain(phases)
+                [(
+                    step,
+                    (Some(self.setup_ms), self.setup_rounds, self.setup_bytes)
+                )]
+                .into_iter()
+                .chain(phases)
             )
         )?;
         text::statistics(f, &self.samples)?;
@@ -198,6 +230,13 @@ impl fmt::Display for Report {
             f,
             "\na seed of {seed_bytes} bytes gives {tuples} tuples in {expansion_ms:.0} ms, or {expansion_us_per_tuple} µs each"
         )?;
+        if let Some(bytes) = self.setup_bytes_per_tuple {
+            writeln!(
+                f,
+                "for each of those signatures, the set-up comes to {} µs and {bytes} bytes",
+                self.setup_us_per_tuple
+            )?;
+        }
         self.peak_rss_mb
             .iter()
             .try_for_each(|peak| writeln!(f, "the largest party needed {peak} MiB"))?;

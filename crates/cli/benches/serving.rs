@@ -1,5 +1,6 @@
 //! A served committee of three on loopback, beside `run`: one request to a warm committee, the same beside another
 //! client's message of 200 KiB, and then 100,000 signatures for 32 clients. Every signature is verified by `ed25519-dalek` afterwards.
+//! Last, one party is killed, and the other two go on as a bare quorum.
 
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -38,7 +39,10 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         let report: serde_json::Value = serde_json::from_slice(&output.stdout).expect("a report");
         ["offline_ms", "online_ms"].map(|field| report[field].as_f64().unwrap_or(f64::NAN))
     };
-    for line in ["init c", "keygen --committee c --key k --type ed25519"] {
+    for line in [
+        "init c --bare-quorum",
+        "keygen --committee c --key k --type ed25519",
+    ] {
         assert!(quorate(folder.path(), line).output()?.status.success());
     }
     let serve = |party| {
@@ -46,7 +50,7 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
             .spawn()
             .map(Process)
     };
-    let parties = (1..=3).map(serve).collect::<Result<Vec<_>, _>>()?;
+    let mut parties = (1..=3).map(serve).collect::<Result<Vec<_>, _>>()?;
     let peak = || {
         parties
             .iter()
@@ -62,10 +66,10 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let client = Client::connect(&committee)?;
     let public_key = VerifyingKey::try_from(&client.public_key(key)?[..])?;
     // The median and the 95th percentile, in milliseconds.
-    let short_requests = || {
+    let requests = |pause: u64| {
         let mut times = Vec::new();
         for _ in 0..101 {
-            std::thread::sleep(Duration::from_millis(20));
+            std::thread::sleep(Duration::from_millis(pause));
             let start = Instant::now();
             client.sign(key, &["Quorate"])?;
             times.push(start.elapsed().as_secs_f64() * 1000.0);
@@ -73,7 +77,7 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         times.sort_by(f64::total_cmp);
         Ok::<_, quorate_client::Error>([times[50], times[95]])
     };
-    let alone = short_requests()?;
+    let alone = requests(20)?;
     println!(
         "one request to a warm committee: {:.1} ms, and {:.1} at the 95th percentile; `run` online: {:.1} ms",
         alone[0],
@@ -84,7 +88,7 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     std::fs::write(folder.path().join("long"), vec![0; 200 << 10])?;
     let mut long = Process(quorate(folder.path(), "sign --committee c long").spawn()?);
     std::thread::sleep(Duration::from_secs(1));
-    let beside = short_requests()?;
+    let beside = requests(20)?;
     assert!(
         long.0.try_wait()?.is_none(),
         "the long message outlasts the short ones"
@@ -141,6 +145,21 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         "{valid} valid signatures for {CLIENTS} clients: {:.0} a second in {} MiB; `run --batch 4096`: {batch_rate:.0}",
         f64::from(valid) / seconds,
         peak()
+    );
+
+    let expected = client.sign(key, &["Quorate"])?;
+    parties.pop();
+    let start = Instant::now();
+    assert_eq!(client.sign(key, &["Quorate"])?, expected);
+    let first = start.elapsed().as_secs_f64();
+    let warm = requests(300)?;
+    let start = Instant::now();
+    requests(0)?;
+    println!(
+        "a pair: the first signature after {first:.2} s; then {:.1} ms and {:.1} when warm, and {:.1} a second one after another",
+        warm[0],
+        warm[1],
+        101.0 / start.elapsed().as_secs_f64()
     );
     Ok(())
 }

@@ -62,6 +62,7 @@ fn local_work(scheme: Scheme, engine: &str, batch: usize) -> [Duration; 2] {
         }
         let mut session = Session::start(mesh, &layout).unwrap();
         let job = Job {
+            key: None,
             label: &[],
             secrets: &shares[me],
             requests: &requests,

@@ -79,7 +79,7 @@ enum Command {
     Hosts(hosts::Command),
     #[command(flatten)]
     Backup(backup::Command),
-    /// Sign with ECDSA among parties of which all but one may be corrupt, from dealt seeds
+    /// Sign with ECDSA among parties of which all but one may be corrupt, from seeds
     #[command(subcommand)]
     Silent(silent::Command),
     /// Evaluate the lattice GGM PRF in the clear, at a point or in counter mode

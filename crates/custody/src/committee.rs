@@ -48,6 +48,9 @@ struct Description {
 
 impl Roster {
     fn new(access: Replicated, identities: &[PublicIdentity]) -> Result<Self> {
+        if !access.is_q2() {
+            access.least_qualified()?;
+        }
         let certificates = identities
             .iter()
             .map(|public| public.certificate.clone())
@@ -189,7 +192,8 @@ pub struct Committee {
 
 impl Committee {
     /// Makes a committee on this machine in `folder`, which must be new or empty, with a client that may do anything.
-    pub fn create(folder: &Path, access: &Replicated) -> Result<Self> {
+    /// With `bare_quorum`, its parties work in any qualified set.
+    pub fn create(folder: &Path, access: &Replicated, bare_quorum: bool) -> Result<Self> {
         let new = NewFolder::begin(folder, |name| {
             name == "client" || name.starts_with("party-")
         })?;
@@ -203,7 +207,7 @@ impl Committee {
         }
         let roster = Roster::new(access.clone(), &identities)?;
         let client = PublicIdentity::create(&folder.join("client"), "client", None)?;
-        let policy = Policy::for_trials(Rule::everything(&client));
+        let policy = Policy::for_trials(Rule::everything(&client), bare_quorum || !access.is_q2());
         for me in 0..access.parties() {
             roster.enrol(me, &party_folder(folder, me), &policy)?;
         }
@@ -259,7 +263,7 @@ impl Committee {
 
     /// Makes the identity in `folder` a party of the committee in the file `path`, with a policy that allows
     /// nothing. Gives the party's name and the committee's fingerprint.
-    pub fn join(folder: &Path, path: &Path) -> Result<[String; 2]> {
+    pub fn join(folder: &Path, path: &Path, bare_quorum: bool) -> Result<[String; 2]> {
         let roster = Roster::read(path)?;
         let (_, identity) = PublicIdentity::open(folder)?;
         let same = |certificate: &String| {
@@ -274,7 +278,11 @@ impl Committee {
                 folder.display()
             );
         };
-        roster.enrol(me, folder, &Policy::default())?;
+        roster.enrol(
+            me,
+            folder,
+            &Policy::new(bare_quorum || !roster.access.is_q2()),
+        )?;
         Ok([roster.name(me), roster.fingerprint().to_string()])
     }
 

@@ -1,13 +1,14 @@
 //! An identity's folder: the private `tls.key`, and the public `identity.toml` that its owner hands out.
 
+use std::net::ToSocketAddrs;
 use std::path::Path;
 
 use quorate_files::{self as files, NewFolder, PRIVATE, PUBLIC, decode_text};
-use quorate_net::Identity;
+use quorate_net::{Identity, Peer};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{About, Result, refuse};
+use crate::{About, Error, Result, refuse};
 
 const VERSION: u32 = 1;
 pub(crate) const IDENTITY_FILE: &str = "identity.toml";
@@ -48,7 +49,27 @@ impl PublicIdentity {
         Ok(public)
     }
 
-    pub(crate) fn open(folder: &Path) -> Result<(Self, Identity)> {
+    /// Where this party is called, and the certificate that it shows.
+    pub fn peer(&self) -> Result<Peer> {
+        let Some(address) = &self.address else {
+            refuse!(
+                "{} has no address; make its identity with --address",
+                self.name
+            );
+        };
+        let unknown = |cause| Error::unavailable(cause).within(address);
+        let found = address
+            .to_socket_addrs()
+            .map_err(|error| unknown(error.to_string()))?
+            .next();
+        Ok(Peer {
+            address: found.ok_or_else(|| unknown("the host has no address".into()))?,
+            certificate: self.certificate.clone(),
+        })
+    }
+
+    /// Both sides of the identity in `folder`.
+    pub fn open(folder: &Path) -> Result<(Self, Identity)> {
         let public = Self::read(&folder.join(IDENTITY_FILE))
             .map_err(|error| error.advise("make one with `quorate identity`"))?;
         files::protect(folder, &[KEY_FILE])?;

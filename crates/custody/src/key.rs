@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use quorate_algebra::{Curve, Point, Replicated, Secp256k1};
+use quorate_algebra::{Curve, Point, Quorum, Replicated, Secp256k1};
 use quorate_dsl::graph::Kind;
 use quorate_engine::Share;
 use quorate_files::keys::Seed;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use zeroize::Zeroizing;
 
-use crate::{Error, Result, refuse};
+use crate::{Error, Result, Standing, refuse};
 
 /// The name of a key, which is safe as the name of a file.
 #[derive(
@@ -29,6 +29,13 @@ use crate::{Error, Result, refuse};
     DeserializeFromStr,
 )]
 pub struct KeyName(String);
+
+impl KeyName {
+    /// It as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
 
 impl FromStr for KeyName {
     type Err = Error;
@@ -184,6 +191,15 @@ impl KeyInfo {
         Ok(())
     }
 
+    /// Nor would anything show a shift by one of those who take it, unless they are Q2.
+    pub(crate) fn check_takers(&self, quorum: &Quorum) -> Result<()> {
+        if self.lacks_digest() && quorum.is_bare() {
+            refuse!(Unavailable: "the master key {} has no digest yet, so a bare quorum cannot vouch for it; \
+                 refresh it first, with every party there", self.name);
+        }
+        Ok(())
+    }
+
     /// Whether this is the key `old`, at any epoch. A master key that was stored without its digest gains it.
     pub(crate) fn continues(&self, old: &Self) -> bool {
         let mut before = self.clone();
@@ -204,8 +220,8 @@ pub struct KeyState {
     pub info: Result<KeyInfo>,
     /// Whether the share has its name. Until some party's has, the key does not exist.
     pub(crate) named: bool,
-    /// Why it is locked, if it is.
-    pub lock: Option<String>,
+    /// Who may use it.
+    pub standing: Standing,
 }
 
 /// A party's share of a key.

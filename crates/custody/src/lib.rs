@@ -25,7 +25,8 @@ use quorate_runtime::{About, Error, ErrorKind, Result, refuse};
 pub use scheme::Scheme;
 pub use server::{Service, serve};
 pub use store::{
-    AskSecret, Backup, Purpose, Restored, Secret, backup, restore, seal, unlock, unseal,
+    AskSecret, Backup, Bar, Purpose, Restored, Secret, Standing, backup, restore, seal, unlock,
+    unseal,
 };
 
 /// The parsers of bytes from outside, for the fuzz targets.

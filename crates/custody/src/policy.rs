@@ -98,6 +98,9 @@ pub(crate) struct Approval {
 pub(crate) struct Policy {
     version: u32,
     pub least_sec: u32,
+    /// Whether this party works in any qualified set.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bare_quorum: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Rule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -226,6 +229,7 @@ impl Default for Policy {
         Self {
             version: VERSION,
             least_sec: LEAST_SEC,
+            bare_quorum: false,
             allow: Vec::new(),
             approve: Vec::new(),
         }
@@ -233,7 +237,15 @@ impl Default for Policy {
 }
 
 impl Policy {
-    pub fn for_trials(rule: Rule) -> Self {
+    /// One that allows nothing.
+    pub fn new(bare_quorum: bool) -> Self {
+        Self {
+            bare_quorum,
+            ..Self::default()
+        }
+    }
+
+    pub fn for_trials(rule: Rule, bare_quorum: bool) -> Self {
         let least_sec = *quorate_engine::Options::SEC.start();
         let any = |direction| Approval {
             direction,
@@ -246,7 +258,7 @@ impl Policy {
             least_sec,
             allow: vec![rule],
             approve,
-            ..Self::default()
+            ..Self::new(bare_quorum)
         }
     }
 

@@ -16,7 +16,7 @@ use crate::committee::Roster;
 use crate::store::Place;
 use crate::{KeyInfo, KeyName, KeyState, KeyType, Scheme};
 
-const VERSION: u32 = 5;
+const VERSION: u32 = 6;
 
 /// Random bytes that name a group of connections or a request.
 pub(crate) type Ticket = [u8; 16];
@@ -50,13 +50,19 @@ pub(crate) enum Command {
     Submit(Box<Submission>),
     /// Run it, now that every party has it. The reply is that of the task.
     Start,
+    #[from]
+    Examine(Examine),
 }
+
+/// Tell what keeps this served party from working with all the others.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Examine;
 
 /// Tell how one key stands, or all.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Describe(pub Option<KeyName>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PartyStatus {
     /// The committee, and the one that a refresh has prepared.
     pub roster: Roster,
@@ -65,14 +71,19 @@ pub(crate) struct PartyStatus {
     /// The number of keys that the policy hides from this client.
     pub hidden: usize,
     pub sealed: bool,
+    /// Whether it works in any qualified set.
+    pub bare_quorum: bool,
+    /// The parties that it has called in vain.
+    pub unreached: Vec<usize>,
     /// Only a repair is told these.
     pub digests: Vec<ShareDigest>,
 }
 
-/// Its reply is the parties that will run the task.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Submission {
     pub ticket: Ticket,
+    /// The parties that are to run the task. The client chooses them, so that no party chooses for the rest.
+    pub members: Vec<usize>,
     pub task: Task,
     pub options: Options,
     pub network: Network,
@@ -96,7 +107,8 @@ pub(crate) enum Task {
 replies! {
     Greeting => (),
     Describe => PartyStatus,
-    Submission => Vec<usize>,
+    Examine => Vec<String>,
+    Submission => (),
     Keygen => KeyInfo,
     Use => Vec<Vec<u8>>,
     Export => (Vec<u8>, Share),
@@ -113,6 +125,8 @@ pub(crate) struct Keygen {
     pub name: KeyName,
     pub key_type: KeyType,
     pub seed: Option<Share>,
+    /// What the seed must give, where a party that alone holds a component of it could shift it.
+    pub public_key: Option<Vec<u8>>,
     pub exportable: bool,
 }
 
@@ -178,7 +192,7 @@ pub(crate) struct Source {
 }
 
 /// What a party tells a repair about one of its shares.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ShareDigest {
     pub key: KeyInfo,
     pub place: Place,
@@ -228,14 +242,22 @@ impl Submission {
 }
 
 impl Task {
-    /// Only signing and deriving public keys go on while a party is away. They change nothing, so they can be tried again.
+    /// Whether it signs or derives public keys.
     pub fn is_use(&self) -> bool {
         matches!(self, Self::Use(_))
     }
 
-    /// Whether it changes nothing that a party stores, so that it may run beside any other task.
+    /// Whether it changes nothing that a party stores, so that it may run beside any other task, and be tried again.
     pub fn may_run_aside(&self) -> bool {
         matches!(self, Self::Use(_) | Self::Export(_) | Self::Measure(_))
+    }
+
+    /// The stored key that it only reads.
+    pub fn key(&self) -> Option<&KeyName> {
+        match self {
+            Self::Use(Use { key, .. }) | Self::Export(Export { key, .. }) => Some(key),
+            _ => None,
+        }
     }
 
     pub fn items(&self) -> usize {
@@ -283,6 +305,7 @@ mod tests {
         .into();
         frame(&Command::from(Submission {
             ticket: [1; 16],
+            members: vec![0, 2],
             task,
             options: Options::default(),
             network: Network::default(),
@@ -300,8 +323,8 @@ mod tests {
                     .as_str()
             ),
             (
-                5,
-                "030101010101010101010101010101010101036b65790000076564343438706807636f6e74657874000240..00400000000000000000000000"
+                6,
+                "030101010101010101010101010101010102000201036b65790000076564343438706807636f6e74657874000240..00400000000000000000000000"
             )
         );
     }

@@ -59,8 +59,6 @@ pub enum Unusable {
         "without an honest majority, the inner products of words must stay below the order, and these reach {0} bits"
     )]
     WideWords(usize),
-    #[error("this needs an honest majority")]
-    NoMajority,
     #[error("{0}; use --engine {1}")]
     OnThisEngine(Box<Self>, &'static str),
     #[error("an emulated network has a round trip of at most 10s, and at least 10kbit")]

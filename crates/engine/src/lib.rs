@@ -16,7 +16,9 @@
 //! | `run` | a plan's steps, on shares or for their cost |
 //! | `engines` | the table of engines, a folder for each way to evaluate circuits, and the choice among them |
 //! | `session` | one party's loop over jobs |
+//! | [`black_box`] | the sharing for a dishonest majority one operation at a time, for a protocol that is no graph |
 
+pub mod black_box;
 mod channel;
 mod choices;
 mod engines;

@@ -8,12 +8,12 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use quorate_algebra::{Curve, Replicated, with_field};
+use itertools::Itertools;
+use quorate_algebra::{Replicated, with_field};
 use quorate_dsl::Digest;
-use quorate_dsl::graph::Kind;
 use quorate_net::{Mesh, Network, Notice};
 
-use crate::error::{Error, Result, Unusable};
+use crate::error::{Check, Error, Result, Unusable};
 use crate::meter::{Costs, Phase};
 use crate::plan::{Plan, SecretInput};
 use crate::run::{Entered, Output, Prepared, Request, Run};
@@ -25,8 +25,10 @@ use crate::tally::Conditions;
 pub struct Job<'a> {
     /// What else the parties must agree on, such as the name and epoch of the key.
     pub label: &'a [u8],
+    /// A name for the key. If the session [keeps](Session::keep_key) a key of that name, the job does not enter it again.
+    pub key: Option<Digest>,
     /// This party's shares of the secret inputs, which all the requests use. An input that is no key may
-    /// instead be [repeated](Kind::repeated), with a value for each request. One party's input is [given](Share::give) whole.
+    /// instead be [repeated](quorate_dsl::graph::Kind::repeated), with a value for each request. One party's input is [given](Share::give) whole.
     pub secrets: &'a [Share],
     /// The requests.
     pub requests: &'a [Request],
@@ -40,6 +42,8 @@ pub struct Session {
     jobs: u64,
     /// Preprocessing for single requests, by a hash of its plan and label.
     stock: HashMap<Digest, Stocked>,
+    /// Without an honest majority, the keys that are entered only once.
+    keys: HashMap<Digest, Entered>,
 }
 
 /// What the parties agreed on before they made some preprocessing, and the [`Prepared`] for its plan's field.
@@ -48,11 +52,15 @@ type Stocked = (Digest, Box<dyn Any>);
 impl Session {
     /// Sets up fresh pseudorandom-sharing keys over `mesh`. On an additive layout it makes the base OTs and the MAC keys.
     pub fn start(mesh: Mesh, access: &Replicated) -> Result<Self> {
+        if !access.is_additive() {
+            access.clone().q2().map_err(Unusable::from)?;
+        }
         let mut session = Self {
             party: Some(Member::new(mesh, access)),
             access: access.clone(),
             jobs: 0,
             stock: HashMap::new(),
+            keys: HashMap::new(),
         };
         session.attempt(|party| party.channel.run("keys", party.exchange_keys()))?;
         Ok(session)
@@ -76,8 +84,8 @@ impl Session {
             [_] => self.stock.remove(&shelf(plan, job.label)),
             _ => None,
         };
-        self.job(plan, job, |party, number| {
-            with_field!(plan.curve, F => run_job::<F>(party, number, plan, job, stocked, progress))
+        self.job(plan, job, |party, number, key| {
+            with_field!(plan.curve, F => run_job::<F>(party, number, plan, job, key, stocked, progress))
         })
     }
 
@@ -103,15 +111,22 @@ impl Session {
 
     /// Makes the preprocessing for the next job of one request with this plan and label. The label must
     /// determine the secrets.
-    pub fn stock(&mut self, plan: &Plan, label: &[u8], secrets: &[Share]) -> Result<()> {
+    pub fn stock(
+        &mut self,
+        plan: &Plan,
+        label: &[u8],
+        key: Option<Digest>,
+        secrets: &[Share],
+    ) -> Result<()> {
         let job = Job {
             label,
+            key,
             secrets,
             requests: &[],
         };
-        let prepared = self.job(plan, job, |party, number| {
+        let prepared = self.job(plan, job, |party, number, key| {
             let header = begin(party, number, plan, job)?;
-            with_field!(plan.curve, F => Ok((header, Box::new(prepare::<F>(party, plan, job, 0..1, &mut Entered::default())?) as Box<dyn Any>)))
+            with_field!(plan.curve, F => Ok((header, Box::new(prepare::<F>(party, plan, job, 0..1, key)?) as Box<dyn Any>)))
         })?;
         self.stock.insert(shelf(plan, label), prepared);
         Ok(())
@@ -127,30 +142,69 @@ impl Session {
         self.stock.clear();
     }
 
-    /// New shares for everyone, from the `shares` of the `givers`. They are still to be confirmed.
-    pub fn refresh(
-        &mut self,
-        givers: &[usize],
-        curve: Curve,
-        kinds: &[Kind],
-        shares: &[Share],
-    ) -> Result<Vec<Share>> {
+    /// Has the jobs with the key of this `name` use what the first of them enters. It tells whether that name is new.
+    ///
+    /// Without an honest majority, a party can enter another share than it holds. So the first job must check the key.
+    pub fn keep_key(&mut self, name: Digest) -> bool {
+        let is_new = !self.keys.contains_key(&name);
+        self.keys.entry(name).or_default();
+        is_new
+    }
+
+    /// The number of keys that it keeps so.
+    pub fn kept_keys(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Drops those, and the preprocessing that is in stock.
+    pub fn forget_keys(&mut self) {
+        self.keys.clear();
+        self.stock.clear();
+    }
+
+    /// New shares for everyone, from the `shares` of the givers, who are among them. They are still to be confirmed.
+    pub fn reshare(&mut self, resharing: Resharing, shares: &[Share]) -> Result<Vec<Share>> {
         self.attempt(|party| {
-            let party = party.with_copies().ok_or(Unusable::NoMajority)?;
-            let resharing = Resharing {
-                old: &party.access,
-                givers,
-                new: &party.access,
-                curve,
-                kinds,
-            };
             let places = Places {
-                givers,
+                givers: resharing.givers,
                 first_new: 0,
             };
             party
                 .channel
                 .run("resharing", resharing.run(&party.channel, places, shares))
+        })
+    }
+
+    /// Has every two holders compare their copies of `shares`, which are replicated among all the parties as `stored` has it. A
+    /// session on an additive layout sees only one copy of each component, so no job would notice that they differ.
+    pub fn compare_stored(&mut self, stored: &Replicated, shares: &[Share]) -> Result<()> {
+        self.attempt(|party| {
+            let channel = &party.channel;
+            let held = stored.held_by(party.me);
+            let in_common =
+                |peer| {
+                    let theirs = stored.held_by(peer);
+                    let parts = held
+                        .iter()
+                        .positions(|component| theirs.contains(component));
+                    hash_strings(parts.flat_map(|part| {
+                        shares.iter().map(move |share| &share.components[part][..])
+                    }))
+                };
+            channel.run("agreement", async {
+                channel
+                    .peers()
+                    .for_each(|peer| channel.trade(peer, &in_common(peer)));
+                channel.round().await;
+                let is_alike = |peer| {
+                    channel.receive(peer, size_of::<Digest>(), |theirs| {
+                        theirs == in_common(peer)
+                    })
+                };
+                Check::Copies.require(channel.peers().all(is_alike))?;
+                channel.confirm().await;
+                Ok(())
+            })
         })
     }
 
@@ -221,18 +275,23 @@ impl Session {
         &mut self,
         plan: &Plan,
         job: Job,
-        work: impl FnOnce(&Member, u64) -> Result<T>,
+        work: impl FnOnce(&Member, u64, &mut Entered) -> Result<T>,
     ) -> Result<T> {
         self.jobs += 1;
         let number = self.jobs;
         let admitted = self.admit(plan, job);
-        self.attempt(|party| {
+        let kept = job.key.and_then(|name| self.keys.remove_entry(&name));
+        let (name, mut key) =
+            kept.map_or((None, Entered::default()), |(name, key)| (Some(name), key));
+        let result = self.attempt(|party| {
             admitted?;
             party.begin_job(number);
-            let result = work(party, number);
+            let result = work(party, number, &mut key);
             party.channel.meter().switch(None);
             result
-        })
+        })?;
+        self.keys.extend(name.map(|name| (name, key)));
+        Ok(result)
     }
 
     fn attempt<T>(&mut self, work: impl FnOnce(&Member) -> Result<T>) -> Result<T> {
@@ -248,7 +307,7 @@ impl Session {
     }
 
     fn close(&mut self, notice: Notice) -> Option<usize> {
-        self.stock.clear();
+        self.forget_keys();
         self.party.take()?.into_peers().channel.close(notice)
     }
 
@@ -288,6 +347,7 @@ fn run_job<F: Exponent>(
     number: u64,
     plan: &Plan,
     job: Job,
+    key: &mut Entered,
     stocked: Option<Stocked>,
     progress: &dyn Fn(f64),
 ) -> Result<Vec<Vec<Output>>> {
@@ -298,7 +358,6 @@ fn run_job<F: Exponent>(
         ),
         None => (begin(party, number, plan, job)?, None),
     };
-    let mut key = Entered::default();
     let mut outputs = Vec::with_capacity(job.requests.len());
     for requests in job.requests.chunks(plan.lanes) {
         let done = outputs.len();
@@ -307,7 +366,7 @@ fn run_job<F: Exponent>(
         };
         let prepared = match stocked.take() {
             Some(prepared) => *prepared,
-            None => prepare(party, plan, job, done..done + requests.len(), &mut key)?,
+            None => prepare(party, plan, job, done..done + requests.len(), key)?,
         };
 
         party.channel.meter().switch(Some(Phase::Online));

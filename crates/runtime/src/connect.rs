@@ -4,7 +4,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::time::Duration;
 
-use quorate_algebra::{Access, Replicated};
+use quorate_algebra::Replicated;
 use quorate_net::{Identity, Mesh, Peer};
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,7 @@ pub struct Connect {
     /// The party's number.
     pub me: usize,
     /// The whole structure.
-    pub access: Access,
+    pub access: Replicated,
     /// The parties of the session.
     pub members: Vec<usize>,
     /// Where each of them listens.
@@ -41,7 +41,7 @@ impl<C: Serialize + From<Listen> + From<Connect>> Parties<C> {
         let timeout = self.settings.timeout;
         self.ask(members, |me| Connect {
             me,
-            access: Access::clone(access),
+            access: access.clone(),
             members: members.into(),
             peers: peers.clone(),
             timeout,
@@ -110,13 +110,9 @@ impl Listener {
             timeout,
         }: &Connect,
     ) -> Result<Runner> {
-        let access = &match access.is_additive() {
-            true => Replicated::additive(access),
-            false => access.clone().try_into()?,
-        };
-        let quorum = quorum::to_compute(access, members)?;
+        let quorum = quorum::of(access, members)?;
         let place = match members.iter().position(|member| member == me) {
-            Some(place) if quorum.members == *members && members.len() == peers.len() => place,
+            Some(place) if members.len() == peers.len() => place,
             _ => refuse!("the party is none of the members"),
         };
         Runner::start(

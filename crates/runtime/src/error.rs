@@ -42,6 +42,8 @@ pub enum ErrorKind {
     Damaged,
     /// The key has been locked since a check failed.
     Locked,
+    /// The parties that were chosen have been barred from the key since a check failed among them.
+    Barred,
 }
 
 /// The three classes of error, from the least to the most grave. Each has an exit status.
@@ -111,7 +113,7 @@ impl Error {
             Unavailable | Refused | RateLimited | Interrupted | Cancelled | PeerStopped => {
                 Fault::Unavailable
             }
-            CheckFailed | PeerCheckFailed | Damaged | Locked => Fault::Check,
+            CheckFailed | PeerCheckFailed | Damaged | Locked | Barred => Fault::Check,
         }
     }
 

@@ -51,6 +51,7 @@ pub fn run_locally(
     )?;
     let results = quorate_net::on_loopback(access.parties(), TIMEOUT, |mesh| {
         let job = Job {
+            key: None,
             label: &[],
             secrets: &shares[mesh.me()],
             requests: &requests,

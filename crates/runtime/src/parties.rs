@@ -22,11 +22,14 @@ use serde::Serialize;
 use zeroize::Zeroizing;
 
 use crate::quorum::party_name;
-use crate::wire::{self, Message, Request};
+use crate::wire::{self, Answer, Message, Request};
 use crate::{About, Error, ErrorKind, Result, refuse};
 
 /// How long the others get to finish, once a party is known to be gone.
 const GRACE: Duration = Duration::from_secs(2);
+
+/// How long a party that is likely to be away is waited for, beyond twice the time that the others took.
+const GLANCE: Duration = Duration::from_millis(10);
 
 /// A variable of a party's environment. Freed pages that went back to the system would be faulted in again for every chunk.
 pub(crate) const KEEP_PAGES: [&str; 2] = ["MIMALLOC_PURGE_DELAY", "-1"];
@@ -34,6 +37,14 @@ pub(crate) const KEEP_PAGES: [&str; 2] = ["MIMALLOC_PURGE_DELAY", "-1"];
 type Frame = Zeroizing<Vec<u8>>;
 /// A party's message, or what became of it.
 type News = (usize, Result<Message>);
+
+/// What makes a client stop waiting for the other parties, a moment later.
+#[derive(Clone, Copy)]
+enum Patience {
+    Each,
+    UntilLoss,
+    UntilError,
+}
 
 /// How a client runs its parties.
 #[derive(Clone)]
@@ -46,6 +57,8 @@ pub struct Settings {
     pub options: Options,
     /// The network that the parties emulate.
     pub network: Network,
+    /// The only parties of a committee that take part, counted from 0. With none, the client chooses among all.
+    pub with: Vec<usize>,
     /// Hears of the fraction of the current request that is done.
     pub progress: Arc<dyn Fn(f64) + Send + Sync>,
 }
@@ -69,6 +82,7 @@ impl Default for Settings {
             timeout: Duration::from_secs(Self::TIMEOUT),
             options: Options::default(),
             network: Network::default(),
+            with: Vec::new(),
             progress: Arc::new(|_| ()),
         }
     }
@@ -203,6 +217,16 @@ impl<C: Serialize> Parties<C> {
         parties.iter().any(|&party| self.gone[party].is_some())
     }
 
+    /// Whether the last error of `party` was its own answer.
+    pub fn has_answered(&self, party: usize) -> bool {
+        self.gone[party].is_none() && !self.abandoned.contains(&party)
+    }
+
+    /// Asks nothing more of `party`, for this `cause`.
+    pub fn leave_out(&mut self, party: usize, cause: Error) {
+        self.gone[party] = Some(cause);
+    }
+
     /// The reply of each of `parties`, or the error that best explains why there are not all of them.
     pub fn ask<R: Request + Into<C>>(
         &mut self,
@@ -213,25 +237,37 @@ impl<C: Serialize> Parties<C> {
         self.collect::<R>(parties)
     }
 
-    /// Each party's reply or error, to a request that it answers without the others.
+    /// Each party's reply or error, to a request that it answers without the others. The `doubtful` ones are hardly waited for.
     pub fn ask_each<R: Request + Into<C>>(
         &mut self,
+        doubtful: &[usize],
         request: impl Fn(usize) -> R,
     ) -> Vec<Result<R::Reply>> {
         self.send(&self.all(), request);
-        self.wait::<R>(&self.all(), Duration::MAX)
+        self.wait::<R>(&self.all(), doubtful, Patience::Each)
     }
 
     /// The first half of [`Parties::ask`].
     pub fn send<R: Into<C>>(&self, parties: &[usize], request: impl Fn(usize) -> R) {
-        for &party in parties {
+        for &party in parties.iter().filter(|&&party| self.gone[party].is_none()) {
             _ = self.commands[party].send(wire::frame(&request(party).into()));
         }
     }
 
     /// The second half.
     pub fn collect<R: Request>(&mut self, parties: &[usize]) -> Result<Vec<R::Reply>> {
-        let replies = self.wait::<R>(parties, GRACE);
+        let replies = self.wait::<R>(parties, &[], Patience::UntilLoss);
+        self.all_or_gravest(parties, replies)
+    }
+
+    /// The reply or error of each of `parties`, to a request that they answer together. After one error, the others are waited
+    /// for only a moment.
+    pub fn collect_each<R: Request>(&mut self, parties: &[usize]) -> Vec<Result<R::Reply>> {
+        self.wait::<R>(parties, &[], Patience::UntilError)
+    }
+
+    /// All the `replies` of `parties`, or the error that best explains why there are not all of them.
+    pub fn all_or_gravest<T>(&self, parties: &[usize], replies: Vec<Result<T>>) -> Result<Vec<T>> {
         let errors = parties
             .iter()
             .zip(&replies)
@@ -240,6 +276,7 @@ impl<C: Serialize> Parties<C> {
             (
                 error.fault(),
                 self.gone[party].is_some(),
+                !self.abandoned.contains(&party),
                 !error.is_hearsay(),
                 Reverse(party),
             )
@@ -250,38 +287,57 @@ impl<C: Serialize> Parties<C> {
         }
     }
 
-    fn wait<R: Request>(&mut self, parties: &[usize], grace: Duration) -> Vec<Result<R::Reply>> {
+    fn wait<R: Request>(
+        &mut self,
+        parties: &[usize],
+        doubtful: &[usize],
+        patience: Patience,
+    ) -> Vec<Result<R::Reply>> {
+        let start = Instant::now();
         let timeout = self.settings.timeout;
         let unanswered = || Error::unavailable("it gave no answer");
-        let mut answers = HashMap::new();
+        let mut answers = HashMap::<_, Result<Answer>>::new();
         for party in self.abandoned.drain(..) {
             self.gone[party] = Some(unanswered());
         }
         let mut heard = vec![Instant::now(); self.names.len()];
         let mut first_answer = None;
-        let mut first_loss = None;
+        let mut deadline = None;
         loop {
             let awaited = parties
                 .iter()
                 .copied()
                 .filter(|&party| !answers.contains_key(&party) && self.gone[party].is_none())
                 .collect_vec();
-            if self.lost_any(parties) {
-                first_loss.get_or_insert_with(Instant::now);
+            let has_failed = match patience {
+                Patience::Each => false,
+                Patience::UntilLoss => self.lost_any(parties),
+                Patience::UntilError => {
+                    self.lost_any(parties) || answers.values().any(Result::is_err)
+                }
+            };
+            if has_failed {
+                deadline.get_or_insert_with(|| Instant::now() + GRACE);
+            } else if awaited.iter().all(|party| doubtful.contains(party)) {
+                deadline.get_or_insert_with(|| Instant::now() + start.elapsed() + GLANCE);
             }
-            if awaited.is_empty() || first_loss.is_some_and(|loss: Instant| loss.elapsed() > grace)
-            {
+            let left = deadline.map_or(Duration::MAX, |deadline: Instant| {
+                deadline.saturating_duration_since(Instant::now())
+            });
+            if awaited.is_empty() || left.is_zero() {
                 // Their answers may still come, and would be taken for those of the next command.
                 self.abandoned.extend(awaited);
                 break;
             }
-            match self.news.recv_timeout(Duration::from_millis(100)) {
+            match self.news.recv_timeout(left.min(Duration::from_millis(100))) {
                 Ok((party, Ok(Message::Alive(fraction)))) => {
                     heard[party] = Instant::now();
                     if party == awaited[0] {
                         (self.settings.progress)(fraction);
                     }
                 }
+                // Any other party's answer is late or a lie, and must not cut short those that are at work.
+                Ok((party, Ok(Message::Done(_)))) if !awaited.contains(&party) => {}
                 Ok((party, Ok(Message::Done(answer)))) => {
                     answers.insert(party, answer);
                     first_answer.get_or_insert_with(Instant::now);

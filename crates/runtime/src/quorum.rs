@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use quorate_algebra::{Access, Quorum, Replicated};
 
-use crate::{Error, Result};
+use crate::{Error, Result, refuse};
 
 /// A party's folder, and its name if it has another.
 pub fn party_name(access: &Access, party: usize) -> String {
@@ -13,13 +13,41 @@ pub fn party_name(access: &Access, party: usize) -> String {
     }
 }
 
-/// The parties that compute: those present, if they form a Q2 structure.
-pub fn to_compute(access: &Replicated, present: &[usize]) -> Result<Quorum> {
-    access.among(present).ok_or_else(|| {
-        shortfall(access, present, "too few parties are up", |parties| {
-            access.among(parties).is_some()
+/// How exactly these `members` compute.
+pub fn of(access: &Replicated, members: &[usize]) -> Result<Quorum> {
+    access
+        .quorum(members)
+        .ok_or_else(|| Error::input("these parties cannot compute together"))
+}
+
+/// The parties that compute where only these are `named`, counted from 0.
+pub fn among(access: &Replicated, named: &[usize]) -> Result<Quorum> {
+    let named = named.iter().copied().sorted().dedup().collect_vec();
+    check_named(access, &named)?;
+    let quorum = access.among(&named).or_else(|| access.quorum(&named));
+    let shortfall = || {
+        shortfall(access, &named, "--with names too few parties", |parties| {
+            access.is_qualified(parties)
         })
-    })
+    };
+    quorum.ok_or_else(|| Error::input(shortfall()))
+}
+
+/// Refuses a party that `access` does not have.
+pub fn check_named(access: &Access, named: &[usize]) -> Result<()> {
+    match named.iter().find(|&&party| party >= access.parties()) {
+        Some(party) => refuse!(
+            "--with: there is no party {}, but only {}",
+            party + 1,
+            access.parties()
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Why those who are `present` cannot compute, if only the sets that `are_enough` can.
+pub fn too_few(access: &Access, present: &[usize], are_enough: impl Fn(&[usize]) -> bool) -> Error {
+    shortfall(access, present, "too few parties are up", are_enough)
 }
 
 /// Resharing needs only a qualified set.

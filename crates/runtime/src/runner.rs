@@ -14,6 +14,8 @@ use crate::{Error, ErrorKind, Progress, Result, refuse};
 const MOST_PLANS: usize = 12;
 /// A server keeps preprocessing for so many kinds of request.
 const MOST_STOCKS: usize = 4;
+/// A bare quorum keeps so many keys with their MACs.
+const MOST_KEYS: usize = 16;
 
 /// How to make a graph, which is done only if its plan is not at hand.
 pub struct Recipe<'a> {
@@ -39,6 +41,8 @@ pub struct Context<'a> {
     /// A hash of everything public about the key, for the parties to agree on. If the job recurs, it must determine
     /// the secrets.
     pub key: Digest,
+    /// The name of the key, if it is a stored one.
+    pub name: &'a str,
     /// This party's shares of the secret inputs.
     pub secrets: &'a [Share],
     /// Whether the client gave those shares, so that bad ones are its fault and end no session.
@@ -56,6 +60,7 @@ impl<'a> Context<'a> {
     pub fn new(options: Options, progress: Progress<'a>) -> Self {
         Self {
             key: Digest::default(),
+            name: "",
             secrets: &[],
             secrets_are_given: false,
             options,
@@ -88,8 +93,16 @@ pub struct Runner {
     surveyed: Option<(Network, Conditions)>,
     /// With the one that was used last at the end.
     plans: Vec<(PlanKey, Arc<Planned>)>,
-    /// The single requests to keep preprocessing for: each plan, label and key.
-    wanted: Vec<(Arc<Planned>, Digest, Vec<Share>)>,
+    wanted: Vec<Wanted>,
+}
+
+/// A kind of single request to keep preprocessing for, with what its [`Context`] has of the key.
+struct Wanted {
+    planned: Arc<Planned>,
+    label: Digest,
+    key: Digest,
+    name: String,
+    secrets: Vec<Share>,
 }
 
 impl Runner {
@@ -200,6 +213,7 @@ impl Runner {
         let label = digest("job", &(planned.id, context.key, context.options, recurs));
         let job = Job {
             label: &label,
+            key: Some(context.key),
             secrets,
             requests,
         };
@@ -211,13 +225,19 @@ impl Runner {
         self.session.take_costs();
         self.session.set_threads(self.threads(context.options));
         let outputs = self.session.run(&planned.plan, job, context.progress)?;
-        let is_new = self.wanted.iter().all(|wanted| wanted.1 != label);
+        let is_new = self.wanted.iter().all(|wanted| wanted.label != label);
         if recurs && is_new && requests.len() == 1 && planned.plan.can_be_stocked() {
             if self.wanted.len() == MOST_STOCKS {
                 self.wanted.remove(0);
                 self.session.clear_stock();
             }
-            self.wanted.push((planned.clone(), label, secrets.into()));
+            self.wanted.push(Wanted {
+                planned: planned.clone(),
+                label,
+                key: context.key,
+                name: context.name.into(),
+                secrets: secrets.into(),
+            });
         }
         Ok(outputs)
     }
@@ -238,19 +258,26 @@ impl Runner {
     fn missing_stock(&self) -> Option<usize> {
         self.wanted
             .iter()
-            .rposition(|(planned, label, _)| !self.session.has_stock(&planned.plan, label))
+            .rposition(|wanted| !self.session.has_stock(&wanted.planned.plan, &wanted.label))
     }
 
-    /// Whether some preprocessing is missing from the stock. It is the same at every party.
-    pub fn wants_stock(&self) -> bool {
-        self.missing_stock().is_some()
+    /// The name of the key whose preprocessing is to be stocked next, if any is missing. It is the same at every party.
+    pub fn wants_stock(&self) -> Option<&str> {
+        Some(&self.wanted[self.missing_stock()?].name)
     }
 
     /// Makes the preprocessing for one request.
     pub fn stock_up(&mut self) -> Result<()> {
         if let Some(place) = self.missing_stock() {
-            let (planned, label, secrets) = &self.wanted[place];
-            self.session.stock(&planned.plan, label, secrets)?;
+            let Wanted {
+                planned,
+                label,
+                key,
+                secrets,
+                ..
+            } = &self.wanted[place];
+            self.session
+                .stock(&planned.plan, label, Some(*key), secrets)?;
         }
         Ok(())
     }
@@ -258,7 +285,19 @@ impl Runner {
     /// Drops all that is kept of any key.
     pub fn forget(&mut self) {
         self.wanted.clear();
-        self.session.clear_stock();
+        self.session.forget_keys();
+    }
+
+    /// In a bare quorum, has the jobs whose context has this `key` use what the first of them enters. It tells whether the
+    /// next is that first one, which must then check the key.
+    pub fn keep_key(&mut self, key: Digest) -> bool {
+        if !self.quorum.is_bare() || !self.session.keep_key(key) {
+            return false;
+        } else if self.session.kept_keys() > MOST_KEYS {
+            self.forget();
+            self.session.keep_key(key);
+        }
+        true
     }
 
     /// Delays the coming jobs as `network` would, and plans them for what the parties then find.

@@ -60,6 +60,23 @@ pub fn encode(header: &Header, used: usize, binding: Option<Binding>) -> Vec<u8>
     .concat()
 }
 
+/// Writes the count in `folder`, bound to where it is.
+pub fn write_bound(header: &Header, folder: &Path, used: usize) -> Result<()> {
+    Ok(files::store_with(
+        &folder.join(USED),
+        PRIVATE,
+        |mut file| file.write_all(&encode(header, used, Some(binding(file, folder)?))),
+    )?)
+}
+
+/// The count in these `bytes` and its binding, if they are whole and of the seed with this `header`.
+pub fn decode(header: &Header, bytes: &[u8]) -> Option<(usize, Option<Binding>)> {
+    let (used, rest) = bytes.get(BOUND.len()..)?.split_first_chunk()?;
+    let used = u64::from_le_bytes(*used) as usize;
+    let bound = rest.split_last_chunk::<TAG_BYTES>()?.0.try_into().ok();
+    (bytes == encode(header, used, bound)).then_some((used, bound))
+}
+
 impl<'a> Turn<'a> {
     /// Waits until no other process writes to the folder or to its witness.
     pub fn take(header: &'a Header, folder: &'a Path, witnesses: &Path) -> Result<Self> {
@@ -92,7 +109,7 @@ impl<'a> Turn<'a> {
             let folder = self.folder.display();
             return Err(refusal("it is not the folder that this party last used, but was restored, copied or moved")
                 .advise(format!(
-                    "if it was only moved, and no other copy has signed or will, run `quorate silent moved {folder}`; otherwise deal a new key"
+                    "if it was only moved, and no other copy has signed or will, run `quorate silent moved {folder}`; otherwise make new tuples with `quorate silent refill`"
                 ))
                 .within(folder));
         }
@@ -106,13 +123,10 @@ impl<'a> Turn<'a> {
 
     /// Writes the count, bound to its folder, and then the witness. A crash leaves the witness behind, never ahead.
     pub fn set(&self, used: usize) -> Result<()> {
-        let Self { header, folder, .. } = self;
-        files::store_with(&folder.join(USED), PRIVATE, |mut file| {
-            file.write_all(&encode(header, used, Some(binding(file, folder)?)))
-        })?;
+        write_bound(self.header, self.folder, used)?;
         Ok(files::store(
             &self.witness,
-            &encode(header, used, None),
+            &encode(self.header, used, None),
             PRIVATE,
         )?)
     }
@@ -132,7 +146,9 @@ impl<'a> Turn<'a> {
                 record.used
             );
             return Err(refusal(&cause)
-                .advise("use the party's own folder, or deal a new key")
+                .advise(
+                    "use the party's own folder, or make new tuples with `quorate silent refill`",
+                )
                 .within(self.folder.display()));
         }
         Ok(record)
@@ -150,21 +166,16 @@ impl<'a> Turn<'a> {
             }
             here => here.ok(),
         };
-        let decode = || {
-            let (used, rest) = bytes.get(BOUND.len()..)?.split_first_chunk()?;
-            let used = u64::from_le_bytes(*used) as usize;
-            let bound = rest.split_last_chunk::<TAG_BYTES>()?.0.try_into().ok();
-            (bytes == encode(self.header, used, bound)).then_some(Record {
-                used,
-                is_copy: bound.is_some() && bound != here,
-            })
+        let record = |(used, bound): (_, Option<_>)| Record {
+            used,
+            is_copy: bound.is_some() && bound != here,
         };
-        decode().ok_or_else(|| {
+        decode(self.header, &bytes).map(record).ok_or_else(|| {
             damaged(
                 "the count of used tuples",
                 "it is missing, or its checksum is wrong",
             )
-            .advise("no tuple is safe without it, so deal again")
+            .advise("no tuple is safe without it, so make new ones with `quorate silent refill`")
             .within(path.display())
         })
     }

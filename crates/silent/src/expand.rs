@@ -11,9 +11,10 @@ use itertools::{Itertools, iproduct};
 use quorate_algebra::Field;
 use rayon::prelude::*;
 
-use crate::dpf::Family;
+use crate::dpf::{Family, Key, version_1};
+use crate::noise::Noise;
 use crate::ring::Ring;
-use crate::seed::{Header, Noise, Product, Seed};
+use crate::seed::{Header, Product, Seed};
 use crate::{Scalar, Secrets, zeros};
 
 /// The entries of a tuple. For each peer there follow our MAC under its key, and our key for its MAC.
@@ -39,7 +40,7 @@ struct Term<'a> {
     weights: Vec<usize>,
     noise: Noise,
     /// The point functions in which we are on either side.
-    keys: [Vec<&'a [u8]>; 2],
+    keys: [Vec<Key<'a>>; 2],
 }
 
 /// For each entry, its value in every tuple. `progress` hears of the fraction done.
@@ -48,7 +49,8 @@ pub fn expand(seed: &Seed, progress: &(dyn Fn(f64) + Sync)) -> Vec<Secrets> {
     let peers = seed.peers().count();
     let degree = parameters.tuples;
     let terms = terms(seed);
-    let family = Family::new(id, degree);
+    let family = Family::new(seed.header.salt, degree);
+    let released = (seed.version == 1).then(|| version_1::Family::new(id, degree));
     let ring = Ring::new(degree);
     let public = (0..parameters.lpn.polynomials - 1)
         .map(|number| public_values(id, number, degree))
@@ -77,7 +79,10 @@ pub fn expand(seed: &Seed, progress: &(dyn Fn(f64) + Sync)) -> Vec<Secrets> {
                 .for_each(|(place, sum)| *sum += here(place));
         }
         for (side, keys) in term.keys.iter().enumerate() {
-            family.add(side, keys, &mut coefficients, &worked);
+            match &released {
+                Some(family) => family.add(side, keys, &mut coefficients, &worked),
+                None => family.add(side, keys, &mut coefficients, &worked),
+            }
         }
         let mut values = ring.evaluate(&coefficients);
         for weights in term.weights.iter().filter_map(|&number| public.get(number)) {

@@ -1,4 +1,4 @@
-//! The sizes of a deal.
+//! The sizes of seeds.
 
 use std::str::FromStr;
 
@@ -52,7 +52,7 @@ impl FromStr for Lpn {
     }
 }
 
-/// What is dealt. The fields are part of the stored format.
+/// What seeds are made for. The fields are part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameters {
     pub(crate) parties: usize,

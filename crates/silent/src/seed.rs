@@ -6,19 +6,25 @@ use quorate_runtime::{Error, ErrorKind, Result, refuse};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Parameters, SCALAR_BYTES, Scalar, dpf};
+use crate::dpf::{self, Key};
+use crate::noise::{Noise, Own};
+use crate::{Parameters, SCALAR_BYTES, Scalar};
 
-/// The kind of file, and its version.
-pub const MAGIC: &[u8; 12] = b"QUORSEED\x01\0\0\0";
+const MAGIC: &[u8; 8] = b"QUORSEED";
+/// Version 1 has other point functions, and no salt.
+const VERSION: u32 = 2;
 /// A term of noise is its exponent and its coefficient.
 const TERM_BYTES: usize = 4 + SCALAR_BYTES;
 
 /// What is public about a seed. The fields are part of the stored format.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
-    /// Random bytes that name the deal, and give its public polynomials.
+    /// Random bytes that name these seeds, and give their public polynomials.
     #[serde(with = "hex")]
     pub id: [u8; 16],
+    /// Random bytes that give the AES keys of their point functions.
+    #[serde(default, with = "hex")]
+    pub salt: [u8; 16],
     /// Counted from 1.
     pub party: usize,
     pub parameters: Parameters,
@@ -28,6 +34,7 @@ pub struct Header {
 }
 
 pub struct Seed {
+    pub version: u32,
     pub header: Header,
     /// The MAC key, the share of the signing key, the noise, the point functions' keys, and the TLS key.
     body: Zeroizing<Vec<u8>>,
@@ -44,28 +51,28 @@ pub enum Product {
     Cross(usize, usize),
 }
 
-/// The terms of a sparse polynomial.
-pub type Noise = Zeroizing<Vec<(usize, Scalar)>>;
-
 pub fn damaged(what: &str, cause: &str) -> Error {
     Error::new(ErrorKind::Damaged, format!("{what} is damaged: {cause}"))
 }
 
 impl Seed {
     /// The start of a file, up to the point functions' keys, with room for the rest.
-    pub fn begin(
-        header: &Header,
-        secrets: [Scalar; 2],
-        noise: &[Vec<Noise>; 2],
-    ) -> Zeroizing<Vec<u8>> {
+    pub fn begin(header: &Header, own: &Own) -> Zeroizing<Vec<u8>> {
         let json = serde_json::to_vec(header).expect("a header is plain data");
-        let mut bytes =
-            Zeroizing::new([MAGIC, &(json.len() as u32).to_le_bytes()[..], &json].concat());
+        let mut bytes = Zeroizing::new(
+            [
+                MAGIC,
+                &VERSION.to_le_bytes()[..],
+                &(json.len() as u32).to_le_bytes()[..],
+                &json,
+            ]
+            .concat(),
+        );
         bytes.reserve(keys_start(header.parameters) + header.parameters.key_bytes() + 4096);
-        for secret in &secrets {
+        for secret in [&own.mac_key, &own.key_share] {
             bytes.extend(&*Zeroizing::new(secret.to_integer()));
         }
-        for (exponent, coefficient) in noise.iter().flatten().flat_map(|noise| noise.iter()) {
+        for (exponent, coefficient) in own.terms() {
             bytes.extend((*exponent as u32).to_le_bytes());
             bytes.extend(&*Zeroizing::new(coefficient.to_integer()));
         }
@@ -80,18 +87,25 @@ impl Seed {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let broken =
-            |cause| damaged("the seed", cause).advise("a seed is never restored, so deal again");
+        let broken = |cause| {
+            damaged("the seed", cause).advise(
+                "restore it from a backup and run `quorate silent refill`, or make a new key",
+            )
+        };
         let intact = bytes
             .split_last_chunk()
             .filter(|&(rest, checksum)| blake3::hash(rest) == *checksum);
         let (bytes, _): (_, &[u8; 32]) = intact.ok_or_else(|| broken("its checksum is wrong"))?;
-        let Some(bytes) = bytes.strip_prefix(MAGIC) else {
-            if bytes.starts_with(&MAGIC[..8]) {
-                refuse!("this is another version of the format; it needs a newer Quorate");
-            }
+        let Some((version, bytes)) = bytes
+            .strip_prefix(MAGIC)
+            .and_then(<[u8]>::split_first_chunk)
+        else {
             return Err(damaged("the file", "it is of another kind"));
         };
+        let version = u32::from_le_bytes(*version);
+        if !(1..=VERSION).contains(&version) {
+            refuse!("this is another version of the format; it needs a newer Quorate");
+        }
         let parts = || {
             let (len, rest) = bytes.split_first_chunk()?;
             let (header, body) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
@@ -102,6 +116,7 @@ impl Seed {
                 && header.certificates.len() == parameters.parties
                 && body.len() > keys_start(parameters) + parameters.key_bytes();
             fits.then(|| Self {
+                version,
                 header,
                 body: body.to_vec().into(),
             })
@@ -145,7 +160,12 @@ impl Seed {
     }
 
     /// Our keys of `product` in the pair with the peer at this `place`, where we are on `side`.
-    pub fn keys(&self, place: usize, side: usize, product: Product) -> impl Iterator<Item = &[u8]> {
+    pub fn keys(
+        &self,
+        place: usize,
+        side: usize,
+        product: Product,
+    ) -> impl Iterator<Item = Key<'_>> {
         let parameters @ Parameters { lpn, tuples, .. } = self.header.parameters;
         let (first, count) = match product {
             Product::Mac(polynomial) => (polynomial * lpn.weight, lpn.weight),
@@ -158,7 +178,17 @@ impl Seed {
         // Of the two pairs with a peer, the one whose first party is the lower comes first.
         let pair = 2 * place + (side ^ usize::from(place < self.me()));
         let keys = &self.body[keys_start(parameters) + pair * parameters.pair_bytes()..];
-        keys.chunks(dpf::key_bytes(tuples)).skip(first).take(count)
+        let mut parties = [self.me(), place + usize::from(place >= self.me())];
+        parties.rotate_left(side);
+        let keys = keys
+            .chunks(dpf::key_bytes(tuples))
+            .enumerate()
+            .skip(first)
+            .take(count);
+        keys.map(move |(index, bytes)| Key {
+            name: dpf::name(parties, index),
+            bytes,
+        })
     }
 
     pub fn identity(&self) -> Identity {

@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use crate::expand::{MASK, MASKED_KEY, MASKED_NONCE, NONCE, mac, mac_key};
-use crate::seed::Seed;
+use crate::seed::{Header, Seed};
 use crate::store::Store;
 use crate::{SCALAR_BYTES, Scalar, Secrets};
 
@@ -88,6 +88,13 @@ pub fn sign(mut mesh: Mesh, store: &Store, messages: &[Vec<u8>]) -> Result<Signi
     Err(mesh.close(Notice::Refused).map_or(error, heard))
 }
 
+fn request(header: &Header, digests: &[[u8; 32]]) -> blake3::Hash {
+    blake3::Hasher::new_derive_key("quorate silent request 1")
+        .update(&header.id)
+        .update(digests.as_flattened())
+        .finalize()
+}
+
 fn refusal(peer: usize, cause: &str) -> Error {
     Error::unavailable(format!("party-{} {cause}", peer + 1))
 }
@@ -134,11 +141,11 @@ impl<'a> Session<'a> {
 
     /// What the parties must have alike, and then a count of tuples.
     pub fn statement(&self, digests: &[[u8; 32]], count: usize) -> Vec<u8> {
-        let request = blake3::Hasher::new_derive_key("quorate silent request 1")
-            .update(&self.seed.header.id)
-            .update(digests.as_flattened())
-            .finalize();
-        [request.as_bytes(), &(count as u32).to_le_bytes()[..]].concat()
+        [
+            request(&self.seed.header, digests).as_bytes(),
+            &(count as u32).to_le_bytes()[..],
+        ]
+        .concat()
     }
 
     /// Rounds 1 and 2. Only this gives out tuples, and only once they are marked. It tells how many it passed over.
@@ -153,9 +160,20 @@ impl<'a> Session<'a> {
         let ours = self.statement(digests, used);
         let mut start = used;
         for (peer, theirs) in self.round(|_| ours.clone())? {
-            let (request, count) = theirs.split_last_chunk().expect("it is as long as ours");
-            if !ours.starts_with(request) {
-                return Err(refusal(peer, "was given other messages"));
+            let (theirs, count) = theirs.split_last_chunk().expect("it is as long as ours");
+            if !ours.starts_with(theirs) {
+                return Err(
+                    match store.catch_up(|next| request(next, digests) == *theirs)? {
+                        true => Error::unavailable(
+                            "this party has now taken its seed of a refill that was cut short",
+                        )
+                        .advise("run `quorate silent expand`, and sign again"),
+                        false => refusal(
+                            peer,
+                            "was given other messages, or has the seed of another refill",
+                        ),
+                    },
+                );
             }
             start = start.max(u32::from_le_bytes(*count) as usize);
             if start > used + MAX_BATCH {
@@ -169,7 +187,7 @@ impl<'a> Session<'a> {
         if range.end > total {
             let left = total.saturating_sub(start);
             refuse!(
-                "the tuples have run out: {left} of {total} are left, and this takes {}; deal again",
+                "the tuples have run out: {left} of {total} are left, and this takes {}; make more with `quorate silent refill`",
                 digests.len()
             );
         }

@@ -17,22 +17,23 @@ use zeroize::Zeroizing;
 use crate::count::{self, Turn, USED};
 use crate::parameters::MOST_SEED_BYTES;
 use crate::seed::{Header, Seed, damaged};
+use crate::succession::{self, NEXT};
 use crate::{Parameters, SCALAR_BYTES, Scalar, Secrets, expand};
 
 pub const SEED: &str = "seed";
-const TUPLES: (&str, &[u8; 12]) = ("tuples", b"QUORTUPL\x01\0\0\0");
+pub const TUPLES: (&str, &[u8; 12]) = ("tuples", b"QUORTUPL\x01\0\0\0");
 const LOCKED: &str = "locked";
 pub const TAG_BYTES: usize = 16;
 
 pub struct Store {
-    folder: PathBuf,
+    pub folder: PathBuf,
     witnesses: PathBuf,
     pub seed: Seed,
 }
 
 /// How one party stands.
 pub struct Status {
-    /// What was dealt.
+    /// What its seed was made for.
     pub parameters: Parameters,
     /// Whether the seed has been expanded.
     pub expanded: bool,
@@ -63,11 +64,16 @@ pub fn unlock(folder: &Path) -> Result<bool> {
 
 /// Takes the operator's word that the party in `folder` was moved there, and that no copy of it signs.
 pub fn accept_move(folder: &Path, witnesses: &Path) -> Result<()> {
-    if !folder.join(SEED).exists() {
+    if !is_party(folder) {
         return Err(Error::file(folder, "there is no seed here")
             .advise("give one party's folder, such as DIR/party-1"));
     }
     Store::open(folder, witnesses)?.turn()?.accept_move()
+}
+
+/// Whether `folder` is one party's.
+pub fn is_party(folder: &Path) -> bool {
+    [SEED, NEXT].iter().any(|name| folder.join(name).exists())
 }
 
 pub fn create(folder: &Path, header: &Header, seed: &[u8]) -> Result<()> {
@@ -77,7 +83,7 @@ pub fn create(folder: &Path, header: &Header, seed: &[u8]) -> Result<()> {
     Ok(files::store(&folder.join(SEED), seed, PRIVATE)?)
 }
 
-/// A checksum that ties `bytes` to a party of a deal, and to their `place`.
+/// A checksum that ties `bytes` to one party's seed, and to their `place`.
 pub fn tag(header: &Header, place: usize, bytes: &[u8]) -> [u8; TAG_BYTES] {
     let mut hasher = Zeroizing::new(blake3::Hasher::new_derive_key("quorate silent record 1"));
     hasher
@@ -96,12 +102,13 @@ impl Store {
     pub fn open(folder: &Path, witnesses: &Path) -> Result<Self> {
         quorate_runtime::require_honest_build()?;
         if NewFolder::is_unfinished(&folder.join("..")) {
-            return Err(Error::file(folder, "its deal was cut short")
-                .advise("run `quorate silent deal` again"));
+            return Err(Error::file(folder, "its making was cut short")
+                .advise("run `quorate silent setup` or `deal` again"));
         }
+        succession::recover(folder)?;
         let path = folder.join(SEED);
         let seed = Seed::decode(&files::read(&path, MOST_SEED_BYTES)?).within(path.display())?;
-        files::protect(folder, &[SEED, TUPLES.0])?;
+        files::protect(folder, &[SEED, TUPLES.0, NEXT])?;
         Ok(Self {
             folder: folder.into(),
             witnesses: witnesses.into(),
@@ -187,6 +194,14 @@ impl Store {
             );
         }
         turn.set(range.end)
+    }
+
+    /// Takes the seed that a refill has left here, if a peer has taken it and this folder is no copy. It tells whether it has.
+    pub fn catch_up(&self, is_taken: impl Fn(&Header) -> bool) -> Result<bool> {
+        if self.used().is_err() {
+            return Ok(false);
+        }
+        succession::adopt(&self.folder, is_taken)
     }
 
     /// Keeps this party from signing until its operator unlocks it, and gives the error to report.

@@ -7,14 +7,14 @@ use quorate_net::on_loopback;
 use quorate_runtime::{Fault, Result};
 
 use super::*;
-use crate::dpf::{Family, key_bytes};
+use crate::dpf::{Family, Key, key_bytes, name};
 use crate::expand::{MASK, MASKED_KEY, MASKED_NONCE, NONCE, expand, mac, mac_key};
 use crate::ring::Ring;
 use crate::seed::Seed;
 use crate::sign::{Session, sign};
 use crate::store::Store;
 
-const PATIENT: Duration = Duration::from_secs(120);
+pub const PATIENT: Duration = Duration::from_secs(120);
 
 fn scalars(seed: impl std::fmt::Debug, len: usize) -> Vec<Scalar> {
     quorate_testkit::bytes(seed, 32 * len)
@@ -24,7 +24,7 @@ fn scalars(seed: impl std::fmt::Debug, len: usize) -> Vec<Scalar> {
 }
 
 /// Far too small to be secure.
-fn toy(parties: usize, tuples: usize) -> Parameters {
+pub fn toy(parties: usize, tuples: usize) -> Parameters {
     Parameters {
         parties,
         lpn: Lpn::new(2, 3),
@@ -36,17 +36,19 @@ proptest! {
     #![proptest_config(quorate_testkit::seeded(40))]
 
     #[test]
-    fn the_shares_of_point_functions_add_up_to_their_sum(domain in 1usize..700, points in prop::collection::vec(any::<usize>(), 1..300)) {
-let family = Family::new(b"test", domain);
-let mut keys = [Vec::new(), Vec::new()];
-let mut expected = zeros(domain);
-        for (point, value) in points.iter().map(|point| point % domain).zip(scalars(domain, points.len())) {
-            family.share(point, value, keys.each_mut());
-            expected[point] += value;
+    fn the_shares_of_point_functions_add_up_to_their_sum(domain in prop_oneof![1usize..700, 2000usize..9000], points in prop::collection::vec(any::<usize>(), 1..30)) {
+        let family = Family::new([7; 16], domain);
+        let mut keys = [Vec::new(), Vec::new()];
+        let mut expected = zeros(domain);
+        for (index, (point, value)) in points.iter().zip(scalars(domain, points.len())).enumerate() {
+            let point = point % domain.next_power_of_two();
+            family.share(name([0, 1], index), point, value, keys.each_mut());
+            expected[point % domain] += value;
         }
         let mut sums = zeros(domain);
         for (side, keys) in keys.iter().enumerate() {
-            family.add(side, &keys.chunks(key_bytes(domain)).collect_vec(), &mut sums, &|_| ());
+            let keys = keys.chunks(key_bytes(domain)).enumerate().map(|(index, bytes)| Key { name: name([0, 1], index), bytes });
+            family.add(side, &keys.collect_vec(), &mut sums, &|_| ());
             // One share alone is nowhere zero.
             prop_assert!(side == 1 || sums.iter().all(|&share| share != Scalar::ZERO));
         }
@@ -117,38 +119,58 @@ fn every_tuple_is_a_correlation_for_any_number_of_parties() {
             .iter()
             .map(|bytes| Seed::decode(bytes).unwrap())
             .collect_vec();
-        let all = seeds.iter().map(|seed| expand(seed, &|_| ())).collect_vec();
-        let key = seeds
-            .iter()
-            .fold(Scalar::ZERO, |sum, seed| sum + seed.key_share());
-        assert_eq!(
-            Secp256k1::generator_times(key).encode(),
-            seeds[0].header.public_key
-        );
-        let value = |party: usize, entry: usize, tuple: usize| all[party][entry][tuple];
-        for tuple in 0..parameters.tuples {
-            let share = |party, entry| value(party, entry, tuple);
-            let sum =
-                |entry| (0..parties).fold(Scalar::ZERO, |sum, party| sum + share(party, entry));
-            assert_eq!(sum(MASKED_NONCE), sum(NONCE) * sum(MASK));
-            assert_eq!(sum(MASKED_KEY), key * sum(MASK));
-            for (i, j) in iproduct!(0..parties, 0..parties).filter(|(i, j)| i != j) {
-                let [j_at_i, i_at_j] = [(i, j), (j, i)]
-                    .map(|(us, peer)| seeds[us].peers().position(|party| party == peer).unwrap());
-                assert_eq!(
-                    share(i, mac(j_at_i)),
-                    share(j, mac_key(i_at_j)) + seeds[j].mac_key() * share(i, NONCE)
-                );
-            }
-        }
-        assert!(
-            all.iter()
-                .flatten()
-                .flat_map(|entry| entry.iter())
-                .map(|share| share.to_integer())
-                .all_unique()
-        );
+        assert_correlated(&seeds);
     }
+}
+
+/// Every tuple of these seeds is what signing takes it for.
+pub fn assert_correlated(seeds: &[Seed]) {
+    let parameters = seeds[0].header.parameters;
+    let parties = seeds.len();
+    let all = seeds.iter().map(|seed| expand(seed, &|_| ())).collect_vec();
+    let key = seeds
+        .iter()
+        .fold(Scalar::ZERO, |sum, seed| sum + seed.key_share());
+    assert_eq!(
+        Secp256k1::generator_times(key).encode(),
+        seeds[0].header.public_key
+    );
+    let value = |party: usize, entry: usize, tuple: usize| all[party][entry][tuple];
+    for tuple in 0..parameters.tuples {
+        let share = |party, entry| value(party, entry, tuple);
+        let sum = |entry| (0..parties).fold(Scalar::ZERO, |sum, party| sum + share(party, entry));
+        assert_eq!(sum(MASKED_NONCE), sum(NONCE) * sum(MASK));
+        assert_eq!(sum(MASKED_KEY), key * sum(MASK));
+        for (i, j) in iproduct!(0..parties, 0..parties).filter(|(i, j)| i != j) {
+            let [j_at_i, i_at_j] = [(i, j), (j, i)]
+                .map(|(us, peer)| seeds[us].peers().position(|party| party == peer).unwrap());
+            assert_eq!(
+                share(i, mac(j_at_i)),
+                share(j, mac_key(i_at_j)) + seeds[j].mac_key() * share(i, NONCE)
+            );
+        }
+    }
+    assert!(
+        all.iter()
+            .flatten()
+            .flat_map(|entry| entry.iter())
+            .map(|share| share.to_integer())
+            .all_unique()
+    );
+}
+
+/// If two of them had one permutation, a guess at a node could be tried against both at once.
+#[test]
+fn one_node_has_other_children_in_every_tree_on_every_level_and_under_every_salt() {
+    let bytes = &[0; 16 + 2 * 17];
+    let names = iproduct!([[0, 1], [1, 0], [0, 2], [15, 14]], [0, 1, 256, 1 << 16])
+        .map(|(pair, index)| name(pair, index));
+    let children = iproduct!([[1; 16], [2; 16]], names)
+        .flat_map(|(salt, name)| Family::new(salt, 4).sums_of_children(Key { name, bytes }, 0));
+    assert!(children.into_iter().all_unique());
+    // In a tree without levels the root is the leaf, and its two scalars come from two levels.
+    let [value, tag] = Family::new([1; 16], 1).inner_products(Key { name: 0, bytes }, &[1]);
+    assert_ne!(value, tag);
 }
 
 #[test]

@@ -41,7 +41,7 @@ pub enum Command {
         out: PathBuf,
     },
     /// Make an identity a party of a committee, with a policy that allows nothing
-    Join(Pair),
+    Join(Join),
     /// Add a rule for a client to one party's policy
     Allow(Allow),
     /// Let one party reshare to or from another committee
@@ -55,11 +55,14 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Pair {
+pub struct Join {
     #[arg(value_name = "PARTY_DIR")]
     folder: PathBuf,
     #[arg(value_name = "COMMITTEE_FILE")]
     committee: PathBuf,
+    /// Let this party sign in any qualified set, such as two of (3,1). A structure that is not Q2 implies it
+    #[arg(long)]
+    bare_quorum: bool,
 }
 
 #[derive(Args)]
@@ -153,8 +156,12 @@ impl Command {
                     out.display()
                 )
             }
-            Self::Join(Pair { folder, committee }) => {
-                let [name, fingerprint] = Committee::join(&folder, &committee)?;
+            Self::Join(Join {
+                folder,
+                committee,
+                bare_quorum,
+            }) => {
+                let [name, fingerprint] = Committee::join(&folder, &committee, bare_quorum)?;
                 info!(
                     "joined as {name}; compare the fingerprint {fingerprint} with every other operator"
                 )

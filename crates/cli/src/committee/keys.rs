@@ -24,11 +24,15 @@ pub struct Init {
     folder: PathBuf,
     #[command(flatten)]
     access: AccessFlag,
+    /// Let any qualified set sign, such as two of (3,1). A structure that is not Q2 implies it
+    #[arg(long)]
+    bare_quorum: bool,
 }
 
 impl Init {
     pub fn run(&self) -> Result<()> {
-        let committee = Committee::create(&self.folder, &self.access.replicated()?)?;
+        let committee =
+            Committee::create(&self.folder, &self.access.replicated()?, self.bare_quorum)?;
         info!(
             "made a committee of {} parties in {}",
             committee.access().parties(),

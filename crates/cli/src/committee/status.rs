@@ -1,16 +1,16 @@
 //! `quorate status` and `unlock`.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use quorate_custody::{KeyName, KeyState, Purpose};
+use itertools::Itertools;
+use quorate_custody::{KeyName, KeyState, Purpose, Standing};
 use quorate_runtime::{Error, ErrorKind, Result};
 use tracing::info;
 
 use crate::flags::CommitteeFlags;
-use crate::output::print_text;
+use crate::output::{one_line, print};
 use crate::progress::Progress;
 
 #[derive(Args)]
@@ -20,74 +20,132 @@ pub struct Status {
 }
 
 impl Status {
-    /// Shows all that can be learned, and then fails if a party is missing, a share damaged or a key locked.
+    /// Shows all that can be learned, and then fails if a party is missing or sick, a share damaged, or a key locked or barred.
     pub fn run(&self) -> Result<()> {
         let mut client = self.committee.open(Purpose::Use, &Progress::new())?;
-        let mut text = format!("access structure ({})\n\n", client.access());
-        let mut keys = BTreeMap::<KeyName, Vec<(String, KeyState)>>::new();
+        let mut lines = vec![
+            format!("access structure ({})", client.access()),
+            String::new(),
+        ];
+        let mut keys = BTreeMap::<KeyName, Vec<(usize, KeyState)>>::new();
         let mut faults = Vec::new();
         let mut status = client.status();
-        for (party, states) in status.parties {
+        let names = status
+            .parties
+            .iter()
+            .map(|(name, _)| name.clone())
+            .collect_vec();
+        for (number, (party, states)) in status.parties.into_iter().enumerate() {
             match states {
                 Ok(states) => {
-                    let _ = writeln!(text, "{party}: up");
+                    lines.push(format!("{party}: up"));
+                    for trouble in &status.troubles[number] {
+                        lines.push(format!("  it says: {trouble}"));
+                        faults.push(Error::unavailable(format!("{party} says: {trouble}")));
+                    }
                     for key in states {
                         keys.entry(key.name.clone())
                             .or_default()
-                            .push((party.clone(), key));
+                            .push((number, key));
                     }
                 }
                 Err(error) if error.kind == ErrorKind::Refused => {
-                    let _ = writeln!(text, "{party}: refuses: {error}");
+                    lines.push(format!("{party}: refuses: {error}"));
                     faults.push(error.within(party));
                 }
                 Err(error) => {
-                    let _ = writeln!(text, "{party}: down: {error}");
+                    lines.push(format!("{party}: down: {error}"));
                     faults.push(Error::unavailable(format!("{party} is down")));
                 }
             }
         }
-        text += if keys.is_empty() { "\nno keys\n" } else { "\n" };
+        lines.push(String::new());
+        lines.extend(keys.is_empty().then(|| "no keys".into()));
         for (name, copies) in keys {
-            let _ = match copies.iter().find_map(|(_, key)| key.info.as_ref().ok()) {
-                Some(info) => {
-                    let public_key = (!info.public_key.is_empty())
-                        .then(|| format!(", public key {}", hex::encode(&info.public_key)));
-                    let exportable = if info.exportable { ", exportable" } else { "" };
-                    writeln!(
-                        text,
-                        "{name}: {}, epoch {}{}{exportable}",
-                        info.key_type,
-                        info.epoch,
-                        public_key.unwrap_or_default()
-                    )
-                }
-                None => writeln!(text, "{name}:"),
-            };
-            for (party, cause) in copies
-                .iter()
-                .filter_map(|(party, key)| Some((party, key.lock.as_ref()?)))
-            {
-                let _ = writeln!(text, "  locked at {party} because {cause}");
-                faults.push(Error::new(
-                    ErrorKind::Locked,
-                    format!("the key {name} is locked"),
-                ));
-            }
+            lines.push(
+                match copies.iter().find_map(|(_, key)| key.info.as_ref().ok()) {
+                    Some(info) => {
+                        let public_key = (!info.public_key.is_empty())
+                            .then(|| format!(", public key {}", hex::encode(&info.public_key)));
+                        let exportable = if info.exportable { ", exportable" } else { "" };
+                        format!(
+                            "{name}: {}, epoch {}{}{exportable}",
+                            info.key_type,
+                            info.epoch,
+                            public_key.unwrap_or_default()
+                        )
+                    }
+                    None => format!("{name}:"),
+                },
+            );
+            faults.extend(write_standings(&mut lines, &name, &names, &copies));
             if let Some(error) = status.faults.remove(&name) {
-                let _ = writeln!(text, "  {error}");
+                lines.push(format!("  {error}"));
                 faults.push(Error::new(
                     error.kind,
-                    format!("the key {name} cannot be used"),
+                    format!("the key {name} cannot be used at every party"),
                 ));
             }
         }
-        print_text(&text)?;
+        // No party's words can pass for a line about another.
+        print(lines.iter().map(|line| one_line(line) + "\n").join(""))?;
         faults
             .into_iter()
             .max_by_key(|error| error.fault())
             .map_or(Ok(()), Err)
     }
+}
+
+/// Adds each party's own account of the checks that have failed with the key `name`, and gives the fault if there are any.
+fn write_standings(
+    lines: &mut Vec<String>,
+    name: &KeyName,
+    names: &[String],
+    copies: &[(usize, KeyState)],
+) -> Option<Error> {
+    let named = |parties: &[usize]| {
+        parties
+            .iter()
+            .filter_map(|party| names.get(party.checked_sub(1)?))
+            .join(", ")
+    };
+    let mut fault = None;
+    let mut sets = Vec::new();
+    for (party, key) in copies {
+        match &key.standing {
+            Standing::Locked(cause) => {
+                lines.push(format!("  locked at {} because {cause}", names[*party]));
+                fault = Some(Error::new(
+                    ErrorKind::Locked,
+                    format!("the key {name} is locked"),
+                ));
+            }
+            // A party knows only of sessions that it was in.
+            Standing::Open(bars) => {
+                for bar in bars.iter().filter(|bar| bar.parties.contains(&(party + 1))) {
+                    lines.push(format!(
+                        "  {} bars {{{}}} because {}",
+                        names[*party],
+                        named(&bar.parties),
+                        bar.cause
+                    ));
+                    sets.push(&bar.parties);
+                }
+            }
+        }
+    }
+    let common = (1..=names.len())
+        .filter(|party| sets.iter().all(|set| set.contains(party)))
+        .collect_vec();
+    if !sets.is_empty() && !common.is_empty() {
+        lines.push(format!("  every failed set has {}", named(&common)));
+    }
+    fault.or((!sets.is_empty()).then(|| {
+        Error::new(
+            ErrorKind::Barred,
+            format!("some parties are barred from the key {name}"),
+        )
+    }))
 }
 
 #[derive(Args)]
@@ -102,9 +160,12 @@ pub struct Unlock {
 
 impl Unlock {
     pub fn run(self) -> Result<()> {
-        match quorate_custody::unlock(&self.folder, self.key)? {
-            (name, Some(cause)) => info!("unlocked {name} here, which was locked because {cause}"),
-            (name, None) => info!("{name} is not locked here"),
+        let (name, causes) = quorate_custody::unlock(&self.folder, self.key)?;
+        if causes.is_empty() {
+            info!("{name} is not locked here");
+        }
+        for cause in causes {
+            info!("unlocked {name} here, which was locked because {cause}");
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use quorate_engine::{Conversion, Engine, Options, Route, Sharing, Verification};
 use quorate_runtime::{About, Result, Settings};
 use strum::{EnumMessage, VariantArray};
 
-use super::{TimeoutFlag, network::NetworkFlags};
+use super::{TimeoutFlag, WithFlag, network::NetworkFlags};
 use crate::progress::Progress;
 
 /// Takes the name of any variant, and shows each one's comment as its help.
@@ -88,6 +88,8 @@ pub struct EngineFlags {
     #[arg(long, value_name = "N", global = true)]
     threads: Option<NonZero<u8>>,
     #[command(flatten)]
+    pub with: WithFlag,
+    #[command(flatten)]
     pub timeout: TimeoutFlag,
     #[command(flatten)]
     pub network: NetworkFlags,
@@ -113,6 +115,7 @@ impl EngineFlags {
             timeout: self.timeout.or(Settings::TIMEOUT),
             options: self.options(Options::default()),
             network: self.network.read(),
+            with: self.with.read(),
             progress: progress.listener(),
         })
     }

@@ -5,6 +5,7 @@ pub mod identities;
 mod network;
 pub mod programs;
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,8 +14,9 @@ use quorate_algebra::{Access, Curve, Replicated};
 use quorate_client::{Client, Key};
 use quorate_custody::{Committee, Coordinator, KeyInfo, KeyName, Purpose, Scheme};
 use quorate_files::{self as files, decode_text};
+use quorate_net::Network;
 use quorate_programs::{Protocol, eddsa};
-use quorate_runtime::{About, Error, Result};
+use quorate_runtime::{About, Error, Result, quorum};
 
 use self::engine::EngineFlags;
 use self::identities::IdentityFlags;
@@ -46,6 +48,30 @@ impl AccessFlag {
         self.read()?
             .try_into()
             .about(format!("--access {}", self.access.display()))
+    }
+}
+
+#[derive(Args)]
+pub struct WithFlag {
+    /// Only these parties take part, as in 1,3
+    #[arg(long, value_name = "N,N,...", value_delimiter = ',', global = true)]
+    with: Vec<NonZero<usize>>,
+}
+
+impl WithFlag {
+    /// The parties, counted from 0.
+    pub fn read(&self) -> Vec<usize> {
+        self.with.iter().map(|party| party.get() - 1).collect()
+    }
+
+    /// The structure that those parties of `access` compute on, and the `network` among them.
+    pub fn apply(&self, access: Access, network: Network) -> Result<(Access, Network)> {
+        network.check(access.parties())?;
+        if self.with.is_empty() {
+            return Ok((access, network));
+        }
+        let quorum = quorum::among(&access.try_into().within("--with")?, &self.read())?;
+        Ok((quorum.access.into(), network.among(&quorum.members)))
     }
 }
 

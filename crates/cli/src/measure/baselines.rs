@@ -47,13 +47,16 @@ pub enum Baseline {
     /// Time the lattice GGM PRF, in the clear
     #[command(display_order = 1000)]
     Ggm(VariantFlag),
-    /// Sign with ECDSA from a dealer's seeds
+    /// Make seeds, expand them and sign with ECDSA
     #[command(display_order = 1001)]
     SilentEcdsa {
         /// The file to sign [default: the seven bytes "Quorate"]
         file: Option<PathBuf>,
         #[command(flatten)]
         sizes: Sizes,
+        /// Who makes the seeds
+        #[arg(long, default_value = "dealer")]
+        setup: Setup,
     },
     /// Time a hash alone, or triples, in the MP-SPDZ that $MP_SPDZ_HOME names
     #[command(display_order = 1002)]
@@ -78,6 +81,14 @@ pub enum Baseline {
 pub enum Hash {
     Sha512,
     Shake256,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Setup {
+    /// One process, which sees the key
+    Dealer,
+    /// The parties together
+    Joint,
 }
 
 fn curves() -> impl TypedValueParser<Value = Curve> {
@@ -139,7 +150,7 @@ impl Baseline {
             &Self::Ggm(VariantFlag { variant }) => {
                 run.conclude(&ggm::measure(variant, run.runs)?, None, progress)
             }
-            Self::SilentEcdsa { file, sizes } => {
+            Self::SilentEcdsa { file, sizes, setup } => {
                 let message = file
                     .as_ref()
                     .map_or(Ok(SAMPLE_MESSAGE.to_vec().into()), |path| {
@@ -150,6 +161,7 @@ impl Baseline {
                 let settings = run.engine.settings(&progress)?;
                 let (report, signed) = silent::run(
                     parameters,
+                    *setup == Setup::Joint,
                     &message,
                     [run.batch, run.runs],
                     settings,

@@ -33,23 +33,29 @@ pub struct Cost {
 impl Cost {
     /// The structure, unless the flags of this command do not go together. It does not look at the program.
     pub fn check(&self) -> Result<Access> {
-        let access = self.access.read()?;
+        let (access, _) = self
+            .engine
+            .with
+            .apply(self.access.read()?, self.engine.network.read())?;
         self.engine.options(Options::default()).layout(&access)?;
-        self.engine.network.read().check(access.parties())?;
         Ok(access)
     }
 
     pub fn run(&self, registry: &[Description], given: &ArgMatches) -> Result<()> {
+        let (access, network) = self
+            .engine
+            .with
+            .apply(self.access.read()?, self.engine.network.read())?;
         let experiment = Experiment::new(
             registry,
             programs::chosen(registry, given),
-            self.access.read()?,
+            access,
             self.batch,
             1,
         )?;
         let conditions = Conditions {
             has_stock: false,
-            network: self.engine.network.read(),
+            network,
             cores: self.cores.map_or_else(quorate_net::cores, usize::from),
         };
         let forecast = experiment.forecast(self.engine.options(Options::default()), &conditions)?;

@@ -10,6 +10,7 @@ use quorate_bench::{Experiment, Signed};
 use quorate_custody::{Committee, Coordinator, Purpose};
 use quorate_dsl::Description;
 use quorate_engine::Options;
+use quorate_net::Network;
 use quorate_runtime::{About, Result, Settings, StartedParties, refuse};
 use serde::Serialize;
 use tracing::warn;
@@ -75,14 +76,14 @@ impl Run {
             || self.access.read(),
             |committee| Ok((**committee.access()).clone()),
         )?;
-        let options = self.options(&access)?;
-        let network = &self.engine.network.read();
+        let (access, network) = &self.engine.with.apply(access, self.engine.network.read())?;
+        let options = self.options(access, network)?;
         let placement = self.placement.read();
         let hosts = placement.hosts(access.parties(), network)?;
         let mut experiment = Experiment::new(
             registry,
             programs::chosen(registry, given),
-            access,
+            access.clone(),
             self.batch,
             self.runs,
         )?;
@@ -135,14 +136,16 @@ impl Run {
         if self.baseline.is_some() || self.committee.is_some() {
             return Ok(None);
         }
-        let access = self.access.read()?;
-        self.options(&access)?;
+        let (access, network) = self
+            .engine
+            .with
+            .apply(self.access.read()?, self.engine.network.read())?;
+        self.options(&access, &network)?;
         Ok(Some(access))
     }
 
     /// The options of the back end, unless it cannot run them among the parties of `access`.
-    fn options(&self, access: &Access) -> Result<Options> {
-        let network = self.engine.network.read();
+    fn options(&self, access: &Access, network: &Network) -> Result<Options> {
         let placement = self.placement.read();
         let options = match self.backend {
             Backend::Native => self.engine.options(Options::default()),
@@ -151,12 +154,11 @@ impl Run {
             }
             Backend::Scale => {
                 let options = self.engine.options(scale::OPTIONS);
-                scale::check(options, &network).map(|()| options)?
+                scale::check(options, network).map(|()| options)?
             }
         };
         options.check(access)?;
-        network.check(access.parties())?;
-        placement.hosts(access.parties(), &network)?;
+        placement.hosts(access.parties(), network)?;
         Ok(options)
     }
 

@@ -2,6 +2,7 @@
 
 mod agent;
 mod backups;
+mod bare;
 mod cheat;
 mod circuits;
 mod crashes;
@@ -23,6 +24,7 @@ mod scale;
 mod secrets;
 mod served;
 mod silent;
+mod silent_setup;
 mod sweep;
 mod verify;
 

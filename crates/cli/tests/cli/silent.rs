@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::Desk;
 
 /// Two parties with twelve tuples, whose parameters are far too small to be secure.
-fn small() -> Desk {
+pub fn small() -> Desk {
     let desk = Desk::new();
     desk.outside(concat!(
         "cp -r ",
@@ -20,7 +20,7 @@ fn small() -> Desk {
 
 impl Desk {
     #[track_caller]
-    fn openssl_accepts_ecdsa(&self, public_key: &str, file: &str, signature: &str) {
+    pub fn openssl_accepts_ecdsa(&self, public_key: &str, file: &str, signature: &str) {
         self.outside(&format!(
             "openssl dgst -sha256 -verify {public_key} -signature {signature} {file}"
         ));
@@ -33,7 +33,7 @@ impl Desk {
 }
 
 /// The `r` of a signature, which tells its tuple.
-fn nonce(der: &[u8]) -> Vec<u8> {
+pub fn nonce(der: &[u8]) -> Vec<u8> {
     der[4..][..der[3].into()].to_vec()
 }
 
@@ -61,7 +61,7 @@ fn three_parties_are_dealt_expand_and_sign_and_openssl_verifies() {
         3
     );
     desk.outside("mv s/party-3 away");
-    desk.fails("silent sign s a", 2, "dealt to 3 parties");
+    desk.fails("silent sign s a", 2, "are for 3 parties");
 }
 
 #[test]

@@ -1,21 +1,23 @@
-//! How a client finds its parties, learns who is there, and has them run a task.
+//! How a client finds its parties, and learns who is there and what they have.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use quorate_runtime::wire::Request;
-use quorate_runtime::{quorum, unanimous};
+use quorate_runtime::{Parties, Settings, quorum, unanimous};
 
+use super::choice::{Accounts, Need};
+use super::memory::Trouble;
 use super::{Coordinator, dial};
 use crate::committee::Roster;
-use crate::requests::{Command, Describe, PartyStatus, Submission, Task};
+use crate::requests::{Command, Describe, Examine, PartyStatus};
 use crate::store::{missing, only_key};
-use crate::{Error, ErrorKind, KeyInfo, KeyName, KeyState, Result, refuse};
+use crate::{
+    Committee, Error, ErrorKind, KeyInfo, KeyName, KeyState, Purpose, Result, Standing, refuse,
+};
 
-/// The pause before each further try of a request to served parties, while their session changes under it. Idle parties
-/// notice that one has left only at their next tick, which the second pause outlasts.
-const RETRIES: [Duration; 2] = [Duration::ZERO, Duration::from_millis(500)];
+/// A party that has made the client wait so long for nothing is remembered.
+const SLOW: Duration = Duration::from_secs(1);
 /// How long served parties get to complete a refresh that was cut short.
 const RECONCILING: Duration = Duration::from_secs(2);
 
@@ -23,14 +25,48 @@ const RECONCILING: Duration = Duration::from_secs(2);
 pub struct Status {
     /// Each party's name, and its keys or the reason that it cannot tell.
     pub parties: Vec<(String, Result<Vec<KeyState>>)>,
+    /// What each party says keeps it from working with all the others.
+    pub troubles: Vec<Vec<String>>,
     /// Why each key that cannot be used cannot. It is empty unless every party has answered.
     pub faults: BTreeMap<KeyName, Error>,
+}
+
+/// Calls the parties of `committee` if they are `served`, and otherwise starts them.
+pub(super) fn open(
+    committee: &Committee,
+    served: bool,
+    purpose: Purpose,
+    settings: &Settings,
+) -> Result<Parties<Command>> {
+    let access = committee.access();
+    let mut parties = if served {
+        dial::call(committee, settings)?
+    } else {
+        let arguments = |party| {
+            vec![
+                format!("--purpose={purpose}").into(),
+                "--".into(),
+                committee.party_folder(party).into(),
+            ]
+        };
+        Parties::start(Parties::<Command>::names(access), settings, arguments)?
+    };
+    quorum::check_named(access, &settings.with)?;
+    for party in (0..access.parties())
+        .filter(|party| !settings.with.is_empty() && !settings.with.contains(party))
+    {
+        parties.leave_out(party, Error::unavailable("--with leaves it out"));
+    }
+    Ok(parties)
 }
 
 impl Coordinator {
     /// Asks every party about all its keys at once.
     pub fn status(&mut self) -> Status {
-        let lists = self.look(None).into_iter().map(|answer| Ok(answer?.keys));
+        let lists = self
+            .look_patiently(None)
+            .into_iter()
+            .map(|answer| Ok(answer?.keys));
         let parties = self.parties.names.iter().cloned().zip(lists).collect_vec();
         let mut states = BTreeMap::<_, Vec<_>>::new();
         for (party, (_, keys)) in parties.iter().enumerate() {
@@ -44,7 +80,18 @@ impl Coordinator {
             Some((name, error))
         };
         let faults = states.into_iter().filter_map(fault).collect();
-        Status { parties, faults }
+        let mut troubles = vec![Vec::new(); parties.len()];
+        if self.absences.is_empty() {
+            let answers = self.parties.ask_each(&[], |_| Examine).into_iter();
+            troubles = answers
+                .map(|answer| answer.unwrap_or_else(|error| vec![error.to_string()]))
+                .collect();
+        }
+        Status {
+            parties,
+            troubles,
+            faults,
+        }
     }
 
     /// The names of the keys. A key exists once some party has named its share.
@@ -73,7 +120,8 @@ impl Coordinator {
         Ok(names)
     }
 
-    /// The key of this name, or else the only key, as every party that is up has it.
+    /// The key of this name, or else the only key, as every party that is up has it. To use it, it is enough that some of them
+    /// have it alike who can compute without the others.
     pub fn key(&mut self, name: Option<KeyName>) -> Result<KeyInfo> {
         let name = name.map_or_else(|| self.names().and_then(only_key), Ok)?;
         let states = self.look(Some(&name)).into_iter().enumerate();
@@ -81,7 +129,38 @@ impl Coordinator {
             .filter_map(|(party, answer)| Some((party, answer.ok()?.keys.pop())))
             .collect_vec();
         self.trustworthy()?;
-        self.common_key(&name, states)
+        let copies = states
+            .iter()
+            .filter_map(|(party, state)| Some((*party, state.as_ref()?.info.as_ref().ok()?)));
+        let holders = |key: &KeyInfo| {
+            copies
+                .clone()
+                .filter(|copy| copy.1 == key)
+                .map(|copy| copy.0)
+                .collect_vec()
+        };
+        let keys = copies
+            .clone()
+            .map(|copy| copy.1)
+            .sorted_by_key(|key| key.epoch);
+        let usable = keys
+            .rev()
+            .map(holders)
+            .find(|holders| self.accounts().are_enough(Need::Quorum, holders));
+        let counts = |party: &usize| {
+            self.purpose != Purpose::Use
+                || usable
+                    .as_ref()
+                    .is_none_or(|holders| holders.contains(party))
+        };
+        self.common_key(
+            &name,
+            states
+                .iter()
+                .filter(|(party, _)| counts(party))
+                .cloned()
+                .collect(),
+        )
     }
 
     /// The key of this name, if the `states` that the parties give of it agree.
@@ -119,97 +198,33 @@ impl Coordinator {
         unanimous(copies)
     }
 
-    /// Runs a task among those who are up, and gives their replies.
-    pub(super) fn run<T: Request + Into<Task>>(
-        &mut self,
-        task: impl Fn(usize) -> T,
-    ) -> Result<Vec<T::Reply>> {
-        let is_use = task(0).into().is_use();
-        let retries = if is_use && self.served {
-            &RETRIES[..]
-        } else {
-            &[]
-        };
-        for &pause in retries {
-            match self.try_to_run(&task, is_use) {
-                Err(error) if self.may_pass(&error) => {
-                    std::thread::sleep(pause);
-                    let cancel = self.parties.cancel.clone();
-                    self.parties = dial::call(&self.committee, &self.settings)?;
-                    self.watch(cancel);
-                }
-                result => return result,
-            }
-            self.present.clear();
+    pub(super) fn accounts(&self) -> Accounts<'_> {
+        Accounts {
+            access: self.access(),
+            parties: &self.statuses,
         }
-        self.try_to_run(&task, is_use)
     }
 
-    fn may_pass(&self, error: &Error) -> bool {
-        let is_passing = matches!(error.kind, ErrorKind::Interrupted | ErrorKind::PeerStopped)
-            || (error.is_unavailable() && self.parties.lost_any(&self.present));
-        is_passing && !self.parties.cancel.is_set()
+    /// Whether a party was away when they were last asked, or had anything to complain of.
+    pub(super) fn is_troubled(&self) -> bool {
+        let is_well =
+            |key: &KeyState| key.info.is_ok() && key.standing == Standing::Open(Vec::new());
+        !self.absences.is_empty()
+            || !self
+                .statuses
+                .iter()
+                .flatten()
+                .all(|status| status.unreached.is_empty() && status.keys.iter().all(is_well))
     }
 
-    fn try_to_run<T: Request + Into<Task>>(
-        &mut self,
-        task: &impl Fn(usize) -> T,
-        is_use: bool,
-    ) -> Result<Vec<T::Reply>> {
-        let asked = self.gather(!is_use)?;
-        let expected = self.submit(&asked, task)?;
-        if let Some(members) = expected.iter().find(|&members| *members != asked) {
-            let unseen = members.iter().find(|party| !asked.contains(party));
-            let apart = unseen.or(asked.iter().find(|party| !members.contains(party)));
-            let name = apart
-                .and_then(|&party| self.parties.names.get(party))
-                .map_or("a party", String::as_str);
-            refuse!(Interrupted: "{name} is within reach of only one of the client and the other parties");
-        }
-        self.parties.send(&asked, |_| Command::Start);
-        self.parties
-            .collect::<T>(&asked)
-            .inspect_err(|_| self.session = None)
-    }
-
-    /// Hands each of `parties` its task, and gives the parties that each expects to run it with.
-    pub(super) fn submit<T: Into<Task>>(
-        &mut self,
-        parties: &[usize],
-        task: impl Fn(usize) -> T,
-    ) -> Result<Vec<Vec<usize>>> {
-        let ticket = quorate_runtime::random();
-
-        self.parties.ask(parties, |party| Submission {
-            ticket,
-            task: task(party).into(),
-            options: self.settings.options,
-            network: self.settings.network.clone(),
-        })
-    }
-
-    /// The parties that will compute, which are connected to one another.
-    pub(super) fn gather(&mut self, everyone: bool) -> Result<Vec<usize>> {
-        if self.present.is_empty() {
-            self.look(None);
-        }
-        if everyone && self.present.len() < self.access().parties() {
-            return Err(self.blame(Error::unavailable("this needs all the parties")));
-        }
-        let members = quorum::to_compute(self.access(), &self.present)
-            .map_err(|error| self.blame(error))?
-            .members;
-        if !self.served && self.session.as_ref() != Some(&members) {
-            let advise = |error: Error| match error.is_unavailable() {
-                true => error.advise("if the parties no longer agree, see `quorate repair`"),
-                false => error,
-            };
-            self.parties
-                .connect(self.committee.access(), &members)
-                .map_err(advise)?;
-            self.session = Some(members.clone());
-        }
-        Ok(members)
+    /// Calls or starts the parties afresh, and forgets who was there.
+    pub(super) fn reconnect(&mut self) -> Result<()> {
+        let mut parties = open(&self.committee, self.served, self.purpose, &self.settings)?;
+        parties.cancel = self.parties.cancel.clone();
+        self.parties = parties;
+        self.session = None;
+        self.present.clear();
+        Ok(())
     }
 
     /// `error`, after what became of each party that is away. If they are all up and refuse this client, it is that refusal.
@@ -234,9 +249,39 @@ impl Coordinator {
         quorum::to_recover(self.access(), &self.present).map_err(|error| self.blame(error))
     }
 
-    /// Asks every party about one key or all, and notes who is there.
+    /// Asks every party about one key or all, and notes who is there. To use keys, it hardly waits for a party that has been silent
+    /// of late, unless the others are too few.
     pub(super) fn look(&mut self, name: Option<&KeyName>) -> Vec<Result<PartyStatus>> {
-        let mut answers = self.describe(name);
+        let is_doubtful = |&party: &usize| {
+            self.served && self.purpose == Purpose::Use && self.memory.has(&Trouble::Silent(party))
+        };
+        let doubtful = self
+            .parties
+            .all()
+            .into_iter()
+            .filter(is_doubtful)
+            .collect_vec();
+        let answers = self.look_past(name, &doubtful);
+        if self.was_hasty && !self.accounts().are_enough(Need::Quorum, &self.present) {
+            return self.look_patiently(name);
+        }
+        answers
+    }
+
+    pub(super) fn look_patiently(&mut self, name: Option<&KeyName>) -> Vec<Result<PartyStatus>> {
+        if self.was_hasty {
+            // Otherwise the party that was not waited for stays away.
+            _ = self.reconnect();
+        }
+        self.look_past(name, &[])
+    }
+
+    fn look_past(
+        &mut self,
+        name: Option<&KeyName>,
+        doubtful: &[usize],
+    ) -> Vec<Result<PartyStatus>> {
+        let mut answers = self.describe(name, doubtful);
         let mut generations = answers
             .iter()
             .flatten()
@@ -247,9 +292,9 @@ impl Coordinator {
             if self.served {
                 std::thread::sleep(RECONCILING)
             } else {
-                _ = self.gather(true)
+                _ = self.gather()
             }
-            answers = self.describe(name);
+            answers = self.describe(name, doubtful);
         }
         let rosters = answers.iter().map(|answer| {
             let roster = &answer.as_ref().ok()?.roster;
@@ -270,9 +315,12 @@ impl Coordinator {
         answers
     }
 
-    fn describe(&mut self, name: Option<&KeyName>) -> Vec<Result<PartyStatus>> {
+    fn describe(&mut self, name: Option<&KeyName>, doubtful: &[usize]) -> Vec<Result<PartyStatus>> {
         let ours = self.committee.roster.generation;
-        let mut answers = self.parties.ask_each(|_| Describe(name.cloned()));
+        let start = Instant::now();
+        let mut answers = self.parties.ask_each(doubtful, |_| Describe(name.cloned()));
+        self.looked = Instant::now();
+        self.was_hasty = doubtful.iter().any(|&party| answers[party].is_err());
         self.present.clear();
         self.absences.clear();
         for (party, answer) in answers.iter_mut().enumerate() {
@@ -282,6 +330,10 @@ impl Coordinator {
                 *answer = Err(Error::unavailable(
                     "it was restored from a backup that is older than the last refresh",
                 ));
+            }
+            self.statuses[party] = answer.as_ref().ok().cloned();
+            if self.served && answer.is_err() && start.elapsed() > SLOW {
+                self.memory.add(Trouble::Silent(party), start.elapsed());
             }
             match answer {
                 Ok(_) => self.present.push(party),

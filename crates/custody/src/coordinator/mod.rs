@@ -1,21 +1,29 @@
-//! Drives a committee's parties, one task at a time. It takes a public result only if every party gives the same.
+//! Drives a committee's parties, one task at a time. It takes a public result only if every party that has run the task gives the same.
 
+mod attempts;
+mod choice;
 mod connection;
 mod dial;
+mod memory;
 mod renewal;
 mod repair;
+
+use std::time::Instant;
 
 use quorate_algebra::{Curve, Replicated};
 use quorate_dsl::graph::Kind;
 use quorate_engine::{Options, Share};
 use quorate_net::{Cancel, Network};
 use quorate_programs::eddsa;
-use quorate_runtime::{Measured, Measurement, Measurer, Parties, Settings, refuse, unanimous};
+use quorate_runtime::{
+    Measured, Measurement, Measurer, Parties, Settings, quorum, refuse, unanimous,
+};
 use zeroize::Zeroizing;
 
 pub use self::connection::Status;
+use self::memory::Memory;
 pub use self::repair::Repaired;
-use crate::requests::{Command, Export, Keygen, Operation, Use};
+use crate::requests::{Command, Export, Keygen, Operation, PartyStatus, Use};
 use crate::{Committee, Error, KeyInfo, KeyName, KeyType, Purpose, Result, Scheme};
 
 /// A client's hold on a committee's parties.
@@ -23,10 +31,16 @@ pub struct Coordinator {
     parties: Parties<Command>,
     committee: Committee,
     settings: Settings,
+    purpose: Purpose,
     served: bool,
     /// Who answered last, and what became of the others.
     present: Vec<usize>,
     absences: Vec<Error>,
+    /// What each said then, when that was, and whether a party was not waited for.
+    statuses: Vec<Option<PartyStatus>>,
+    looked: Instant,
+    was_hasty: bool,
+    memory: Memory,
     /// The parties on pipes that are connected to one another.
     session: Option<Vec<usize>>,
 }
@@ -43,24 +57,13 @@ impl Coordinator {
             served = committee.is_served();
         }
         settings.options.check(committee.access())?;
-        let parties = if served {
-            dial::call(&committee, &settings)?
-        } else {
-            let arguments = |party| {
-                vec![
-                    format!("--purpose={purpose}").into(),
-                    "--".into(),
-                    committee.party_folder(party).into(),
-                ]
-            };
-            Parties::start(
-                Parties::<Command>::names(committee.access()),
-                &settings,
-                arguments,
-            )?
-        };
         Ok(Self {
-            parties,
+            parties: connection::open(&committee, served, purpose, &settings)?,
+            statuses: vec![None; committee.access().parties()],
+            looked: Instant::now(),
+            was_hasty: false,
+            memory: Memory::new(&committee.folder),
+            purpose,
             committee,
             settings,
             served,
@@ -111,10 +114,17 @@ impl Coordinator {
             (KeyType::Lakey(_), Some(_)) => refuse!("a lakey master key cannot be imported"),
             (_, None) => Vec::new(),
         };
+        let public_key = match (key_type, seed) {
+            (KeyType::Eddsa(key_type), Some(seed)) if !self.access().is_q2() => {
+                Some(eddsa::public_key_of_seed(key_type, seed))
+            }
+            _ => None,
+        };
         unanimous(self.run(|party| Keygen {
             name: name.clone(),
             key_type,
             seed: shares.get(party).cloned(),
+            public_key: public_key.clone(),
             exportable,
         })?)
     }
@@ -164,13 +174,15 @@ impl Coordinator {
         if items.is_empty() {
             return Ok(Vec::new());
         }
-        let results = unanimous(self.run(|_| Use {
+        let task = |_| Use {
             key: key.clone(),
             operation: operation.clone(),
             items: items.into(),
-        })?)?;
-        unanimous([results.len(), items.len()])?;
-        Ok(results)
+        };
+        self.run_until(task, |_, replies| {
+            let results = unanimous(replies)?;
+            unanimous([results.len(), items.len()]).map(|_| results)
+        })
     }
 
     /// The secret that an exportable `master` derives for `identity`: an Ed25519 seed, or a little-endian
@@ -181,29 +193,41 @@ impl Coordinator {
         identity: &[u8],
         curve: Curve,
     ) -> Result<Zeroizing<Vec<u8>>> {
-        let replies = self.run(|_| Export {
+        let task = |_| Export {
             key: master.clone(),
             identity: identity.into(),
             curve,
-        })?;
-        let shares = replies.iter().map(|(_, share)| share).enumerate();
-        let combine = |kind| Share::combine(self.access(), curve, kind, shares);
-        let (secret, public_key) = match Scheme::on(curve)? {
-            Scheme::Eddsa(scheme) => {
-                let seed = combine(Kind::Bits(8 * scheme.key_type().seed_len()))?;
-                let public_key = eddsa::public_key_of_seed(scheme.key_type(), &seed);
-                (seed, Some(public_key))
-            }
-            Scheme::Ecdsa(_) => {
-                let scalar = combine(Kind::Scalars(1))?;
-                let public_key = curve.generator_times(&scalar);
-                (scalar, public_key)
-            }
         };
-        let joint = replies.into_iter().map(|(joint, _)| Some(joint));
-        unanimous(joint.chain([public_key]))?;
-        Ok(secret)
+        let access = self.access().clone();
+        self.run_until(task, |members, replies| {
+            exported(&quorum::of(&access, members)?.access, curve, replies)
+        })
     }
+}
+
+/// The secret in the `replies` of parties that have computed on this `layout`.
+fn exported(
+    layout: &Replicated,
+    curve: Curve,
+    replies: Vec<(Vec<u8>, Share)>,
+) -> Result<Zeroizing<Vec<u8>>> {
+    let shares = replies.iter().map(|(_, share)| share).enumerate();
+    let combine = |kind| Share::combine(layout, curve, kind, shares);
+    let (secret, public_key) = match Scheme::on(curve)? {
+        Scheme::Eddsa(scheme) => {
+            let seed = combine(Kind::Bits(8 * scheme.key_type().seed_len()))?;
+            let public_key = eddsa::public_key_of_seed(scheme.key_type(), &seed);
+            (seed, Some(public_key))
+        }
+        Scheme::Ecdsa(_) => {
+            let scalar = combine(Kind::Scalars(1))?;
+            let public_key = curve.generator_times(&scalar);
+            (scalar, public_key)
+        }
+    };
+    let joint = replies.into_iter().map(|(joint, _)| Some(joint));
+    unanimous(joint.chain([public_key]))?;
+    Ok(secret)
 }
 
 impl Measurer for Coordinator {
@@ -215,7 +239,12 @@ impl Measurer for Coordinator {
     ) -> Result<Vec<Measured>> {
         self.settings.options = options;
         self.settings.network = network.clone();
-        self.run(measurement)
+        // A measurement knows the parties by their places among those that take part.
+        let members = match self.settings.with[..] {
+            [] => self.parties.all(),
+            _ => quorum::among(self.access(), &self.settings.with)?.members,
+        };
+        self.run(|party| measurement(members.partition_point(|&member| member < party)))
     }
 
     fn spans_hosts(&self) -> bool {

@@ -6,7 +6,9 @@ use quorate_runtime::{About, Listen, refuse, unanimous};
 
 use super::Coordinator;
 use crate::committee::Roster;
-use crate::requests::{Command, Commit, Delete, Describe, Give, Receive, Refresh, Task, Transfer};
+use crate::requests::{
+    Command, Commit, Delete, Describe, Give, Receive, Refresh, Submission, Task, Transfer,
+};
 use crate::{Error, KeyInfo, KeyName, Result, Secret};
 
 impl Coordinator {
@@ -55,7 +57,7 @@ impl Coordinator {
             refuse!("the new committee has another key {name}");
         }
         let old = self.roster()?;
-        let receivers = new.gather(true)?;
+        let receivers = new.gather()?;
         if old.id == new.roster()?.id {
             refuse!("both are the same committee; `quorate refresh` renews its shares");
         }
@@ -96,7 +98,11 @@ impl Coordinator {
             ),
         ];
         for (coordinator, parties, task, side) in &mut sides {
-            coordinator.submit(parties, |_| task.clone()).within(side)?;
+            coordinator.hand_over(parties, |_| task.clone());
+            coordinator
+                .parties
+                .collect::<Submission>(parties)
+                .within(side)?;
         }
         for (coordinator, parties, ..) in &sides {
             coordinator.parties.send(parties, |_| Command::Start);

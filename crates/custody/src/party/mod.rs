@@ -1,5 +1,6 @@
 //! What a party does, and the party that a coordinator starts for itself and talks to over pipes.
 
+mod confirmation;
 pub(crate) mod renewal;
 mod repair;
 pub(crate) mod tasks;
@@ -12,7 +13,9 @@ use quorate_net::{Identity, Peer};
 use quorate_runtime::wire::Answer;
 use quorate_runtime::{Connect, Context, Listen, Listener, Progress, Runner, Settings};
 
-use crate::requests::{Command, Describe, Give, PartyStatus, Receive, Submission, Task, Transfer};
+use crate::requests::{
+    Command, Describe, Examine, Give, PartyStatus, Receive, Submission, Task, Transfer,
+};
 use crate::store::Folder;
 use crate::{Error, KeyName, Purpose, Result, Secret, refuse};
 
@@ -40,6 +43,7 @@ pub fn serve_pipes(folder: &Path, purpose: Purpose, seal: Option<&Path>) -> io::
 pub(crate) fn describe(
     folder: &Folder,
     Describe(name): Describe,
+    unreached: Vec<usize>,
     visible: impl Fn(&KeyName) -> bool,
 ) -> Result<Answer> {
     let names = name.map_or_else(|| folder.names(), |name| Ok(vec![name]))?;
@@ -49,6 +53,8 @@ pub(crate) fn describe(
         keys: shown.into_iter().map(|name| folder.state(name)).collect(),
         hidden: hidden.len(),
         sealed: folder.is_sealed(),
+        bare_quorum: folder.allows_bare_quorum(),
+        unreached,
         digests: if folder.purpose == Purpose::Repair {
             repair::digests(folder)
         } else {
@@ -79,12 +85,12 @@ impl Party {
                 self.listener.open(identity).map(Answer::to::<Listen>)
             }
             Command::Connect(connect) => self.connect(&connect).map(Answer::to::<Connect>),
-            Command::Describe(request) => describe(&self.folder, request, |_| true),
+            Command::Describe(request) => describe(&self.folder, request, Vec::new(), |_| true),
+            Command::Examine(_) => Ok(Answer::to::<Examine>(Vec::new())),
             Command::Submit(submission) => {
                 tasks::vet(&self.folder, &submission)?;
                 self.submitted = Some(*submission);
-                let members = self.runner.as_ref().map(Runner::members);
-                Ok(Answer::to::<Submission>(members.unwrap_or_default().into()))
+                Ok(Answer::to::<Submission>(()))
             }
             Command::Start => self.start(progress),
         }
@@ -106,8 +112,12 @@ impl Party {
             listener.connect(place, &peers, self.timeout)
         };
         let mut run = |submission: Submission| {
-            let Some(mut runner) = self.runner.take() else {
-                refuse!("the party is not connected");
+            let Some(mut runner) = self
+                .runner
+                .take()
+                .filter(|runner| runner.members() == submission.members)
+            else {
+                refuse!("the party is not connected to those parties");
             };
             runner.emulate(&submission.network)?;
             let context = Context::new(submission.options, progress);
@@ -147,7 +157,7 @@ impl Party {
     fn connect(&mut self, connect: &Connect) -> Result<()> {
         let credentials = self.folder.credentials();
         let roster = &credentials.roster;
-        if credentials.me != connect.me || *roster.access != connect.access {
+        if credentials.me != connect.me || roster.access != connect.access {
             refuse!(Unavailable: "{}: this folder belongs to another party", self.folder.path.display());
         }
         for (&party, peer) in connect.members.iter().zip(&connect.peers) {

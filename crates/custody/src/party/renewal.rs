@@ -7,14 +7,14 @@ use quorate_net::{Identity, Mesh};
 use quorate_runtime::wire::Answer;
 use quorate_runtime::{Context, Runner};
 
-use super::tasks::locking;
+use super::confirmation::next_epoch;
+use super::tasks::distrusting;
 use crate::committee::Roster;
 use crate::key::Key;
 use crate::policy::{Direction, Policy};
-use crate::programs::KeyProgram;
 use crate::requests::{Give, Transfer};
 use crate::store::Folder;
-use crate::{Error, KeyInfo, KeyName, KeyType, Result, refuse};
+use crate::{Error, KeyInfo, KeyName, Result, refuse};
 
 /// The bytes that a certificate is padded to.
 const CERTIFICATE_BYTES: usize = 1024;
@@ -32,12 +32,12 @@ pub(super) fn refresh(
     let current = folder.credentials().roster.clone();
     let mut keys = Vec::new();
     for name in names {
-        let old = folder.load(name)?;
+        let old = folder.load(name, runner.members())?;
         runner.agree("refresh", &(current.fingerprint().as_bytes(), &old.info))?;
         folder.keep(name)?;
         let everyone = runner.members().to_vec();
         let renewed = renew(runner, &old.info, &everyone, &old.shares, context);
-        keys.push(renewed.map_err(|error| locking(folder, name, error))?);
+        keys.push(renewed.map_err(|error| distrusting(folder, name, &everyone, error))?);
     }
     prepare(folder, runner, current.generation + 1, &keys).map(|next| [current, next])
 }
@@ -50,11 +50,15 @@ pub(super) fn renew(
     shares: &[Share],
     context: Context,
 ) -> Result<Key> {
-    let key_type = old.key_type;
-    let shares = runner
-        .session
-        .refresh(givers, key_type.curve(), &key_type.secrets(), shares)?;
-    confirmed(runner, old, shares, context)
+    let resharing = Resharing {
+        old: &runner.access,
+        givers,
+        new: &runner.access,
+        curve: old.key_type.curve(),
+        kinds: &old.key_type.secrets(),
+    };
+    let shares = runner.session.reshare(resharing, shares)?;
+    next_epoch(runner, old, shares, context)
 }
 
 /// Stores `keys` and a new TLS key as that `generation`, and gives its committee.
@@ -165,58 +169,14 @@ pub(super) fn adopt(
     context: Context,
 ) -> Result<()> {
     let pending = folder.claim(&transfer.key.name)?;
-    let key = confirmed(runner, &transfer.key, transfer.shares, context)?;
+    let key = next_epoch(runner, &transfer.key, transfer.shares, context)?;
     folder.save(pending, &key, || runner.agree("stored", &key.info))
-}
-
-/// The key of the next epoch, if its new `shares` are of the same secrets as the `old` one.
-///
-/// A giver may have shifted a component that no other giver holds, so only whether the check value fits is opened.
-/// A master key without a digest gains it, since [`KeyInfo::check_givers`] has ruled out any shift.
-fn confirmed(
-    runner: &mut Runner,
-    old: &KeyInfo,
-    shares: Vec<Share>,
-    context: Context,
-) -> Result<Key> {
-    let mut info = KeyInfo {
-        epoch: old.epoch.saturating_add(1),
-        ..old.clone()
-    };
-    let context = Context {
-        key: digest("key to confirm", &info),
-        secrets: &shares,
-        ..context
-    };
-    if let KeyType::Lakey(instance) = old.key_type
-        && old.lacks_digest()
-    {
-        info.check_value.extend(
-            KeyProgram::MasterDigest(instance)
-                .run_once(runner, context, [])?
-                .only(),
-        );
-    } else {
-        let stored = [
-            ("public key", old.public_key.clone()),
-            ("check value", old.check_value.clone()),
-            ("digest", old.master_digest().into()),
-        ];
-        if KeyProgram::confirming(old.key_type)
-            .run_once(runner, context, stored)?
-            .only()
-            != [1]
-        {
-            return Err(Error::failed_check("the new shares are of another key"));
-        }
-    }
-    Ok(Key { info, shares })
 }
 
 impl Transfer {
     /// Our key and our place, if we are one of the givers.
     pub(crate) fn giver(&self, folder: &Folder) -> Result<(Key, usize)> {
-        let key = folder.load(&self.key.name)?;
+        let key = folder.load(&self.key.name, &self.givers)?;
         let credentials = folder.credentials();
         let place = self
             .givers

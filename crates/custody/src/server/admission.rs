@@ -24,6 +24,8 @@ pub(super) struct Admission {
     audit: Audit,
     /// What was last found wrong with the policy, so that it is logged once.
     fault: Mutex<Option<String>>,
+    /// Why the last line of the audit log could not be written.
+    audit_fault: Mutex<Option<String>>,
     /// By certificate.
     clients: Mutex<HashMap<String, Client>>,
 }
@@ -59,6 +61,7 @@ impl Admission {
             folder: folder.into(),
             audit: Audit::open(&folder.join("audit.log"))?,
             fault: Mutex::default(),
+            audit_fault: Mutex::default(),
             clients: Mutex::default(),
         })
     }
@@ -74,6 +77,14 @@ impl Admission {
             Ok(_) => log("opened the audit log again"),
             Err(error) => log(&format!("error: {error}; every request is refused")),
         }
+    }
+
+    /// What is wrong with the audit log: it cannot be opened, or its last line could not be written.
+    pub fn audit_fault(&self) -> Option<String> {
+        let cause = self.audit.create().err().map(|error| error.to_string());
+        Some(unwritten(
+            cause.or_else(|| lock(&self.audit_fault).clone())?,
+        ))
     }
 
     /// The policy as it is now. Only the party's own log says what is wrong with it, since any caller may be a stranger.
@@ -208,10 +219,13 @@ impl Connection<'_> {
         {
             return verdict;
         }
-        self.admission
+        let recorded = self
+            .admission
             .audit
-            .record(&rule.client, &summary, verdict.as_ref().err())
-            .map_err(|error| format!("the audit log cannot be written: {error}"))
+            .record(&rule.client, &summary, verdict.as_ref().err());
+        *lock(&self.admission.audit_fault) = recorded.as_ref().err().map(ToString::to_string);
+        recorded
+            .map_err(unwritten)
             .inspect_err(|cause| log(&format!("error: {cause}")))
             .map_err(refusal)?;
         verdict
@@ -270,6 +284,10 @@ fn allowing<'r>(summary: &Summary, rules: &'r [Rule]) -> Option<&'r Rule> {
     };
     let used: Option<Vec<_>> = keys.cartesian_product(identities).map(allowing).collect();
     used?.into_iter().min_by_key(|rule| rule.rate)
+}
+
+fn unwritten(cause: impl std::fmt::Display) -> String {
+    format!("the audit log cannot be written: {cause}")
 }
 
 fn refusal(cause: impl std::fmt::Display) -> Error {

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use quorate_dsl::digest;
 use quorate_net::Stream;
@@ -12,9 +12,9 @@ use quorate_runtime::wire::{self, Answer, Message};
 
 use super::Server;
 use super::admission::{Allowed, Connection};
-use super::queue::{Request, Slot};
+use super::queue::{Queue, Request, Slot};
 use crate::party::{describe, renewal, tasks};
-use crate::requests::{Command, Give, Greeting, Receive, Submission, Task, Transfer};
+use crate::requests::{Command, Examine, Give, Greeting, Receive, Submission, Task, Transfer};
 use crate::{Error, ErrorKind, Result};
 
 /// How long a client may be idle, and how long it has to send a request, to release it, or to take an answer.
@@ -24,10 +24,10 @@ const STALL: Duration = Duration::from_secs(60);
 const CONNECTING: Duration = Duration::from_secs(5);
 
 /// A request that has been admitted, and has not yet been told to start.
-enum Admitted<'a> {
-    Queued(Slot<'a>),
+enum Admitted {
+    Queued(Slot),
     /// Giving a key away has no place in the queue, since those who are left may be too few for a session.
-    Transfer(Box<Transfer>, Option<Slot<'a>>),
+    Transfer(Box<Transfer>, Option<Slot>),
 }
 
 impl Server {
@@ -52,19 +52,39 @@ impl Server {
                 }
             }
             let answer = match (wire::read_body(stream.allow(STALL), len)?, admitted.take()) {
-                (Command::Describe(name), _) => self
-                    .admission
-                    .policy(&stream)
-                    .and_then(|policy| describe(&self.folder, name, policy.visible_keys())),
+                (Command::Describe(name), _) => self.admission.policy(&stream).and_then(|policy| {
+                    let unreached = self.peers.unreached(self.teams.everyone.members.len());
+                    describe(
+                        &self.folder,
+                        name,
+                        unreached.unwrap_or_default(),
+                        policy.visible_keys(),
+                    )
+                }),
+                (Command::Examine(_), _) => {
+                    let session = self.wait_for_session(&mut stream, &self.teams.everyone)?;
+                    let session = session
+                        .err()
+                        .map(|error| format!("it has no session with all the parties: {error}"));
+                    Ok(Answer::to::<Examine>(
+                        session
+                            .into_iter()
+                            .chain(self.admission.audit_fault())
+                            .collect(),
+                    ))
+                }
                 (Command::Submit(submission), _) => self
                     .submit(&connection, &stream, *submission)
-                    .map(|(request, members)| {
+                    .map(|request| {
                         admitted = Some(request);
-                        Answer::to::<Submission>(members)
+                        Answer::to::<Submission>(())
                     }),
                 (Command::Start, Some(Admitted::Queued(slot))) => {
                     slot.start();
-                    wait(&mut stream, &slot.answer, &slot.progress)?
+                    match self.wait_for_session(&mut stream, &slot.queue)? {
+                        Ok(()) => wait(&mut stream, &slot.answer, &slot.progress)?,
+                        Err(error) => slot.answer.try_recv().unwrap_or(Err(error)),
+                    }
                 }
                 (Command::Start, Some(Admitted::Transfer(transfer, slot))) => {
                     std::thread::scope(|scope| {
@@ -82,13 +102,26 @@ impl Server {
         }
     }
 
-    /// Gives the request's place, and the parties that will run it.
+    /// Sends heartbeats until `team` has a session, or for too long.
+    fn wait_for_session(&self, stream: &mut Stream, team: &Queue) -> io::Result<Result<()>> {
+        let start = Instant::now();
+        loop {
+            match team.demand_session(HEARTBEAT) {
+                Err(_) if start.elapsed() < CONNECTING => stream
+                    .allow(STALL)
+                    .write_all(&wire::frame(&Message::Alive(0.0)))?,
+                session => return Ok(session),
+            }
+        }
+    }
+
+    /// Gives the request's place.
     fn submit(
         &self,
         connection: &Connection,
         caller: &Stream,
         submission: Submission,
-    ) -> Result<(Admitted<'_>, Vec<usize>)> {
+    ) -> Result<Admitted> {
         let vet = || {
             let vetted = tasks::vet(&self.folder, &submission)?;
             let recipes = vetted.batches.iter();
@@ -124,15 +157,14 @@ impl Server {
         };
         let receiving = match &submission.task {
             Task::Give(Give(transfer)) => {
-                return Ok((
-                    Admitted::Transfer(located(transfer.clone(), true), None),
-                    transfer.givers.clone(),
-                ));
+                return Ok(Admitted::Transfer(located(transfer.clone(), true), None));
             }
             Task::Receive(Receive(transfer)) => Some(located(transfer.clone(), false)),
             _ => None,
         };
-        let members = self.queue.session(CONNECTING)?.members;
+        if receiving.is_some() {
+            self.teams.everyone.session(CONNECTING)?;
+        }
         let client = connection.certificate.clone();
         let batch = match (&submission.task, &vetted.batches[..]) {
             (Task::Use(_), [(program, _)]) => Some(digest(
@@ -141,27 +173,29 @@ impl Server {
             )),
             _ => None,
         };
-        let slot = self.queue.submit(Request {
+        let slot = self.teams.submit(Request {
             digest: digest("submission", &(&client, &vetted.key, submission.public())),
             client,
             batch,
             key: vetted.key,
             units,
             bytes: connection.bytes,
+            is_bare: vetted.is_bare,
             submission,
         })?;
-        let admitted = match receiving {
+        Ok(match receiving {
             Some(transfer) => Admitted::Transfer(transfer, Some(slot)),
             None => Admitted::Queued(slot),
-        };
-        Ok((admitted, members))
+        })
     }
 
     fn transfer(&self, transfer: &Transfer, slot: Option<Slot>) -> Result<Answer> {
         let connect = |place| self.connect_transfer(transfer, place);
         let Some(slot) = slot else {
-            return renewal::give(&self.folder, transfer, &connect)
-                .inspect(|_| self.gave_key.store(true, Relaxed));
+            return renewal::give(&self.folder, transfer, &connect).inspect(|_| {
+                self.gave_key.store(true, Relaxed);
+                self.teams.cancel_others();
+            });
         };
         let keep = |shares| slot.amend(|submission| submission.receive(shares));
         renewal::receive(&self.folder, transfer, &connect, keep, |()| {

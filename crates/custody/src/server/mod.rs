@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `listener` | the port, and handshakes within limits that strangers cannot use up |
 //! | `clients`, `admission`, `rates`, `audit` | a thread for each client; its policy; its rate; the record |
-//! | `queue` | requests that have been admitted, and whose turn it is |
+//! | `queue`, `teams` | requests that have been admitted, and whose turn it is; one queue for each set of parties that clients choose |
 //! | `peers` | who is up, and the connections between parties |
 //! | `sessions`, `worker` | the threads that compute: each forms a session, and runs requests in an agreed order |
 
@@ -16,6 +16,7 @@ mod peers;
 mod queue;
 mod rates;
 mod sessions;
+mod teams;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -27,7 +28,6 @@ use std::time::Duration;
 
 use quorate_runtime::lock;
 
-use self::queue::{MAIN, WORKERS};
 use crate::committee::address_file;
 use crate::policy::Policy;
 use crate::store::{Folder, locks};
@@ -55,7 +55,7 @@ struct Server {
     committee_folder: PathBuf,
     service: Service,
     admission: admission::Admission,
-    queue: queue::Queue,
+    teams: teams::Teams,
     peers: peers::Peers,
     gave_key: AtomicBool,
 }
@@ -78,12 +78,13 @@ pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
         quorate_files::replace(path, address.to_string().as_bytes())?;
     }
 
-    let server = Arc::new(Server {
+    let admission = admission::Admission::open(path)?;
+    let server = Arc::new_cyclic(|server| Server {
         folder,
         committee_folder,
         service,
-        admission: admission::Admission::open(path)?,
-        queue: Default::default(),
+        admission,
+        teams: teams::Teams::new(server.clone(), membership.roster.access.parties()),
         peers: Default::default(),
         gave_key: false.into(),
     });
@@ -96,13 +97,9 @@ pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
     std::thread::spawn(move || watching.watch_peers());
     let reloading = server.clone();
     std::thread::spawn(move || reloading.reload_when_told());
-    let sides = Vec::from_iter((MAIN + 1..WORKERS).map(|worker| {
-        let server = server.clone();
-        std::thread::spawn(move || server.work_aside(worker))
-    }));
-    server.work();
-    // A side worker whose check has just failed may still be locking a key.
-    sides.into_iter().for_each(|side| _ = side.join());
+    server.work(&server.teams.everyone);
+    // A worker whose check has just failed may still be locking a key.
+    server.teams.join();
     if let Some(path) = announcement {
         _ = std::fs::remove_file(path);
     }

@@ -21,8 +21,8 @@ pub(super) const TICK: Duration = Duration::from_millis(200);
 const ANSWER: Duration = Duration::from_secs(3);
 /// How long the parties of a resharing are expected, and a call is kept.
 const KEPT: Duration = Duration::from_secs(60);
-/// The most calls that are kept from one party to one worker.
-const MOST_CALLS: usize = 4;
+/// The most calls that are kept from one party to the workers of one number.
+const MOST_CALLS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Peers {
@@ -44,21 +44,25 @@ struct Call {
     caller: String,
     ticket: Ticket,
     worker: usize,
-    /// The parties of the session, if the caller is the first of them.
-    invitation: Option<Vec<usize>>,
+    members: Vec<usize>,
+    /// Whether the caller is the first of those, and has not been answered yet.
+    is_invitation: bool,
     stream: Stream,
     since: Instant,
 }
 
+/// A worker, by the members of its team and its number there.
+pub(super) type Post<'a> = (&'a [usize], usize);
+
 impl State {
-    fn is_invited(&self, worker: usize) -> bool {
-        self.calls.iter().any(|call| call.invites(worker))
+    fn is_invited(&self, post: Post) -> bool {
+        self.calls.iter().any(|call| call.invites(post))
     }
 }
 
 impl Call {
-    fn invites(&self, worker: usize) -> bool {
-        self.worker == worker && self.invitation.is_some()
+    fn invites(&self, post: Post) -> bool {
+        self.is_invitation && (&self.members[..], self.worker) == post
     }
 }
 
@@ -66,8 +70,11 @@ impl Call {
 type Contact<'a> = (Option<String>, Vec<&'a str>);
 
 impl Peers {
-    pub fn up(&self) -> Vec<usize> {
-        lock(&self.state).up.clone()
+    /// Those of so many `parties` that did not answer when they were last called. It is `None` before the first calls have ended.
+    pub fn unreached(&self, parties: usize) -> Option<Vec<usize>> {
+        let state = lock(&self.state);
+        let missing = (0..parties).filter(|party| !state.complete && !state.up.contains(party));
+        (state.complete || !state.up.is_empty()).then(|| missing.collect())
     }
 
     pub fn set_complete(&self, complete: bool) {
@@ -85,23 +92,21 @@ impl Peers {
         }
     }
 
-    /// The latest invitation of `worker`, after waiting up to `patience` for one. Earlier ones are turned down.
-    pub fn invitation(&self, worker: usize, patience: Duration) -> Option<(Ticket, Vec<usize>)> {
-        let is_invited = |state: &State| state.is_invited(worker);
-        let calls = &mut lock_when(&self.state, &self.called, patience, is_invited).calls;
-        let latest = calls.iter_mut().rfind(|call| call.invites(worker))?;
-        let invitation = (latest.ticket, latest.invitation.take()?);
-        calls.retain(|call| !call.invites(worker));
-        Some(invitation)
+    /// The latest invitation of a worker, after waiting up to `patience` for one. Earlier ones are turned down.
+    pub fn invitation(&self, post: Post, patience: Duration) -> Option<Ticket> {
+        let calls = &mut lock_when(&self.state, &self.called, patience, |state| {
+            state.is_invited(post)
+        })
+        .calls;
+        let latest = calls.iter_mut().rfind(|call| call.invites(post))?;
+        latest.is_invitation = false;
+        let ticket = latest.ticket;
+        calls.retain(|call| !call.invites(post));
+        Some(ticket)
     }
 
-    pub fn is_invited(&self, worker: usize) -> bool {
-        lock(&self.state).is_invited(worker)
-    }
-
-    /// Hangs up on the calls under `ticket`.
-    pub fn turn_down(&self, ticket: Ticket) {
-        lock(&self.state).calls.retain(|call| call.ticket != ticket);
+    pub fn is_invited(&self, post: Post) -> bool {
+        lock(&self.state).is_invited(post)
     }
 
     /// The call under `ticket` from the holder of one of `certificates`, unless the wait `is_over` first.
@@ -173,7 +178,8 @@ impl Server {
             caller,
             ticket,
             worker,
-            invitation: leads.then_some(members),
+            members,
+            is_invitation: leads,
             stream,
             since: Instant::now(),
         });
@@ -277,7 +283,7 @@ impl Server {
         for (place, (_, certificates)) in contacts[..me].iter().enumerate() {
             let deadline = Instant::now() + self.service.timeout;
             let call = self.peers.call(ticket, certificates, |state| {
-                let is_overtaken = !members.is_empty() && state.is_invited(worker);
+                let is_overtaken = !members.is_empty() && state.is_invited((members, worker));
                 is_overtaken || self.service.stop.load(Relaxed) || Instant::now() > deadline
             });
             streams.push(call.map_err(failure(place))?);

@@ -10,7 +10,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use quorate_dsl::Digest;
 use quorate_engine::{Conditions, Engine};
@@ -36,9 +36,12 @@ const SHORT_BYTES: usize = 1 << 20;
 /// About the most items in a batch of short requests, and in any other.
 const MAIN_ITEMS: usize = 256;
 const SIDE_ITEMS: usize = 4096;
+/// In a bare quorum an item takes as long in a batch as alone. So many take the place of `SHORT_ITEMS` and of `MAIN_ITEMS`.
+const BARE_ITEMS: usize = 4;
 
-#[derive(Default)]
+/// The requests of one team.
 pub(super) struct Queue {
+    pub members: Vec<usize>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -50,12 +53,16 @@ struct State {
     /// In the order in which they are to run.
     entries: Vec<Entry>,
     workers: [Worker; WORKERS],
+    /// The requests whose clients are still there, and those of them that wait for a session.
+    slots: usize,
+    waiting: usize,
+    /// When it was last used, or `None` once its workers are to end.
+    used: Option<Instant>,
 }
 
 /// What the side sessions take over from the main one. They end with it.
 #[derive(Clone)]
 pub(super) struct MainSession {
-    pub members: Vec<usize>,
     pub conditions: Conditions,
 }
 
@@ -65,7 +72,7 @@ struct Worker {
     cancel: Cancel,
     /// The requests of its turn whose clients are still there.
     requests: Vec<Digest>,
-    /// The client whose turn it is. Only the party that orders the requests keeps this.
+    /// The client whose turn it is.
     client: Option<String>,
     /// The stored key that it uses.
     key: Option<KeyInfo>,
@@ -82,6 +89,7 @@ pub(super) struct Request {
     pub key: Option<KeyInfo>,
     pub units: f64,
     pub bytes: usize,
+    pub is_bare: bool,
     pub submission: Submission,
 }
 
@@ -90,13 +98,15 @@ pub(super) struct Entry {
     #[deref]
     pub request: Request,
     may_start: bool,
+    /// The time for which a worker has been idle, though it could have run this.
+    passed_over: Duration,
     pub reply: Sender<Result<Answer>>,
     pub progress: Arc<AtomicU64>,
 }
 
 /// A request's place. Dropping it withdraws a request that has not begun, and stops a long one that nobody waits for.
-pub(super) struct Slot<'a> {
-    queue: &'a Queue,
+pub(super) struct Slot {
+    pub queue: Arc<Queue>,
     digest: Digest,
     pub answer: Receiver<Result<Answer>>,
     /// The fraction that is done, as the bits of a float.
@@ -106,8 +116,13 @@ pub(super) struct Slot<'a> {
 impl Request {
     pub fn is_for_main(&self) -> bool {
         let task = &self.submission.task;
+        let items = if self.is_bare {
+            BARE_ITEMS
+        } else {
+            SHORT_ITEMS
+        };
         let is_short =
-            self.units <= SHORT_UNITS && task.items() <= SHORT_ITEMS && self.bytes <= SHORT_BYTES;
+            self.units <= SHORT_UNITS && task.items() <= items && self.bytes <= SHORT_BYTES;
         !task.may_run_aside() || (is_short && !matches!(task, Task::Measure(_)))
     }
 
@@ -143,6 +158,49 @@ impl State {
 }
 
 impl Queue {
+    pub fn new(members: Vec<usize>) -> Arc<Self> {
+        let state = State {
+            used: Some(Instant::now()),
+            ..State::default()
+        };
+        Arc::new(Self {
+            members,
+            state: state.into(),
+            changed: Condvar::new(),
+        })
+    }
+
+    pub fn is_retired(&self) -> bool {
+        lock(&self.state).used.is_none()
+    }
+
+    /// Notes that it is in use, and tells whether it still can be.
+    pub fn renew(&self) -> bool {
+        lock(&self.state)
+            .used
+            .as_mut()
+            .map(|used| *used = Instant::now())
+            .is_some()
+    }
+
+    /// Ends its workers if it has had no request for so `long`, and tells whether they are to end.
+    pub fn retire_if_idle(&self, long: Duration) -> bool {
+        let state = &mut *lock(&self.state);
+        state
+            .used
+            .take_if(|used| state.slots == 0 && used.elapsed() >= long);
+        state.used.is_none()
+    }
+
+    /// Whether a request waits for a session, within `patience`.
+    pub fn is_wanted(&self, patience: Duration) -> bool {
+        lock_when(&self.state, &self.changed, patience, |state| {
+            state.waiting > 0
+        })
+        .waiting
+            > 0
+    }
+
     /// The main session, once there is one, or after `patience` why there is none.
     pub fn session(&self, patience: Duration) -> Result<MainSession> {
         let state = lock_when(&self.state, &self.changed, patience, |state| {
@@ -151,13 +209,24 @@ impl Queue {
         let Some(session) = &state.session else {
             refuse!(Interrupted: "it is still connecting to the other parties");
         };
-        session.clone()
+        session
+            .clone()
+            .map_err(|error| Error::new(ErrorKind::Interrupted, error))
     }
 
-    /// Notes that a main session has begun, or why there is none. In that case every request fails.
+    /// The same for a request, which has the parties form one.
+    pub fn demand_session(&self, patience: Duration) -> Result<()> {
+        lock(&self.state).waiting += 1;
+        self.changed.notify_all();
+        let session = self.session(patience);
+        lock(&self.state).waiting -= 1;
+        session.map(drop)
+    }
+
+    /// Notes that a main session has begun, or why there is none. If one has ended, every request fails.
     pub fn set_session(&self, session: Result<MainSession>) {
         let mut state = lock(&self.state);
-        if let Err(error) = &session {
+        if let (Some(Ok(_)), Err(error)) = (&state.session, &session) {
             for entry in state.entries.drain(..) {
                 _ = entry
                     .reply
@@ -204,7 +273,7 @@ impl Queue {
         }
     }
 
-    pub fn submit(&self, request: Request) -> Result<Slot<'_>> {
+    pub fn submit(self: &Arc<Self>, request: Request) -> Result<Slot> {
         let digest = request.digest;
         let mut state = lock(&self.state);
         if state.entries.iter().any(|entry| entry.digest == digest)
@@ -220,11 +289,13 @@ impl Queue {
         state.entries.push(Entry {
             request,
             may_start: false,
+            passed_over: Duration::ZERO,
             reply,
             progress: progress.clone(),
         });
+        state.slots += 1;
         Ok(Slot {
-            queue: self,
+            queue: self.clone(),
             digest,
             answer,
             progress,
@@ -245,7 +316,9 @@ impl Queue {
         let others = state.ready_for(worker).filter(|entry| {
             entry.digest != first.digest && entry.batches_with(first) && is_comparable(entry)
         });
-        let mut room = if worker == MAIN {
+        let mut room = if worker == MAIN && first.is_bare {
+            BARE_ITEMS
+        } else if worker == MAIN {
             MAIN_ITEMS
         } else {
             SIDE_ITEMS
@@ -281,8 +354,43 @@ impl Queue {
         let taken: Vec<_> = digests.iter().map(take).collect();
         let worker = &mut workers[worker];
         worker.requests = taken.iter().flatten().map(|entry| entry.digest).collect();
+        worker.client = taken
+            .iter()
+            .flatten()
+            .next()
+            .map(|entry| entry.client.clone());
         worker.key = taken.iter().flatten().find_map(|entry| entry.key.clone());
         taken
+    }
+
+    /// Notes that `worker` has run nothing for this `time`. A request that the first party keeps waiting so for `patience` fails,
+    /// and its client can turn to other parties.
+    pub fn pass_over(&self, worker: usize, time: Duration, patience: Duration) {
+        let state = &mut *lock(&self.state);
+        let Some(next) = state.next_for(worker).map(|entry| entry.digest) else {
+            return;
+        };
+        state.entries.retain_mut(|entry| {
+            if entry.digest == next {
+                entry.passed_over += time;
+            }
+            let waits = entry.passed_over <= patience;
+            if !waits {
+                _ = entry.reply.send(Err(Error::unavailable(
+                    "the first party does not let the request run",
+                )));
+            }
+            waits
+        });
+    }
+
+    /// Whether a request of `client` waits here or runs.
+    pub fn serves(&self, client: &str) -> bool {
+        let state = lock(&self.state);
+        let running = state.workers.iter().flat_map(|worker| &worker.client);
+        running
+            .chain(state.entries.iter().map(|entry| &entry.client))
+            .any(|other| other == client)
     }
 
     /// Ends the turn of `worker`. After this, a client that leaves no longer ends its session.
@@ -296,7 +404,7 @@ impl Queue {
     }
 }
 
-impl Slot<'_> {
+impl Slot {
     /// Changes the request, if it still waits.
     pub fn amend(&self, change: impl FnOnce(&mut Submission)) {
         self.with_entry(|entry| change(&mut entry.request.submission));
@@ -316,11 +424,15 @@ impl Slot<'_> {
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for Slot {
     fn drop(&mut self) {
         let State {
-            entries, workers, ..
+            entries,
+            workers,
+            slots,
+            ..
         } = &mut *lock(&self.queue.state);
+        *slots -= 1;
         let was_waiting = entries
             .extract_if(.., |entry| entry.digest == self.digest)
             .count()
@@ -345,7 +457,7 @@ mod tests {
     use crate::requests::{Operation, Use};
 
     /// Starts request `number` of `client`, which can be one batch with those that have the same `batch`.
-    fn start<'q>(queue: &'q Queue, number: u8, client: &str, batch: u8, units: f64) -> Slot<'q> {
+    fn start(queue: &Arc<Queue>, number: u8, client: &str, batch: u8, units: f64) -> Slot {
         let task = Use {
             key: "k".parse().unwrap(),
             operation: Operation::PublicKey(quorate_algebra::Curve::P256),
@@ -358,8 +470,10 @@ mod tests {
             key: None,
             units,
             bytes: 0,
+            is_bare: false,
             submission: Submission {
                 ticket: [0; 16],
+                members: Vec::new(),
                 task: task.into(),
                 options: Default::default(),
                 network: Default::default(),
@@ -376,7 +490,7 @@ mod tests {
 
     #[test]
     fn clients_take_turns_and_requests_that_are_alike_go_together() {
-        let queue = Queue::default();
+        let queue = Queue::new(Vec::new());
         let requests = [("a", 1), ("a", 2), ("a", 3), ("b", 4), ("b", 5), ("c", 1)];
         let _slots = Vec::from_iter(
             (1..)
@@ -391,8 +505,22 @@ mod tests {
     }
 
     #[test]
+    fn a_request_that_the_first_party_never_names_fails() {
+        let queue = Queue::new(Vec::new());
+        let slot = start(&queue, 1, "a", 0, 50.0);
+        let has_failed = |worker| {
+            queue.pass_over(worker, Duration::from_secs(2), Duration::from_secs(3));
+            slot.answer.try_recv().is_ok()
+        };
+        assert_eq!(
+            [1, 1, MAIN, MAIN].map(has_failed),
+            [false, false, false, true]
+        );
+    }
+
+    #[test]
     fn no_client_has_every_side_worker_and_a_batch_stops_with_its_last_client() {
-        let queue = Queue::default();
+        let queue = Queue::new(Vec::new());
         let cancels = [0, 1, 2, 3].map(|worker| queue.begin(worker));
         let requests = [
             ("a", 9e5),

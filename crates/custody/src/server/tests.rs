@@ -37,6 +37,7 @@ impl Served {
         let committee = Committee::create(
             folder.path(),
             &Access::threshold(3, 1).unwrap().try_into().unwrap(),
+            false,
         )
         .unwrap();
         for party in 0..3 {
@@ -180,6 +181,7 @@ fn ask(stream: &mut Stream, command: &Command) -> Result<Answer> {
 fn submit(task: impl Into<Task>) -> Command {
     Submission {
         ticket: [7; 16],
+        members: vec![0, 1, 2],
         task: task.into(),
         options: Default::default(),
         network: Default::default(),
@@ -229,6 +231,33 @@ fn a_client_that_tells_the_parties_different_things_signs_nothing_and_locks_noth
             "{refusal}"
         );
         served.assert_signs(b"c");
+    }
+}
+
+#[test]
+fn a_client_gets_no_set_of_parties_that_their_policies_do_not_allow() {
+    let served = Served::new();
+    let mut stream = served.call(0, None).unwrap();
+    for (members, cause) in [
+        (&[0, 1][..], "bare_quorum"),
+        (&[1, 2], "none of those"),
+        (&[0], "cannot compute"),
+        (&[], "cannot compute"),
+        (&[0, 0, 1], "cannot compute"),
+        (&[2, 1, 0], "cannot compute"),
+        (&[0, 1, 2, 99], "cannot compute"),
+    ] {
+        let Command::Submit(mut submission) = submit(signing(b"x")) else {
+            unreachable!()
+        };
+        submission.members = members.into();
+        let refusal = ask(&mut stream, &Command::Submit(submission))
+            .err()
+            .unwrap();
+        assert!(
+            refusal.to_string().contains(cause),
+            "{members:?}: {refusal}"
+        );
     }
 }
 
@@ -420,6 +449,7 @@ fn a_bad_import_or_measurement_or_a_stale_refresh_ends_no_other_request() {
         name: "new".parse().unwrap(),
         key_type: "ed25519".parse().unwrap(),
         seed: Some(deal(Kind::Bits(256)).remove(party)),
+        public_key: None,
         exportable: false,
     };
     assert_eq!(

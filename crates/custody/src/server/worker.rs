@@ -4,14 +4,14 @@
 //! party of the session was given the same one by its client, and admitted it.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use quorate_runtime::wire::Answer;
 use quorate_runtime::{Context, Runner};
 
 use super::peers::TICK;
-use super::queue::{Entry, MAIN, MOST_REQUESTS};
+use super::queue::{Entry, MAIN, MOST_REQUESTS, Queue};
 use super::{Server, log};
 use crate::party::tasks;
 use crate::requests::Task;
@@ -22,26 +22,36 @@ const STOCK_UP: u16 = u16::MAX;
 
 impl Server {
     /// An error ends the session.
-    pub(super) fn turn(&self, worker: usize, runner: &mut Runner) -> Result<()> {
-        let patience = if runner.wants_stock() {
+    pub(super) fn turn(&self, team: &Queue, worker: usize, runner: &mut Runner) -> Result<()> {
+        let start = Instant::now();
+        if !self.run_next(team, worker, runner)? {
+            team.pass_over(worker, start.elapsed(), self.service.timeout);
+        }
+        Ok(())
+    }
+
+    /// Tells whether any request ran.
+    fn run_next(&self, team: &Queue, worker: usize, runner: &mut Runner) -> Result<bool> {
+        let wants_stock = runner.wants_stock().is_some();
+        let patience = if wants_stock {
             Duration::from_millis(1)
         } else {
             TICK
         };
         let mut digests = if runner.members()[0] == runner.me {
-            self.queue.propose(worker, patience)
+            team.propose(worker, patience)
         } else {
             Vec::new()
         };
-        let count = if digests.is_empty() && runner.wants_stock() {
+        let count = if digests.is_empty() && wants_stock {
             STOCK_UP
         } else {
             digests.len() as u16
         };
         let counts = runner.session.exchange(&count.to_le_bytes())?;
         let count = match u16::from_le_bytes(counts[0].as_chunks().0[0]) {
-            0 => return Ok(()),
-            STOCK_UP => return runner.stock_up(),
+            0 => return Ok(false),
+            STOCK_UP => return self.stock_up(runner).map(|()| false),
             count => usize::from(count).min(MOST_REQUESTS),
         };
         digests.resize(count, [0; 32]);
@@ -49,7 +59,7 @@ impl Server {
             .session
             .exchange(digests.as_flattened())?
             .swap_remove(0);
-        let entries = self.queue.take(worker, digests.as_chunks().0);
+        let entries = team.take(worker, digests.as_chunks().0);
 
         // The first party's choice is not trusted.
         let first = entries.iter().flatten().next();
@@ -58,7 +68,7 @@ impl Server {
                 && entry.is_for_main() == (worker == MAIN)
         };
         let is_current = first.is_some_and(|first| {
-            tasks::still_fits(&self.folder, &first.submission.task, first.key.as_ref())
+            tasks::still_fits(&self.folder, &first.submission, first.key.as_ref())
         });
         let can_run = entries
             .iter()
@@ -79,8 +89,6 @@ impl Server {
                     .roster
                     .name(runner.members()[member]);
                 format!("{name} was given another request, or has another state of the key")
-            } else if !runner.has_everyone() && !entry.submission.task.is_use() {
-                "this needs all the parties".into()
             } else {
                 batch.push(entry);
                 continue;
@@ -88,8 +96,9 @@ impl Server {
             answered.push((entry.reply, Err(Error::unavailable(cause))));
         }
         let replies = batch.iter().map(|entry| entry.reply.clone()).collect_vec();
-        let answers = self.run(worker, runner, batch);
-        self.queue.finish(worker);
+        let has_run = !batch.is_empty();
+        let answers = self.run(team, worker, runner, batch);
+        team.finish(worker);
 
         let ending = match answers {
             Ok(answers) => {
@@ -104,11 +113,28 @@ impl Server {
         for (reply, answer) in answered {
             _ = reply.send(answer);
         }
-        ending.map_or(Ok(()), Err)
+        ending.map_or(Ok(has_run), Err)
+    }
+
+    /// A check that fails here counts as one in a request would.
+    fn stock_up(&self, runner: &mut Runner) -> Result<()> {
+        let Some(name) = runner.wants_stock().map(str::parse).transpose()? else {
+            return Ok(());
+        };
+        runner
+            .stock_up()
+            .map_err(|error| tasks::distrusting(&self.folder, &name, runner.members(), error))
+            .inspect_err(|error| self.end_all_after(error))
     }
 
     /// An answer for each request of the `batch`.
-    fn run(&self, worker: usize, runner: &mut Runner, batch: Vec<Entry>) -> Result<Vec<Answer>> {
+    fn run(
+        &self,
+        team: &Queue,
+        worker: usize,
+        runner: &mut Runner,
+        batch: Vec<Entry>,
+    ) -> Result<Vec<Answer>> {
         let Some(options) = batch.first().map(|entry| entry.submission.options) else {
             return Ok(Vec::new());
         };
@@ -135,24 +161,31 @@ impl Server {
             Task::Delete(_) | Task::Commit(_) => {
                 let answers = tasks::run(&self.folder, runner, tasks, context);
                 let stored = |key: &KeyInfo| self.folder.state(key.name.clone()).info;
-                self.queue
-                    .cancel_uses(|key| stored(key).as_ref() != Ok(key));
+                team.cancel_uses(|key| stored(key).as_ref() != Ok(key));
+                self.teams.cancel_others();
                 answers
             }
-            _ => tasks::run(&self.folder, runner, tasks, context),
+            _ => tasks::run(&self.folder, runner, tasks, context)
+                .inspect_err(|error| self.end_all_after(error)),
+        }
+    }
+
+    /// A failed check ends everything that is under way.
+    fn end_all_after(&self, error: &Error) {
+        if matches!(
+            error.kind,
+            ErrorKind::CheckFailed | ErrorKind::PeerCheckFailed
+        ) {
+            self.teams.everyone.cancel_all();
+            self.teams.cancel_others();
         }
     }
 
     /// What the clients are told, when a long use of a stored key has failed.
     fn failed_aside(&self, error: Error) -> Error {
         log(&format!("a long request has ended: {error}"));
-        if matches!(
-            error.kind,
-            ErrorKind::CheckFailed | ErrorKind::PeerCheckFailed
-        ) {
-            // A failed check ends everything that is under way.
-            self.queue.cancel_all();
-        } else if error.kind == ErrorKind::Unavailable {
+        self.end_all_after(&error);
+        if error.kind == ErrorKind::Unavailable {
             // The parties may have read the key on either side of a refresh, so it is worth trying again.
             return Error::new(ErrorKind::Interrupted, error);
         }

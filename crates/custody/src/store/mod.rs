@@ -2,16 +2,17 @@
 //!
 //! A new share is first written to `NAME.pending`, and gets its name `NAME.share` only once every party
 //! has said that it has its own. So where one party has the share, each of the others has it or a whole
-//! pending one, which is kept when it is first used. `NAME.lock` marks a key that is locked.
+//! pending one, which is kept when it is first used. `NAME.lock` tells who may no longer use the key.
 
 mod backup;
 mod generation;
 pub(crate) mod key_file;
 pub(crate) mod locks;
 mod seal;
+mod standing;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -24,8 +25,10 @@ pub(crate) use self::generation::Credentials;
 pub(crate) use self::locks::Edit;
 use self::seal::Seal;
 pub use self::seal::{AskSecret, Secret, seal, unseal};
+pub use self::standing::{Bar, Standing};
 use crate::committee::Membership;
 use crate::key::Key;
+use crate::policy::Policy;
 use crate::{About, Error, ErrorKind, KeyName, KeyState, Result, refuse};
 
 const MOST_BYTES: usize = 16 << 20;
@@ -101,13 +104,8 @@ fn lock_file(party: &Path, name: &KeyName) -> PathBuf {
     party.join(KEYS).join(format!("{name}.lock"))
 }
 
-/// Why the key is locked, if it is.
-fn lock_of(party: &Path, name: &KeyName) -> Option<String> {
-    match fs::read_to_string(lock_file(party, name)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-        Ok(cause) if !cause.is_empty() => Some(cause),
-        _ => Some("a check failed".into()),
-    }
+fn standing(party: &Path, name: &KeyName) -> Standing {
+    Standing::read(&lock_file(party, name))
 }
 
 pub(crate) struct Folder {
@@ -170,13 +168,29 @@ impl Folder {
         Ok(credentials)
     }
 
-    /// The key, unless it is missing, damaged or locked.
-    pub fn load(&self, name: &KeyName) -> Result<Key> {
-        if let Some(cause) = lock_of(&self.path, name) {
-            refuse!(Locked: "the key {name} is locked because {cause}; \
-                 find the cause, and then run `quorate unlock {} --key {name}`", self.path.display());
+    /// Whether this party works in any qualified set.
+    pub fn allows_bare_quorum(&self) -> bool {
+        !self.credentials().roster.access.is_q2()
+            || Policy::read(&self.path).is_ok_and(|policy| policy.bare_quorum)
+    }
+
+    /// The key, for use among `members`, unless it is missing, damaged or locked, or they are barred from it.
+    pub fn load(&self, name: &KeyName, members: &[usize]) -> Result<Key> {
+        let advice = format!(
+            "find the cause, and then run `quorate unlock {} --key {name}`",
+            self.path.display()
+        );
+        match standing(&self.path, name) {
+            Standing::Locked(cause) => {
+                refuse!(Locked: "the key {name} is locked because {cause}; {advice}")
+            }
+            Standing::Open(bars) => match bars.iter().find(|bar| bar.covers(members)) {
+                Some(Bar { cause, .. }) => {
+                    refuse!(Barred: "these parties are barred from the key {name} because {cause}; {advice}")
+                }
+                None => self.read(name),
+            },
         }
-        self.read(name)
     }
 
     /// Gives a pending share its name, now that every party has agreed to use the key.
@@ -187,16 +201,15 @@ impl Folder {
         Ok(())
     }
 
-    /// Locks the key, durably, until its operator unlocks it.
-    pub fn lock(&self, name: &KeyName, cause: &str) -> Result<()> {
-        // The file's being there is the lock, so it holds even on a disk too full for the cause.
+    /// Remembers that a check has failed among `members`, until the operator unlocks the key. That bars them if this party works
+    /// in a bare quorum, and otherwise locks the key. It says which.
+    pub fn distrust(&self, name: &KeyName, members: &[usize], cause: &str) -> Result<String> {
         let path = lock_file(&self.path, name);
-        let mut file = files::open_private(&path)?;
-        let _ = file
-            .set_len(0)
-            .and_then(|()| file.write_all(cause.as_bytes()));
-        let synced = file.sync_all().and_then(|()| files::sync_folder_of(&path));
-        Ok(synced.map_err(|error| files::Error::storage(&path, error))?)
+        let bar = || Edit::begin(&self.path).and_then(|_edit| standing::bar(&path, members, cause));
+        if self.allows_bare_quorum() && bar().is_ok() {
+            return Ok(format!("these parties are now barred from the key {name}"));
+        }
+        standing::lock(&path, cause).map(|()| format!("the key {name} is now locked"))
     }
 
     /// Erases a key, and whatever a refresh has prepared of it.
@@ -231,7 +244,7 @@ impl Folder {
         KeyState {
             info: self.read(&name).map(|key| key.info),
             named: self.has(&name),
-            lock: lock_of(&self.path, &name),
+            standing: standing(&self.path, &name),
             name,
         }
     }
@@ -287,9 +300,9 @@ impl Folder {
             .unwrap_or(plain)
     }
 
-    pub fn is_usable(&self, name: &KeyName) -> bool {
+    pub fn is_usable(&self, name: &KeyName, members: &[usize]) -> bool {
         (self.file(name, Place::Pending).exists() || self.has(name))
-            && lock_of(&self.path, name).is_none()
+            && standing(&self.path, name).allows(members)
     }
 
     pub fn has(&self, name: &KeyName) -> bool {
@@ -344,15 +357,18 @@ impl Drop for Pending {
     }
 }
 
-/// Unlocks a key in one party's folder, and gives the cause of the lock if there was one.
+/// Unlocks a key in one party's folder, and lifts its bars. It gives the cause of each.
 /// Without a name, the folder must have only one key.
-pub fn unlock(folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Option<String>)> {
+pub fn unlock(folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Vec<String>)> {
     Membership::open(folder)
         .map_err(|error| error.advise("give a party's folder, such as DIR/party-1"))?;
     let _edit = Edit::open(folder)?;
     let name = name.map_or_else(|| only_key(names(folder).collect()), Ok)?;
-    let cause = lock_of(folder, &name);
-    if cause.is_none()
+    let causes = match standing(folder, &name) {
+        Standing::Locked(cause) => vec![cause],
+        Standing::Open(bars) => bars.into_iter().map(|bar| bar.cause).collect(),
+    };
+    if causes.is_empty()
         && !Place::ALL
             .iter()
             .any(|place| place.path(folder, &name).exists())
@@ -360,7 +376,7 @@ pub fn unlock(folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Option<S
         return Err(missing(&name));
     }
     files::remove(&lock_file(folder, &name))?;
-    Ok((name, cause))
+    Ok((name, causes))
 }
 
 /// The key that is meant where none is named.

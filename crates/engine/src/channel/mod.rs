@@ -11,6 +11,7 @@ mod survey;
 use std::cell::{RefCell, RefMut};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
@@ -30,8 +31,10 @@ pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + 'a>>;
 pub(crate) struct Channel {
     pub me: usize,
     pub parties: usize,
-    mesh: RefCell<Mesh>,
-    meter: RefCell<Meter>,
+    /// The numbers in the mesh of these parties, if they are only two of its own.
+    pair: Option<[usize; 2]>,
+    mesh: Rc<RefCell<Mesh>>,
+    meter: Rc<RefCell<Meter>>,
     #[cfg(any(test, feature = "cheat"))]
     pub probe: probe::Probe,
 }
@@ -42,11 +45,30 @@ impl Channel {
         Self {
             me: mesh.me(),
             parties,
-            mesh: mesh.into(),
-            meter: Meter::new(parties).into(),
+            pair: None,
+            mesh: Rc::new(mesh.into()),
+            meter: Rc::new(Meter::new(parties).into()),
             #[cfg(any(test, feature = "cheat"))]
             probe: probe::Probe::installed(),
         }
+    }
+
+    /// The channel between this party and `peer` alone, on the same connection and meter. The lower is its first party.
+    pub fn with(&self, peer: usize) -> Self {
+        let pair = [self.me.min(peer), self.me.max(peer)];
+        Self {
+            me: usize::from(self.me > peer),
+            parties: 2,
+            pair: Some(pair.map(|party| self.link(party))),
+            mesh: self.mesh.clone(),
+            meter: self.meter.clone(),
+            #[cfg(any(test, feature = "cheat"))]
+            probe: self.probe.clone(),
+        }
+    }
+
+    fn link(&self, peer: usize) -> usize {
+        self.pair.map_or(peer, |pair| pair[peer])
     }
 
     pub fn meter(&self) -> RefMut<'_, Meter> {
@@ -56,12 +78,12 @@ impl Channel {
     pub fn send(&self, peer: usize, bytes: &[u8]) {
         #[cfg(any(test, feature = "cheat"))]
         let bytes = &self.message(bytes);
-        self.meter().sent(peer, bytes.len());
-        self.mesh.borrow_mut().send(peer, bytes);
+        self.meter().sent(self.link(peer), bytes.len());
+        self.mesh.borrow_mut().send(self.link(peer), bytes);
     }
 
     pub fn expect(&self, peer: usize, len: usize) {
-        self.mesh.borrow_mut().expect(peer, len);
+        self.mesh.borrow_mut().expect(self.link(peer), len);
     }
 
     /// Sends `bytes` to `peer`, and expects as many from it.
@@ -79,7 +101,7 @@ impl Channel {
     /// Hands the next `len` bytes from `peer` to `read`.
     pub fn receive<T>(&self, peer: usize, len: usize, read: impl FnOnce(&[u8]) -> T) -> T {
         let mut mesh = self.mesh.borrow_mut();
-        let bytes = mesh.take(peer, len);
+        let bytes = mesh.take(self.link(peer), len);
         #[cfg(any(test, feature = "cheat"))]
         self.probe.received(bytes);
         read(bytes)
@@ -142,7 +164,9 @@ impl Channel {
             .iter()
             .position(|theirs| *theirs != digest)
         {
-            Some(peer) => Err(Error::Disagreement(self.mesh.borrow_mut().number(peer))),
+            Some(peer) => Err(Error::Disagreement(
+                self.mesh.borrow_mut().number(self.link(peer)),
+            )),
             None => Ok(()),
         }
     }
@@ -151,8 +175,9 @@ impl Channel {
         Ok(self.mesh.borrow_mut().emulate(network)?)
     }
 
+    /// The channels of any pairs must have been dropped.
     pub fn close(self, notice: Notice) -> Option<usize> {
-        self.mesh.into_inner().close(notice)
+        Rc::into_inner(self.mesh)?.into_inner().close(notice)
     }
 }
 

@@ -2,7 +2,7 @@
 //! rates and the cheating harness read this table, so an engine is named nowhere else but in its own folder.
 
 mod choose;
-mod hss;
+pub(crate) mod hss;
 mod layered;
 mod mrz;
 mod stages;
@@ -209,7 +209,10 @@ impl Options {
             return Err(Unusable::Sec(self.sec));
         }
         let other = Engine::without_majority();
-        let is_additive = match (Replicated::of_any_size(access.clone()), self.engine) {
+        let is_additive = match (
+            Replicated::of_any_size(access.clone()).and_then(Replicated::q2),
+            self.engine,
+        ) {
             (Ok(layout), None) => layout.is_oversized() && self.sharing == Sharing::Replicated,
             (Ok(layout), Some(engine)) => {
                 layout.is_oversized() && engine == other && self.route == Route::Ot

@@ -180,7 +180,7 @@ fn stock_serves_one_request_with_its_own_label_and_leaves_no_preprocessing_to_do
         quorate_net::on_loopback(3, TIMEOUT, |mesh| {
             let (_, secrets, requests) = &bench.jobs[mesh.me()];
             let mut session = Session::start(mesh, &access).unwrap();
-            session.stock(&bench.plan, b"key", secrets).unwrap();
+            session.stock(&bench.plan, b"key", None, secrets).unwrap();
             for (label, prepares, left) in [
                 (&b"other"[..], true, true),
                 (b"key", false, false),
@@ -191,6 +191,7 @@ fn stock_serves_one_request_with_its_own_label_and_leaves_no_preprocessing_to_do
                     .run(
                         &bench.plan,
                         Job {
+                            key: None,
                             label,
                             secrets,
                             requests,
@@ -210,5 +211,23 @@ fn stock_serves_one_request_with_its_own_label_and_leaves_no_preprocessing_to_do
                 );
             }
         });
+    }
+}
+
+#[test]
+fn holders_that_are_not_q2_find_that_their_stored_copies_differ() {
+    let stored = Replicated::try_from(quorate_algebra::Access::threshold(4, 2).unwrap()).unwrap();
+    let layout = stored.quorum(&[0, 1, 2, 3]).unwrap().access;
+    for is_changed in [false, true] {
+        let mut dealt = deal(&stored);
+        dealt[2][1].components[0][3] ^= u8::from(is_changed);
+        let passed = quorate_net::on_loopback(4, TIMEOUT, |mesh| {
+            let shares = Vec::from_iter(dealt.iter().map(|shares| shares[mesh.me()].clone()));
+            Session::start(mesh, &layout)
+                .unwrap()
+                .compare_stored(&stored, &shares)
+                .is_ok()
+        });
+        assert_eq!(passed, [!is_changed; 4]);
     }
 }

@@ -38,7 +38,7 @@ fn neither_stock_nor_a_request_that_is_not_agreed_shows_the_point() {
             let secrets = &bench.jobs[mesh.me()].1;
             Session::start(mesh, &access)
                 .unwrap()
-                .stock(&bench.plan, b"key", secrets)
+                .stock(&bench.plan, b"key", None, secrets)
                 .unwrap();
             let sent = probe.all_sent();
             assert!(!sent.is_empty() && sent.iter().all(|(span, _)| *span != "commitment"));

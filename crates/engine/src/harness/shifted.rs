@@ -1,5 +1,7 @@
-//! A party is being replaced, so some components have one holder, who shifts them before it reshares.
-//! The new committee must notice, and nothing that it opens may depend on the key.
+//! Some components have one holder who is present, and it shifts them: before it reshares, or as it enters them in a bare quorum.
+//! The parties must notice, and nothing that they open may depend on the key.
+
+use std::iter::zip;
 
 use itertools::Itertools;
 use num_bigint::BigUint;
@@ -11,7 +13,7 @@ use quorate_programs::lakey::{self, Instance};
 use quorate_testkit::bytes;
 
 use super::lifetime::hand_over;
-use super::{Case, QUICK, cases, engines, threshold};
+use super::{Case, ONE_HONEST, QUICK, cases, engines, threshold};
 use crate::sharing::stored::add;
 use crate::{Options, Output, Resharing, Share};
 
@@ -24,7 +26,7 @@ struct Confirmation {
     opened: Vec<Vec<u8>>,
 }
 
-/// Parties 1 and 2 of (3,1) reshare `case`'s secrets, and party 1 adds `shifts` to the component that only it has.
+/// Parties 1 and 2 of (3,1) reshare `case`'s secrets, or under [`ONE_HONEST`] sign alone. Party 1 adds `shifts` to the component that only it has.
 fn reshare_shifted(case: &Case, shifts: &[Vec<u8>], options: Options) -> Confirmation {
     let access = threshold(3, 1);
     let Graph {
@@ -53,15 +55,24 @@ fn reshare_shifted(case: &Case, shifts: &[Vec<u8>], options: Options) -> Confirm
         kinds,
     };
 
-    let mut bench = case.on(&access, options);
-    for (job, shares) in bench
-        .jobs
-        .iter_mut()
-        .zip(hand_over(resharing, &dealt, None))
-    {
-        job.1 = shares.unwrap();
-    }
-    let outcome = bench.run(&[], None).swap_remove(0);
+    let pair = access.quorum(&[0, 1]).unwrap();
+    let is_bare = options == ONE_HONEST;
+    let mut bench = case.on(if is_bare { &pair.access } else { &access }, options);
+    let given = if is_bare {
+        let fold = |party: usize| {
+            zip(&dealt, kinds)
+                .map(|(shares, &kind)| shares[party].folded(&access, &pair, party, *curve, kind))
+                .collect()
+        };
+        vec![fold(0), fold(1)]
+    } else {
+        hand_over(resharing, &dealt, None)
+            .into_iter()
+            .map(Result::unwrap)
+            .collect()
+    };
+    zip(&mut bench.jobs, given).for_each(|(job, shares)| job.1 = shares);
+    let outcome = bench.run(&[], None).swap_remove(1);
     let outputs = outcome.result.unwrap().concat();
     let [Output::Public(bit)] = &outputs[..] else {
         panic!("there is one public output")
@@ -137,6 +148,7 @@ fn a_shifted_signing_key_is_caught_and_shows_nothing() {
     }
     engines()
         .skip(1)
+        .chain([ONE_HONEST])
         .for_each(|options| assert_only_the_same_key_passes(&signing_key(KeyType::Ed448), options));
 }
 
@@ -158,6 +170,9 @@ fn a_shifted_master_key_is_caught_and_shows_nothing() {
                 .all(|node| !matches!(node.op, quorate_dsl::graph::Op::RevealPoint))
         );
         assert_only_the_same_key_passes(&case, QUICK);
+        if quorate_testkit::is_thorough() {
+            assert_only_the_same_key_passes(&case, ONE_HONEST);
+        }
     }
 }
 
@@ -172,15 +187,17 @@ fn the_shift_that_turns_a_rescue_check_value_into_a_nonce_does_not_open_it() {
     shifts[0][..5].copy_from_slice(b"\0old\x01");
     shifts[5] = (curve.order() - 2u8).to_bytes_le();
 
-    let opened = reshare_shifted(&case, &shifts, QUICK).opened;
     let is_nonce = |scalar: &[u8]| curve.generator_times(scalar).unwrap() == signature[..32];
-    assert!(
-        !opened
-            .iter()
-            .flat_map(|value| value.chunks(32))
-            .any(is_nonce)
-    );
-    assert_caught_in_silence(&case, &shifts, QUICK);
+    for options in [QUICK, ONE_HONEST] {
+        let opened = reshare_shifted(&case, &shifts, options).opened;
+        assert!(
+            !opened
+                .iter()
+                .flat_map(|value| value.chunks(32))
+                .any(is_nonce)
+        );
+        assert_caught_in_silence(&case, &shifts, options);
+    }
 
     // The shift is the right one: the shifted key has the nonce as its check value.
     let shifted = |(secret, shift): (&Vec<u8>, &Vec<u8>)| {
@@ -201,4 +218,51 @@ fn the_shift_that_turns_a_rescue_check_value_into_a_nonce_does_not_open_it() {
         clear::run(&case.graph, &case.secrets, &[public_key, nonce]).unwrap(),
         [[1]]
     );
+}
+
+#[test]
+fn a_key_that_is_kept_cannot_be_entered_again_with_a_shift() {
+    let case = cases::masked_product();
+    let access = threshold(2, 1);
+    let bench = case.on(&access, ONE_HONEST);
+    let points = quorate_net::on_loopback(2, super::TIMEOUT, |mesh| {
+        let (label, secrets, requests) = &bench.jobs[mesh.me()];
+        let mut shifted = secrets.clone();
+        shifted[1].components[0][0] ^= mesh.me() as u8;
+        let mut session = crate::Session::start(mesh, &access).unwrap();
+        assert!(session.keep_key([1; 32]) && !session.keep_key([1; 32]));
+        [(secrets, 1), (&shifted, 1), (&shifted, 2)].map(|(secrets, name)| {
+            let job = crate::Job {
+                label,
+                key: Some([name; 32]),
+                secrets,
+                requests,
+            };
+            let outputs = session.run(&bench.plan, job, &|_| ()).unwrap();
+            matches!(&outputs[0][0], Output::Public(point) if *point == bench.expected[0][0])
+        })
+    });
+    assert_eq!(points[0], [true, true, false]);
+}
+
+/// The honest party's nonce is fixed by its message, so a second challenge would give the key away.
+#[test]
+fn a_member_of_a_pair_with_another_mask_point_or_message_gets_no_response() {
+    use super::{Act, Twist, any_event};
+    use crate::sharing::additive::acts::INTEGERS;
+
+    let case = cases::signature("ed448ph");
+    let access = threshold(2, 1);
+    let mut bench = case.on(&access, ONE_HONEST);
+    let mut runs = Vec::from(
+        [(INTEGERS, "mask check"), (Act::OPENED, "commitment")]
+            .map(|(act, span)| bench.deviate(act, span, 1, Twist::ONE_ERROR)),
+    );
+    bench.jobs[1].2[0][2][0] ^= 1;
+    runs.push(bench.run(&[], None));
+    for outcomes in runs {
+        assert!(
+            outcomes[0].result.is_err() && !any_event(&outcomes, |event| event.span == "response")
+        );
+    }
 }

@@ -78,7 +78,7 @@ pub(crate) fn layout(access: &Access, scalars: Sharing) -> Result<Replicated, Un
     if scalars == Sharing::Shamir && access.corrupt().is_none() {
         return Err(Unusable::NoThreshold);
     }
-    Ok(Replicated::of_any_size(access.clone())?)
+    Ok(Replicated::of_any_size(access.clone())?.q2()?)
 }
 
 /// All that a party keeps between jobs, with an honest majority.

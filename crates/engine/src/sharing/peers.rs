@@ -28,9 +28,13 @@ pub(crate) struct Peers {
 
 impl Peers {
     pub fn new(mesh: Mesh) -> Self {
+        Self::on(Channel::new(mesh))
+    }
+
+    pub fn on(channel: Channel) -> Self {
         Self {
-            me: mesh.me(),
-            channel: Channel::new(mesh),
+            me: channel.me,
+            channel,
             workers: Workers::new(1),
             coins: Coins::default(),
             pairs: RefCell::default(),

@@ -123,6 +123,7 @@ impl Bench<'_> {
                 .run(
                     &self.plan,
                     Job {
+                        key: None,
                         label,
                         secrets,
                         requests,

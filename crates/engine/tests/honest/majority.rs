@@ -39,7 +39,7 @@ fn random_structures() -> impl Iterator<Item = Replicated> {
         let sets: Vec<Vec<&String>> = bytes(seed, 16).chunks(2).map(set).collect();
         Access::from_toml(&format!("parties = {names:?}\nunqualified = {sets:?}"))
             .ok()
-            .and_then(|access| Replicated::try_from(access).ok())
+            .and_then(|access| Replicated::try_from(access).ok()?.q2().ok())
     };
     (0..)
         .filter_map(attempt)

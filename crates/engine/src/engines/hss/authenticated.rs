@@ -27,7 +27,7 @@ pub(super) type Authenticated = Shared<Block>;
 /// The place of the bit that is 1 in the first party's offset alone, and so in the sum of the offsets.
 pub(super) const ODD_BIT: u8 = 1;
 
-pub(super) struct Authenticator<'a> {
+pub(crate) struct Authenticator<'a> {
     pub party: &'a Peers,
     pub sec: usize,
     extensions: Extensions,

@@ -53,7 +53,7 @@ pub(super) fn row_slabs(ands: usize, garblers: usize) -> impl Iterator<Item = Ra
 }
 
 /// The same for the triples of so many `parties`.
-pub(super) fn and_slabs(ands: usize, parties: usize) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn and_slabs(ands: usize, parties: usize) -> impl Iterator<Item = Range<usize>> {
     slices(ands, ands.div_ceil(AND_SLAB / (parties - 1)))
 }
 

@@ -44,7 +44,9 @@ use std::ops::Range;
 use quorate_circuits::bits;
 use quorate_simd::Block;
 
+pub(crate) use self::authenticated::Authenticator;
 use self::garbled::Garbled;
+pub(crate) use self::garbled::and_slabs;
 pub(super) use self::steps::Garbler;
 use crate::sharing::{BitRows, Peers, Products};
 

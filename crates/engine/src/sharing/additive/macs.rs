@@ -50,12 +50,20 @@ impl<'a, R: Ring> Macs<'a, R> {
     }
 
     /// The sharing of the piece of `party` alone.
-    pub(super) fn piece_of(&self, party: usize, x: &Shared<R>) -> Shared<R> {
+    pub fn piece_of(&self, party: usize, x: &Shared<R>) -> Shared<R> {
         let part = |(place, part): (_, &Part<R>)| match self.owner(place) == party {
             true => part.clone(),
             false => Part::zeros(part.len()),
         };
         x.parts.iter().enumerate().map(part).collect()
+    }
+
+    /// The sum of our piece and that of `peer`, as the two of us alone share it.
+    pub fn with(&self, peer: usize, x: &Shared<R>) -> Shared<R> {
+        let places = (0..1)
+            .chain(self.macs_from(peer))
+            .chain(self.keys_for(peer));
+        places.map(|place| x.parts[place].clone()).collect()
     }
 
     /// The sharing of public values, which lie wholly in the first party's piece.

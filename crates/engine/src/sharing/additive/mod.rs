@@ -17,7 +17,7 @@
 //! | `cost`, `acts`, `cheats` | what all these send, where a party can deviate, and a deviation for each of their checks |
 
 #[cfg(any(test, feature = "cheat"))]
-mod acts;
+pub(crate) mod acts;
 mod bits;
 #[cfg(test)]
 mod cheats;
@@ -50,7 +50,7 @@ use crate::error::Result;
 pub(crate) struct AdditiveParty {
     #[deref]
     #[deref_mut]
-    pub(super) peers: Peers,
+    pub peers: Peers,
     /// What authenticates bits, under its offset as the MAC key; and what authenticates scalars.
     keys: OnceCell<(Extensions, Streams)>,
 }
@@ -70,6 +70,16 @@ impl AdditiveParty {
         let streams = Streams::new(self, &extensions, *SEC.end() as usize).await?;
         self.keys.get_or_init(|| (extensions, streams));
         Ok(())
+    }
+
+    /// This party and `peer` alone, under the same MAC keys. They have still to [introduce](Peers::introduce) themselves.
+    pub fn with(&self, peer: usize) -> Self {
+        let place = self.place_of(peer);
+        let (extensions, streams) = self.keys.get().expect("a session starts with its keys");
+        Self {
+            peers: Peers::on(self.channel.with(peer)),
+            keys: (extensions.with(place), streams.with(place)).into(),
+        }
     }
 }
 

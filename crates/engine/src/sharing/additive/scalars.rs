@@ -10,6 +10,7 @@
 
 use std::cell::RefCell;
 use std::iter::zip;
+use std::rc::Rc;
 
 use itertools::{Itertools, izip};
 use quorate_algebra::Field;
@@ -36,9 +37,11 @@ pub(super) fn slabs(len: usize, parties: usize) -> impl Iterator<Item = std::ops
 /// They serve every field.
 pub(super) struct Streams {
     mac_key: Part<Block>,
-    /// For each peer: both streams for each bit of its MAC key, and the one that we have for each bit of ours.
-    ends: RefCell<Vec<(Vec<Prg>, Vec<Prg>)>>,
+    ends: Vec<Rc<RefCell<Ends>>>,
 }
+
+/// With one peer: both streams for each bit of its MAC key, and the one that we have for each bit of ours.
+type Ends = (Vec<Prg>, Vec<Prg>);
 
 impl Streams {
     pub async fn new(party: &Peers, extensions: &Extensions, sec: usize) -> Result<Self> {
@@ -54,8 +57,16 @@ impl Streams {
         });
         Ok(Self {
             mac_key,
-            ends: ends.collect_vec().into(),
+            ends: ends.map(|ends| Rc::new(ends.into())).collect(),
         })
+    }
+
+    /// Those with the peer in this `place` alone.
+    pub fn with(&self, place: usize) -> Self {
+        Self {
+            mac_key: self.mac_key.clone(),
+            ends: vec![self.ends[place].clone()],
+        }
     }
 
     pub fn mac_key<F: Field>(&self) -> F {
@@ -139,8 +150,8 @@ impl<F: Field> Additive<'_, F> {
     fn send_differences(&self, peer: usize, pieces: &[F]) -> Part<F> {
         let party = self.macs.party;
         let len = pieces.len();
-        let ends = &mut *self.streams.ends.borrow_mut();
-        let streams = ends[party.place_of(peer)].0.as_chunks_mut().0.iter_mut();
+        let ends = &mut *self.streams.ends[party.place_of(peer)].borrow_mut();
+        let streams = ends.0.as_chunks_mut().0.iter_mut();
         let mut differences = Part::zeros(KEY_BITS * len);
         let mut bits = streams.zip(differences.chunks_mut(len)).collect_vec();
         let macs = weighted_sum(party, len, &mut bits, |_, ([zero, one], differences)| {
@@ -163,20 +174,15 @@ impl<F: Field> Additive<'_, F> {
         let party = self.macs.party;
         let differences = party.receive::<F>(peer, KEY_BITS * len)?;
         let mac_key = &self.streams.mac_key[0];
-        let ends = &mut *self.streams.ends.borrow_mut();
-        Ok(weighted_sum(
-            party,
-            len,
-            &mut ends[party.place_of(peer)].1,
-            |place, stream| {
-                let bit = bits::get(mac_key, place);
-                let mut chosen = draw::<F>(stream, len);
-                chosen.update(&differences[place * len..][..len], |chosen, difference| {
-                    chosen + difference.times_bit(bit)
-                });
-                chosen
-            },
-        ))
+        let ends = &mut *self.streams.ends[party.place_of(peer)].borrow_mut();
+        Ok(weighted_sum(party, len, &mut ends.1, |place, stream| {
+            let bit = bits::get(mac_key, place);
+            let mut chosen = draw::<F>(stream, len);
+            chosen.update(&differences[place * len..][..len], |chosen, difference| {
+                chosen + difference.times_bit(bit)
+            });
+            chosen
+        }))
     }
 
     /// Each party opens its piece of the combination of `shared` with these `weights`. It has `entered` its pieces with

@@ -128,6 +128,7 @@ fn parties_with_different_programs_or_options_refuse() {
                 .run(
                     plan,
                     crate::Job {
+                        key: None,
                         label,
                         secrets,
                         requests,
@@ -444,6 +445,7 @@ fn no_two_jobs_share_randomness_and_an_error_ends_the_session() {
                 session.run(
                     &plan,
                     crate::Job {
+                        key: None,
                         label,
                         secrets: &[],
                         requests: &[vec![], vec![]],

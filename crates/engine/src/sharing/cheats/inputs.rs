@@ -129,6 +129,7 @@ fn a_users_deviation_is_caught_or_is_told_the_places_that_there_are() {
             session.run(
                 &bench.plan,
                 Job {
+                    key: None,
                     label,
                     secrets,
                     requests,

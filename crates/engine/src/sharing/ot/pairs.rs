@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 use std::iter::zip;
+use std::rc::Rc;
 
 use itertools::{Itertools, izip};
 use quorate_algebra::Ring;
@@ -18,7 +19,7 @@ use crate::sharing::{Challenge, Part, Peers, private};
 /// Both our ends with each peer.
 pub(crate) struct Extensions {
     offset: Part<Block>,
-    ends: RefCell<Vec<(Holder, Verifier)>>,
+    ends: Vec<Rc<RefCell<(Holder, Verifier)>>>,
 }
 
 /// Vectors of correlated OTs that have passed their check.
@@ -82,12 +83,17 @@ impl Extensions {
             let verifier = channel.receive(peer, Holder::BYTES, |trees| {
                 Verifier::new(&ots.chosen, trees)
             })?;
-            ends.push((holder, verifier));
+            ends.push(Rc::new((holder, verifier).into()));
         }
-        Ok(Self {
-            offset,
-            ends: ends.into(),
-        })
+        Ok(Self { offset, ends })
+    }
+
+    /// Those with the peer in this `place` alone. They go on where these are, and these where they have been.
+    pub fn with(&self, place: usize) -> Self {
+        Self {
+            offset: self.offset.clone(),
+            ends: vec![self.ends[place].clone()],
+        }
     }
 
     pub fn offset(&self) -> Block {
@@ -149,14 +155,16 @@ impl Extensions {
         let rows = rows.collect_vec();
 
         let mut macs = Vec::new();
-        for (peer, (holder, _), row) in izip!(party.peers(), &mut *self.ends.borrow_mut(), &rows) {
+        for (peer, ends, row) in izip!(party.peers(), &self.ends, &rows) {
+            let (holder, _) = &mut *ends.borrow_mut();
             let (held, corrections) = holder.extend(&party.workers, row);
             channel.trade(peer, &corrections);
             macs.push(held);
         }
         channel.round().await;
         let mut keys = Vec::new();
-        for (peer, (_, verifier)) in party.peers().zip(&mut *self.ends.borrow_mut()) {
+        for (peer, ends) in party.peers().zip(&self.ends) {
+            let (_, verifier) = &mut *ends.borrow_mut();
             keys.push(channel.receive(peer, TREES * row.len(), |corrections| {
                 verifier.extend(&party.workers, corrections)
             }));

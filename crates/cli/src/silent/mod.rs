@@ -1,14 +1,16 @@
-//! `quorate silent`: ECDSA from dealt seeds.
+//! `quorate silent`: ECDSA from seeds that expand without any talk.
+
+mod making;
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use quorate_files as files;
 use quorate_programs::ecdsa::MAX_MESSAGE;
 use quorate_runtime::{Error, Result, Settings};
 use quorate_silent::{
-    Launcher, Lpn, MAX_BATCH, Parameters, Request, Status, party_folders, witness_folder,
+    Launcher, Link, Lpn, MAX_BATCH, Parameters, Request, Status, party_folders, witness_folder,
 };
 use tracing::info;
 
@@ -22,6 +24,10 @@ const MOST_BYTES: usize = 256 << 20;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Have the parties make a secp256k1 key and their seeds jointly, with no dealer
+    Setup(making::Setup),
+    /// Have the parties make new tuples for the same key, in place of those that are left
+    Refill(making::Refill),
     /// Make a secp256k1 key as a trusted dealer, and a folder with a seed for each party
     Deal {
         /// A new or empty folder
@@ -47,7 +53,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Folder {
-    /// The dealer's folder, or one party's
+    /// The folder of all the parties, or one party's
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 }
@@ -101,9 +107,27 @@ fn launcher(settings: Settings) -> Result<Launcher> {
     })
 }
 
+/// Expands each seed in `folder`, and gives their number.
+fn expand(folder: &Path) -> Result<usize> {
+    let folders = party_folders(folder)?;
+    let progress = Progress::new();
+    let launcher = launcher(Settings {
+        progress: progress.listener(),
+        ..Settings::default()
+    })?;
+    launcher.catch_up(&folders)?;
+    for (party, folder) in folders.iter().enumerate() {
+        progress.next(party..party + 1, folders.len());
+        launcher.expand(folder)?;
+    }
+    Ok(folders.len())
+}
+
 impl Command {
     pub fn run(&self) -> Result<()> {
         match self {
+            Self::Setup(setup) => setup.run(),
+            Self::Refill(refill) => refill.run(),
             Self::Deal { folder, sizes } => {
                 let parameters = sizes.read()?;
                 let (public_key, _) = quorate_silent::deal(folder, parameters)?;
@@ -119,24 +143,8 @@ impl Command {
                 print(public_key.to_pem())
             }
             Self::Expand(Folder { folder }) => {
-                let folders = party_folders(folder)?;
-                let progress = Progress::new();
-                let launcher = launcher(Settings {
-                    progress: progress.listener(),
-                    ..Settings::default()
-                })?;
-                for (party, folder) in folders.iter().enumerate() {
-                    progress.next(party..party + 1, folders.len());
-                    launcher
-                        .expand(folder)
-                        .map_err(|error| error.advise("nothing was spent"))?;
-                }
-                drop(progress);
-                info!(
-                    "expanded {} seed{}",
-                    folders.len(),
-                    if folders.len() == 1 { "" } else { "s" }
-                );
+                let count = expand(folder).map_err(|error| error.advise("nothing was spent"))?;
+                info!("expanded {count} seed{}", if count == 1 { "" } else { "s" });
                 Ok(())
             }
             Self::Sign(sign) => sign.run(),
@@ -214,8 +222,10 @@ impl Sign {
             addresses => {
                 let request = Request {
                     messages,
-                    timeout,
-                    network: Default::default(),
+                    link: Link {
+                        timeout,
+                        network: Default::default(),
+                    },
                 };
                 quorate_silent::sign_among(
                     &self.folder.folder,

@@ -1,21 +1,15 @@
-//! Distributed point functions, from Boyle, Gilboa and Ishai, *Function Secret Sharing: Improvements and Extensions*.
-//!
-//! Two keys each define a binary tree, and the trees differ only on the way to one leaf. A node is a seed of 127 bits
-//! and, in its lowest bit, a control bit that says whether the level's correction is added to its children.
-//! No branch or index depends on a key or on the point.
-//!
-//! A key is its root; for each level, the correction of the seeds and a byte with that of each control bit; and
-//! the correction of the leaves.
+//! The point functions of seeds of version 1, which are only expanded. All their trees have the same permutations, so a
+//! guess can be tried against them all at once. Only the first `domain` leaves count, and the last part of a key is a
+//! correction that is added to a leaf whose control bit is set.
 
 use quorate_algebra::Field;
 use quorate_simd::{Block, Permutation, wipe};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use crate::{SCALAR_BYTES, Scalar, random};
+use super::{Key, LEVEL_BYTES, NODE_BYTES, depth, mask, number};
+use crate::Scalar;
 
-const NODE_BYTES: usize = 16;
-const LEVEL_BYTES: usize = NODE_BYTES + 1;
 /// So many trees are walked in step, which keeps AES busy and their nodes in the first cache.
 const TREES: usize = 256;
 /// The leaves in one task of a thread.
@@ -25,7 +19,6 @@ const LEAVES: usize = 256;
 pub struct Family {
     domain: usize,
     /// For each level, those of a node's two children; and last, those of the two halves of a leaf's value.
-    /// With one pair for all levels, a guess at a seed could be tried against them all at once.
     permutations: Vec<[Permutation; 2]>,
 }
 
@@ -35,25 +28,6 @@ struct Forest {
     /// For each level and child.
     corrections: Vec<[Vec<u128>; 2]>,
     last: Vec<[u128; 2]>,
-}
-
-fn depth(domain: usize) -> usize {
-    domain.next_power_of_two().ilog2() as usize
-}
-
-pub fn key_bytes(domain: usize) -> usize {
-    NODE_BYTES + depth(domain) * LEVEL_BYTES + SCALAR_BYTES
-}
-
-#[inline(always)]
-fn number(bytes: &[u8]) -> u128 {
-    u128::from_le_bytes(*bytes.first_chunk().expect("it is a whole node"))
-}
-
-/// All ones if the lowest bit is set.
-#[inline(always)]
-fn mask(node: u128) -> u128 {
-    (node & 1).wrapping_neg()
 }
 
 impl Family {
@@ -73,50 +47,11 @@ impl Family {
         }
     }
 
-    /// Adds a key to each of `keys`. Their shares add up to `value` at `point`, and to zero elsewhere.
-    pub fn share(&self, point: usize, value: Scalar, mut keys: [&mut Vec<u8>; 2]) {
-        let hash = |level: usize, which: usize, node: u128| {
-            let mut block = [(node & !1).to_le_bytes()];
-            self.permutations[level][which].apply(&mut block);
-            number(&block[0]) ^ node & !1
-        };
-        let mut nodes = [0, 1].map(|side| number(&random::<NODE_BYTES>()) & !1 | side);
-        keys.iter_mut()
-            .zip(nodes)
-            .for_each(|(key, root)| key.extend(root.to_le_bytes()));
-        let depth = depth(self.domain);
-        for level in 0..depth {
-            let turn = (point >> (depth - 1 - level)) as u128 & 1;
-            let onward = |[left, right]: [u128; 2]| left ^ (left ^ right) & mask(turn);
-            let children = nodes.map(|node| [0, 1].map(|child| hash(level, child, node)));
-            let [left, right] = [0, 1].map(|child| children[0][child] ^ children[1][child]);
-            // The children that are left behind become equal, and the others get different control bits.
-            let seed = onward([right, left]) & !1;
-            let controls = [(left ^ turn ^ 1) & 1, (right ^ turn) & 1];
-            nodes = [0, 1]
-                .map(|side| onward(children[side]) ^ (seed | onward(controls)) & mask(nodes[side]));
-            for key in &mut keys {
-                key.extend(seed.to_le_bytes());
-                key.push((controls[0] | controls[1] << 1) as u8);
-            }
-        }
-        let [first, second] = nodes.map(|leaf| {
-            Scalar::reduce(
-                [0, 1]
-                    .map(|half| hash(depth, half, leaf).to_le_bytes())
-                    .as_flattened(),
-            )
-        });
-        let sign = Scalar::ONE - Scalar::small(2 * (nodes[1] & 1) as u64);
-        let last = (sign * (value - first + second)).to_integer();
-        keys.iter_mut().for_each(|key| key.extend(&last));
-    }
-
     /// Adds the shares of `keys`, which are all of one `side`, to `sums` at every point. `done` hears of the leaves.
     pub fn add(
         &self,
         side: usize,
-        keys: &[&[u8]],
+        keys: &[Key],
         sums: &mut [Scalar],
         done: &(dyn Fn(usize) + Sync),
     ) {
@@ -203,20 +138,28 @@ fn permute(permutation: &Permutation, nodes: &[Block], images: &mut [Block]) {
 }
 
 impl Forest {
-    fn new(keys: &[&[u8]], depth: usize) -> Self {
+    fn new(keys: &[Key], depth: usize) -> Self {
         let level = |level: usize| NODE_BYTES + level * LEVEL_BYTES;
         let corrections = |at: usize| {
             let correction = |key: &[u8], child: u8| {
                 number(&key[at..]) & !1 | u128::from(key[at + NODE_BYTES] >> child & 1)
             };
-            [0, 1].map(|child| keys.iter().map(|key| correction(key, child)).collect())
+            [0, 1].map(|child| {
+                keys.iter()
+                    .map(|key| correction(key.bytes, child))
+                    .collect()
+            })
         };
         Self {
-            roots: Zeroizing::new(keys.iter().map(|key| number(key).to_le_bytes()).collect()),
+            roots: Zeroizing::new(
+                keys.iter()
+                    .map(|key| number(key.bytes).to_le_bytes())
+                    .collect(),
+            ),
             corrections: (0..depth).map(level).map(corrections).collect(),
             last: keys
                 .iter()
-                .map(|key| [0, NODE_BYTES].map(|half| number(&key[level(depth) + half..])))
+                .map(|key| [0, NODE_BYTES].map(|half| number(&key.bytes[level(depth) + half..])))
                 .collect(),
         }
     }
