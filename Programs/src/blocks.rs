@@ -81,7 +81,7 @@ pub(crate) const BLOCKS: [Description; 5] = [
 ];
 
 /// The one of `choices` that the argument names, or else the first.
-fn choose<T: Copy>(
+pub(crate) fn choose<T: Copy>(
     arguments: &mut Arguments,
     parameter: Parameter,
     choices: &[(&str, T)],

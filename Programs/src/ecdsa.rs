@@ -12,6 +12,7 @@ use quorate_dsl::{Bytes, Point, Scalar};
 use sha2::{Digest, Sha256};
 
 use crate::hash::feed;
+use crate::reversed;
 
 /// The longest message. The parties hash it themselves, so each is sent all of it.
 pub const MAX_MESSAGE: usize = 64 << 20;
@@ -44,27 +45,63 @@ impl Signature {
         public_key: &[u8],
         file: impl Read,
     ) -> io::Result<bool> {
-        Ok(self.verify(curve, public_key, &feed(Sha256::new(), file)?.finalize()))
+        Ok(self.verify(curve, public_key, &digest_of(file)?))
     }
 
-    fn verify(&self, curve: Curve, public_key: &[u8], digest: &[u8]) -> bool {
-        with_curve!(curve, P => self.holds::<P>(public_key, digest)).flatten() == Some(true)
+    /// Whether it is valid on a `digest`, whatever its recovery id.
+    pub fn verify(&self, curve: Curve, public_key: &[u8], digest: &[u8]) -> bool {
+        self.recovery_id(curve, public_key, digest).is_some()
     }
 
-    fn holds<P: quorate_algebra::Point>(&self, public_key: &[u8], digest: &[u8]) -> Option<bool> {
+    /// The recovery id that gives `public_key` back, if the signature is valid.
+    pub fn recovery_id(&self, curve: Curve, public_key: &[u8], digest: &[u8]) -> Option<u8> {
+        let point = with_curve!(curve, P => self.commitment::<P>(public_key, digest))??;
+        Some(point[0] & 1 | u8::from(point[1..] != self.r) << 1)
+    }
+
+    /// The encoding of the nonce's point, if the signature is valid.
+    fn commitment<P: quorate_algebra::Point>(
+        &self,
+        public_key: &[u8],
+        digest: &[u8],
+    ) -> Option<Vec<u8>> {
         let nonzero = |bytes: &[u8]| {
             P::Scalar::from_integer(&reversed(bytes)).filter(|&x| x != P::Scalar::ZERO)
         };
         let r = nonzero(&self.r)?;
         let inverse = nonzero(&self.s)?.invert();
         let point = P::decode(public_key)?
-            .combine(P::Scalar::reduce(&reversed(digest)) * inverse, r * inverse);
-        Some(P::Scalar::reduce(&reversed(&point.encode()[1..])) == r)
+            .combine(P::Scalar::reduce(&reversed(digest)) * inverse, r * inverse)
+            .encode();
+        (P::Scalar::reduce(&reversed(&point[1..])) == r).then_some(point)
     }
+}
+
+/// The SHA-256 of a `file` of any size.
+pub fn digest_of(file: impl Read) -> io::Result<[u8; 32]> {
+    Ok(feed(Sha256::new(), file)?.finalize().0)
 }
 
 /// The signature of `message` under `key`, as the bytes of a [`Signature`].
 pub fn sign<'p>(key: Scalar<'p>, public_key: Point<'p>, message: Bytes<'p>) -> Bytes<'p> {
+    sign_digest(key, public_key.encoding(), digest(message))
+}
+
+pub(crate) fn digest(message: Bytes<'_>) -> Bytes<'_> {
+    message
+        .program()
+        .host("digest", [message], |[message]| {
+            Some(Sha256::digest(message).0)
+        })
+        .explained("its SHA-256")
+}
+
+/// The same for a `digest` of 32 bytes.
+pub(crate) fn sign_digest<'p>(
+    key: Scalar<'p>,
+    public_key: Bytes<'p>,
+    digest: Bytes<'p>,
+) -> Bytes<'p> {
     let program = key.program();
     let curve = program.curve();
     let big_endian = |bytes| {
@@ -78,11 +115,6 @@ pub fn sign<'p>(key: Scalar<'p>, public_key: Point<'p>, message: Bytes<'p>) -> B
     let commitment = program
         .span("commitment", || nonce.reveal_times_generator())
         .encoding();
-    let digest = program
-        .host("digest", [message], |[message]| {
-            Some(Sha256::digest(message).0)
-        })
-        .explained("its SHA-256");
     let response = program.span("response", || {
         let abscissa = big_endian(commitment.slice(1..commitment.len()));
         (nonce.invert() * (big_endian(digest) + abscissa * key))
@@ -92,7 +124,7 @@ pub fn sign<'p>(key: Scalar<'p>, public_key: Point<'p>, message: Bytes<'p>) -> B
     program.span("verification", || {
         program.host(
             "verification",
-            [public_key.encoding(), digest, commitment, response],
+            [public_key, digest, commitment, response],
             move |[public_key, digest, commitment, response]| {
                 let bytes = normalize(curve, commitment, response);
                 Signature::from_bytes(&bytes)?
@@ -120,8 +152,4 @@ fn normalize(curve: Curve, commitment: &[u8], response: &[u8]) -> Vec<u8> {
         vec![recovery_id],
     ]
     .concat()
-}
-
-fn reversed(bytes: &[u8]) -> Vec<u8> {
-    bytes.iter().rev().copied().collect()
 }

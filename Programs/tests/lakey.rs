@@ -122,7 +122,11 @@ fn ecdsa_has_low_s_and_a_recovery_id_that_gives_the_key() {
     macro_rules! check {
         ($krate:ident, $curve:expr) => {
             let [public_key, _] = derive(Instance::REG12, $curve, b"alice");
-            let graph = lakey::sign_ecdsa(Instance::REG12, $curve);
+            let graph = lakey::sign_wallet(
+                Instance::REG12,
+                $curve,
+                quorate_programs::wallet::Scheme::Ecdsa,
+            );
             for message in (0..32).map(|len| vec![7; len]) {
                 let bytes = clear::run(
                     &graph,

@@ -1,4 +1,4 @@
-//! `run eddsa` and `run rescue-eddsa`, and the parameters that choose a scheme wherever one signs or verifies.
+//! `run eddsa` and `run rescue-eddsa`, and the parameters that give a context wherever one signs or verifies.
 
 use quorate_dsl::{
     ArgumentError, Arguments, BlockCount, Description, Form, Named, Parameter, Program, Workload,
@@ -6,9 +6,7 @@ use quorate_dsl::{
 };
 
 use super::reference::sign_in_clear_with;
-use super::{
-    KeyType, MAX_PURE_MESSAGE, Scheme, Seed, generate, keygen, public_key_of_seed, sign_with,
-};
+use super::{KeyType, MAX_PURE_MESSAGE, Seed, generate, keygen, public_key_of_seed, sign_with};
 use crate::Protocol;
 use crate::rescue::{self, Rescue};
 
@@ -48,8 +46,8 @@ const MESSAGE_LENGTH: Parameter = Parameter {
     help: "In place of FILE, a message of so many bytes, each the letter m",
 };
 
-/// The parameters that [`read_scheme`] reads.
-pub const SCHEME_PARAMETERS: &[Parameter] = &[SCHEME, CONTEXT, CONTEXT_HEX, CONTEXT_LENGTH];
+/// The parameters that [`read_context`] reads.
+pub const CONTEXT_PARAMETERS: &[Parameter] = &[CONTEXT, CONTEXT_HEX, CONTEXT_LENGTH];
 
 /// `run eddsa`.
 pub const EDDSA: Description = Description {
@@ -85,10 +83,8 @@ pub const RESCUE_EDDSA: Description = Description {
     workload: |arguments| workload(arguments, KeyType::RescueEd25519),
 };
 
-/// The scheme and the context that `arguments` give, if any.
-pub fn read_scheme(
-    arguments: &Arguments,
-) -> Result<(Option<Scheme>, Option<Vec<u8>>), ArgumentError> {
+/// The context that `arguments` give, if any.
+pub fn read_context(arguments: &Arguments) -> Result<Option<Vec<u8>>, ArgumentError> {
     let from_hex = |text: String| {
         let digits = text
             .trim()
@@ -107,11 +103,11 @@ pub fn read_scheme(
     if len.is_some() && len != context.as_ref().map(Vec::len) {
         return Err(CONTEXT_LENGTH.refuse("the context that is given has another length"));
     }
-    Ok((arguments.get(SCHEME)?, context))
+    Ok(context)
 }
 
 fn workload(arguments: &mut Arguments, default: KeyType) -> Result<Workload, ArgumentError> {
-    let context = read_scheme(arguments)?.1.unwrap_or_default();
+    let context = read_context(arguments)?.unwrap_or_default();
     let scheme = arguments.get_or(SCHEME, default.pure_scheme())?;
     if scheme.key_type().is_rescue() != default.is_rescue() {
         let other = if default.is_rescue() {

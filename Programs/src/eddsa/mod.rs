@@ -12,7 +12,7 @@ use quorate_dsl::{Bits, Bytes, Graph, Point, Program, Scalar, Value};
 
 pub(crate) use self::description::generation;
 pub use self::description::{
-    EDDSA, RESCUE_EDDSA, SAMPLE_MESSAGE, SCHEME_PARAMETERS, read_scheme, varied,
+    CONTEXT_PARAMETERS, EDDSA, RESCUE_EDDSA, SAMPLE_MESSAGE, read_context, varied,
 };
 pub use self::reference::{public_key_of_seed, sign_in_clear};
 pub use self::scheme::{KeyType, MAX_CONTEXT, MAX_PURE_MESSAGE, Scheme, SchemeError, Shape};
@@ -78,6 +78,23 @@ impl<'p> Key<'p> {
             Self::Standard { prefix, .. } => check_value(key_type, prefix).reveal(),
             Self::Rescue(sponge) => sponge.check_value().reveal().to_bytes(),
         })
+    }
+
+    /// Gives what is stored of a fresh key: its public key, its check value and its secrets.
+    pub fn output(&self, key_type: KeyType) {
+        let program = self.scalar().program();
+        program.output(&self.reveal_public_key().named("public key"));
+        program.output(&self.reveal_check_value(key_type).named("check value"));
+        match self {
+            Self::Standard { scalar, prefix } => {
+                program.output(scalar);
+                program.output(prefix);
+            }
+            Self::Rescue(sponge) => sponge
+                .state
+                .iter()
+                .for_each(|element| program.output(element)),
+        }
     }
 
     /// One byte: 1 if the key's check value is `stored`, and 0 if not.
@@ -212,19 +229,7 @@ fn generate(
             (Key::Rescue(rescue.keyed(seed)), Seed::Scalar(seed))
         }
     });
-    program.output(&key.reveal_public_key().named("public key"));
-    program.output(&key.reveal_check_value(key_type).named("check value"));
-    match &key {
-        Key::Standard { scalar, prefix } => {
-            program.output(scalar);
-            program.output(prefix);
-        }
-        Key::Rescue(sponge) => {
-            for element in &sponge.state {
-                program.output(element);
-            }
-        }
-    }
+    key.output(key_type);
     seed
 }
 

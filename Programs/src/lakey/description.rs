@@ -1,7 +1,5 @@
 //! `run lakey`, and `run keygen` for a master key.
 
-use std::io::Read;
-
 use quorate_algebra::Curve;
 use quorate_dsl::graph::Kind;
 use quorate_dsl::{
@@ -12,7 +10,8 @@ use super::reference::derive_from;
 use super::{CHECK_CURVE, Instance, derive_in_clear, digest, master_key, random_entry};
 use crate::Protocol;
 use crate::ecdsa::{self, Signature};
-use crate::eddsa::{MAX_PURE_MESSAGE, SAMPLE_MESSAGE};
+use crate::eddsa::SAMPLE_MESSAGE;
+use crate::wallet::read_message;
 
 const CURVE: Curve = Curve::Secp256k1;
 const MOST_DIMENSION: usize = 4096;
@@ -123,17 +122,8 @@ fn workload(arguments: &mut Arguments) -> Result<Workload, ArgumentError> {
 /// What to sign, if anything.
 fn message(arguments: &mut Arguments) -> Result<Option<Vec<u8>>, ArgumentError> {
     let signs = arguments.get_or(SIGN, false)?;
-    let file = arguments.file(|file| {
-        let mut bytes = Vec::new();
-        file.take(MAX_PURE_MESSAGE as u64 + 1)
-            .read_to_end(&mut bytes)
-            .map(|_| bytes)
-    })?;
-    match file.map(Vec::from) {
+    match read_message(arguments)? {
         Some(_) if !signs => Err(arguments.refuse_file("a file is only for --sign")),
-        Some(bytes) if bytes.len() > MAX_PURE_MESSAGE => {
-            Err(arguments.refuse_file("a measurement signs at most 1 MiB"))
-        }
         file => Ok(signs.then(|| file.unwrap_or(SAMPLE_MESSAGE.into()))),
     }
 }

@@ -19,9 +19,9 @@ pub(crate) use self::description::generation;
 use self::instance::Construction;
 pub use self::instance::{Error, Instance, MAX_IDENTITY, check_identity};
 pub use self::reference::derive_in_clear;
-use crate::ecdsa;
 use crate::eddsa::{Key, KeyType, Shape};
 use crate::hash::Hash;
+use crate::wallet;
 
 /// The curve of a master key's check value: the public key of the empty identity, and then its [`digest`].
 pub const CHECK_CURVE: Curve = Curve::Secp256k1;
@@ -209,15 +209,12 @@ pub fn public_key(instance: Instance, curve: Curve, with_secret: bool) -> Graph 
     })
 }
 
-/// The bytes of an [`ecdsa::Signature`] under an identity's key.
-pub fn sign_ecdsa(instance: Instance, curve: Curve) -> Graph {
+/// A signature under an identity's key on secp256k1 or P-256.
+pub fn sign_wallet(instance: Instance, curve: Curve, scheme: wallet::Scheme) -> Graph {
     Program::record(curve, |program| {
-        let identity = program.field().named("identity");
-        let message = program.field().named("message");
-
-        let key = instance.scalar(identity);
+        let key = instance.scalar(program.field().named("identity"));
         let public_key = program.span("public key", || key.reveal_times_generator());
-        program.output(&ecdsa::sign(key, public_key, message));
+        program.output(&scheme.sign(key, public_key.encoding()));
     })
 }
 

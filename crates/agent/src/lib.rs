@@ -1,4 +1,4 @@
-//! The ssh-agent protocol, for a committee's Ed25519 keys. The agent holds no secret but the client's identity.
+//! The ssh-agent protocol, for a committee's Ed25519 and P-256 keys. The agent holds no secret but the client's identity.
 //!
 //! Whoever can write to its socket can have any bytes signed, so the keys that it offers are fixed as it starts.
 
@@ -14,11 +14,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use itertools::Itertools;
-use quorate_client::{Client, Curve, Error, Key, KeyName, Scheme};
-use quorate_files::keys::{MAX_KEY_FILE, read_certificate};
+use quorate_client::{Child, Client, Curve, Format, Key, KeyName};
+use quorate_custody::KeyType;
+use quorate_files::keys::{self, MAX_KEY_FILE, read_certificate};
 use quorate_runtime::{About, Fault, Result, refuse};
-use ssh_key::public::{Ed25519PublicKey, KeyData};
-use ssh_key::{Algorithm, PublicKey, Signature};
+use ssh_key::PublicKey;
+use ssh_key::public::KeyData;
 
 use self::batches::{Batch, Batches, Length};
 use self::protocol::{Request, Response};
@@ -31,7 +32,7 @@ const STARTED_PARTIES: Duration = Duration::from_secs(1);
 /// A client, and the keys that it offers.
 pub struct Agent {
     client: Client,
-    identity: Option<Vec<u8>>,
+    derived: Option<(Child, Curve)>,
     offered: Vec<Offer>,
     certificates: Vec<PathBuf>,
     batches: Batches,
@@ -39,24 +40,32 @@ pub struct Agent {
 
 struct Offer {
     name: String,
-    public_key: Ed25519PublicKey,
-    scheme: Scheme,
+    public_key: keys::PublicKey,
+    data: KeyData,
+    format: Format,
 }
 
 impl Agent {
     /// Offers the keys that `patterns` name, each of which must name one; or without any, the only key that suits.
-    /// With an `identity`, those are master keys, and what they derive for it is offered.
-    pub fn new(client: Client, patterns: &[String], identity: Option<Vec<u8>>) -> Result<Self> {
+    /// If a `derived` key is named, those are master keys, and that key of each is offered.
+    pub fn new(
+        client: Client,
+        patterns: &[String],
+        derived: Option<(Child, Curve)>,
+    ) -> Result<Self> {
+        if let Some((_, curve @ Curve::Secp256k1)) = derived {
+            refuse!("OpenSSH has no keys on {curve}");
+        }
         let is_named =
             |patterns: &[String], name: &str| quorate_custody::matches(patterns, name.as_bytes());
-        let kind = if identity.is_some() {
-            "master key"
-        } else {
-            "Ed25519 key"
+        let kind = match derived {
+            Some((Child::Identity(_), _)) => "master key",
+            Some((Child::Path(_), _)) => "hd key",
+            None => "Ed25519 key or P-256 key",
         };
         let mut agent = Self {
             client,
-            identity,
+            derived,
             offered: Vec::new(),
             certificates: Vec::new(),
             batches: Batches::default(),
@@ -111,10 +120,7 @@ impl Agent {
         let plain = key
             .certificate()
             .map_or(key, |certificate| certificate.public_key());
-        let wanted = plain.ed25519()?;
-        self.offered
-            .iter()
-            .position(|offer| offer.public_key == *wanted)
+        self.offered.iter().position(|offer| offer.data == *plain)
     }
 
     fn names(&self) -> String {
@@ -122,28 +128,35 @@ impl Agent {
     }
 
     fn key<'a>(&'a self, name: &'a str) -> Key<'a> {
-        self.identity.as_ref().map_or(Key::named(name), |identity| {
-            Key::derived(name, identity, Curve::Ed25519)
-        })
+        self.derived
+            .as_ref()
+            .map_or(Key::named(name), |(child, curve)| child.of(name, *curve))
     }
 
     fn offer(&self, name: KeyName) -> Result<Option<Offer>> {
-        let scheme = self
-            .client
-            .look_up(Some(name.clone()))?
-            .scheme(self.identity.as_ref().map(|_| Curve::Ed25519));
-        let scheme = match scheme {
-            Ok(scheme) if scheme.curve() == Curve::Ed25519 => scheme,
+        let info = self.client.look_up(Some(name.clone()))?;
+        let (child, curve) = self
+            .derived
+            .as_ref()
+            .map(|(child, curve)| (child, *curve))
+            .unzip();
+        let scheme = match info.scheme(curve) {
+            _ if matches!(child, Some(Child::Path(_)))
+                != matches!(info.key_type, KeyType::Hd(_)) =>
+            {
+                return Ok(None);
+            }
+            Ok(scheme) if matches!(scheme.curve(), Curve::Ed25519 | Curve::P256) => scheme,
             _ => return Ok(None),
         };
         let name = name.to_string();
-        let public_key = self.client.public_key(self.key(&name))?[..]
-            .try_into()
-            .map_err(Error::input)?;
+        let public_key =
+            keys::PublicKey::new(scheme.curve(), &self.client.public_key(self.key(&name))?)?;
         Ok(Some(Offer {
             name,
+            data: public_key.ssh_data()?,
             public_key,
-            scheme,
+            format: Format::new(scheme),
         }))
     }
 
@@ -179,10 +192,11 @@ impl Agent {
                 Request::Sign { key, message } => self
                     .find(&key)
                     .and_then(|offer| {
-                        self.batches
-                            .sign(offer, message, || socket::has_left(&stream))
+                        let signature = self
+                            .batches
+                            .sign(offer, message, || socket::has_left(&stream))?;
+                        self.offered[offer].public_key.ssh_signature(signature)
                     })
-                    .and_then(|signature| Signature::new(Algorithm::Ed25519, signature).ok())
                     .map_or(Response::Failure, Response::Signature),
                 Request::Other => Response::Failure,
             };
@@ -191,7 +205,7 @@ impl Agent {
     }
 
     fn listing(&self) -> Vec<PublicKey> {
-        let key = |offer: &Offer| PublicKey::new(offer.public_key.into(), offer.name.as_str());
+        let key = |offer: &Offer| PublicKey::new(offer.data.clone(), offer.name.as_str());
         let certificate = |path: &PathBuf| {
             let certificate = self.certificate(path);
             certificate
@@ -230,17 +244,18 @@ impl Agent {
         let Offer {
             name,
             public_key,
-            scheme,
+            format,
+            ..
         } = &self.offered[batch.offer];
         let signatures = self.client.sign_unless(
             &batch.cancel,
             self.key(name),
-            *scheme,
+            format.scheme,
             &[],
             &batch.messages,
         )?;
         for (message, signature) in batch.messages.iter().zip(&signatures) {
-            if !scheme.verify(&public_key.0, &[], &message[..], signature)? {
+            if !format.verify(public_key.bytes(), &message[..], signature)? {
                 refuse!("{name} is now another key than the one that is offered");
             }
         }

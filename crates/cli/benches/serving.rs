@@ -2,33 +2,18 @@
 //! client's message of 200 KiB, and then 100,000 signatures for 32 clients. Every signature is verified by `ed25519-dalek` afterwards.
 //! Last, one party is killed, and the other two go on as a bare quorum.
 
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+mod common;
+
 use std::time::{Duration, Instant};
 
 use ed25519_dalek::{Signature, Verifier, VerifyingKey};
 use quorate_client::{Client, Key};
 
+use self::common::{Process, quorate};
+
 const CLIENTS: usize = 32;
 const REQUESTS: usize = 25;
 const MESSAGES: usize = 125;
-
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
-}
-
-fn quorate(folder: &Path, line: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_quorate"));
-    command
-        .args(line.split_whitespace())
-        .current_dir(folder)
-        .stderr(Stdio::null());
-    command
-}
 
 fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let folder = tempfile::tempdir()?;

@@ -73,7 +73,7 @@ enum Command {
     Unlock(status::Unlock),
     #[command(flatten)]
     Renewal(renewal::Command),
-    /// Offer the committee's Ed25519 keys to ssh, ssh-keygen and git
+    /// Offer the committee's Ed25519 and P-256 keys to ssh, ssh-keygen and git
     Agent(agent::Agent),
     #[command(flatten)]
     Hosts(hosts::Command),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use quorate_custody::Scheme;
+use quorate_custody::{Encoding, Format, Scheme};
 use quorate_files as files;
 use quorate_files::keys::{MAX_KEY_FILE, PublicKey, Signature};
 use quorate_runtime::{About, Error, Result, refuse};
@@ -15,7 +15,7 @@ use crate::output::{one_line, print};
 
 #[derive(Args)]
 pub struct Verify {
-    /// The public key: PEM, DER, any of SSH's forms, a JWK, hex or base64
+    /// The public key: PEM, DER, any of SSH's forms, a JWK, hex or base64. For taproot it is the internal key
     #[arg(long, value_name = "FILE")]
     pubkey: PathBuf,
     /// The curve of an ECDSA key in hex [default: secp256k1]
@@ -36,10 +36,12 @@ pub struct Verify {
 impl Verify {
     /// Whether the signature is valid.
     pub fn run(&self) -> Result<bool> {
-        let key = PublicKey::read(
-            &files::read(&self.pubkey, MAX_KEY_FILE)?,
-            CurveName::or_default(self.curve),
-        );
+        let curve = CurveName::or_default(self.curve);
+        let file = files::read(&self.pubkey, MAX_KEY_FILE)?;
+        let key = match self.scheme.named(curve)? {
+            Some(scheme) if scheme.is_schnorr() => PublicKey::read_x_only(&file),
+            _ => PublicKey::read(&file, curve),
+        };
         let key = key.about(&self.pubkey)?;
         let path = self
             .signature
@@ -49,7 +51,7 @@ impl Verify {
 
         let file = files::open(&self.file)?;
         let curve = key.curve();
-        let (scheme, context) =
+        let mut format =
             self.scheme
                 .resolve(Scheme::on(curve)?, |wanted| match wanted.curve() == curve {
                     true => Ok(()),
@@ -61,11 +63,16 @@ impl Verify {
             (Signature::Bare(_), Some(_)) => {
                 refuse!("--namespace: {} is no SSH signature", path.display())
             }
-            (Signature::Bare(bytes), None) => (
-                scheme.verify(key.bytes(), &context, file, &bytes),
-                format!("{scheme} signature"),
-            ),
-            (Signature::Ssh(_), _) if scheme != Scheme::on(curve)? || !context.is_empty() => {
+            (Signature::Bare(bytes), None) => {
+                if format.is_ecdsa() && self.scheme.encoding.is_none() {
+                    format.encoding = Encoding::of(&bytes);
+                }
+                (
+                    format.verify(key.bytes(), file, &bytes),
+                    format!("{} signature", format.scheme),
+                )
+            }
+            (Signature::Ssh(_), _) if format != Format::new(Scheme::on(curve)?) => {
                 refuse!(
                     "{} is an SSH signature, which has no other --scheme and no context",
                     path.display()

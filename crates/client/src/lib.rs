@@ -11,6 +11,7 @@
 //! Threads can share a client. Each request has connections of its own, and the parties batch the requests of all their
 //! clients.
 
+mod key;
 mod pool;
 
 use std::collections::{BTreeSet, HashMap};
@@ -19,12 +20,14 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 pub use quorate_algebra::Curve;
-pub use quorate_custody::{KeyInfo, KeyName, Scheme};
+use quorate_custody::Coordinator;
+pub use quorate_custody::{Encoding, Format, KeyInfo, KeyName, Scheme};
 pub use quorate_net::Cancel;
 pub use quorate_runtime::{Error, ErrorKind, Settings};
 use quorate_runtime::{Result, lock, refuse};
 use zeroize::Zeroizing;
 
+pub use self::key::{Child, Key};
 use self::pool::Pool;
 
 /// A connection to a committee's parties. A request dials again if a party has restarted, or after any error.
@@ -32,32 +35,6 @@ pub struct Client {
     pool: Pool,
     /// The keys that have been looked up.
     keys: Mutex<HashMap<KeyName, KeyInfo>>,
-}
-
-/// A stored key, or one that a master key derives.
-#[derive(Clone, Copy, Debug)]
-pub struct Key<'a> {
-    name: &'a str,
-    derived: Option<(&'a [u8], Curve)>,
-}
-
-impl<'a> Key<'a> {
-    /// The stored signing key of this name.
-    pub fn named(name: &'a str) -> Self {
-        Self {
-            name,
-            derived: None,
-        }
-    }
-
-    /// The key that the master key of this name derives for `identity`, which is taken byte for byte, as
-    /// `--id-hex` takes it. A space, another letter case or another Unicode form gives another key.
-    pub fn derived(master: &'a str, identity: &'a [u8], curve: Curve) -> Self {
-        Self {
-            name: master,
-            derived: Some((identity, curve)),
-        }
-    }
 }
 
 impl Client {
@@ -92,15 +69,13 @@ impl Client {
 
     /// How `key` signs unless told otherwise: pure EdDSA, or ECDSA over SHA-256.
     pub fn scheme(&self, key: Key) -> Result<Scheme> {
-        self.info(key)?.scheme(key.derived.map(|(_, curve)| curve))
+        self.info(key)?.scheme(key.curve())
     }
 
     /// The compressed public key: as RFC 8032 encodes it, or SEC 1.
     pub fn public_key(&self, key: Key) -> Result<Vec<u8>> {
-        if let Some((identity, curve)) = key.derived {
-            return Ok(self
-                .public_keys(key.name, curve, &[identity.into()])?
-                .concat());
+        if key.curve().is_some() {
+            return Ok(self.public_keys_of(&[key])?.concat());
         }
         let info = self.look_up(Some(key.name.parse()?))?;
         info.scheme(None)?;
@@ -114,8 +89,33 @@ impl Client {
         curve: Curve,
         identities: &[Vec<u8>],
     ) -> Result<Vec<Vec<u8>>> {
-        self.pool
-            .with(|coordinator| coordinator.public_keys(&master.parse()?, curve, identities))
+        self.public_keys_of(&Vec::from_iter(
+            identities
+                .iter()
+                .map(|identity| Key::derived(master, identity, curve)),
+        ))
+    }
+
+    /// The same for any `keys` that one master key derives on one curve.
+    pub fn public_keys_of(&self, keys: &[Key]) -> Result<Vec<Vec<u8>>> {
+        let Some(first) = keys.first() else {
+            return Ok(Vec::new());
+        };
+        let Some(curve) = first.curve() else {
+            refuse!("only derived keys are asked for in a batch");
+        };
+        self.with_keys(keys, |coordinator, info, identities| {
+            coordinator.public_keys(&info.name, curve, identities)
+        })
+    }
+
+    /// BIP-32's extended public key at `path` of the `hd` key `seed`. With it, a watch-only wallet derives the keys below that are not
+    /// hardened.
+    pub fn xpub(&self, seed: &str, path: &str) -> Result<String> {
+        self.with_keys(
+            &[Key::at(seed, path, Curve::Secp256k1)],
+            |coordinator, info, paths| coordinator.xpub(&info.name, &paths[0]),
+        )
     }
 
     /// A signature of each message, in one batch: pure EdDSA without a context, or ECDSA over SHA-256 in DER.
@@ -144,36 +144,79 @@ impl Client {
         context: &[u8],
         messages: &[Vec<u8>],
     ) -> Result<Vec<Vec<u8>>> {
-        let info = self.info(key)?;
-        // The scheme tells the parties on which curve to derive.
-        if key
-            .derived
-            .is_some_and(|(_, curve)| curve != scheme.curve())
-        {
-            refuse!("--scheme {scheme}: the key is on another curve");
+        let format = Format {
+            context: context.into(),
+            ..Format::new(scheme)
+        };
+        self.sign_batch(cancel, &[key], &format, messages)
+    }
+
+    /// A signature of each message under its own key, in one batch and in any `format`. The keys are one stored key, or any that one
+    /// master key derives on one curve. Each message is as [`Scheme::read_message`] gives it.
+    pub fn sign_many(
+        &self,
+        format: &Format,
+        requests: &[(Key, impl AsRef<[u8]>)],
+    ) -> Result<Vec<Vec<u8>>> {
+        let (mut keys, messages): (Vec<_>, Vec<_>) = requests
+            .iter()
+            .map(|(key, message)| (*key, message.as_ref().to_vec()))
+            .unzip();
+        match keys.first() {
+            None => return Ok(Vec::new()),
+            Some(first) if keys.iter().all(|key| key == first) => keys.truncate(1),
+            Some(_) => {}
         }
-        let identity = key.derived.map(|(identity, _)| identity);
-        let signed = info
-            .check_scheme(identity.is_some(), scheme)
-            .and_then(|()| {
-                self.pool.with(|coordinator| {
-                    coordinator.watch(cancel.clone());
-                    let signatures =
-                        coordinator.sign(&info.name, identity, scheme, context, messages);
-                    coordinator.watch(Cancel::default());
-                    signatures
-                })
-            });
-        signed.inspect_err(|_| lock(&self.keys).clear())
+        self.sign_batch(&Cancel::default(), &keys, format, &messages)
+    }
+
+    /// There is one key for all the `messages`, or one for each.
+    fn sign_batch(
+        &self,
+        cancel: &Cancel,
+        keys: &[Key],
+        format: &Format,
+        messages: &[Vec<u8>],
+    ) -> Result<Vec<Vec<u8>>> {
+        let scheme = format.scheme;
+        // The scheme tells the parties on which curve to derive.
+        if let Some(curve) = keys[0].curve().filter(|&curve| curve != scheme.curve()) {
+            refuse!("--scheme {scheme}: the key is on another curve, {curve}");
+        }
+        format.check()?;
+        self.with_keys(keys, |coordinator, info, identities| {
+            info.check_scheme(!identities.is_empty(), scheme)?;
+            coordinator.watch(cancel.clone());
+            let signatures = coordinator.sign(&info.name, identities, format, messages);
+            coordinator.watch(Cancel::default());
+            signatures
+        })
     }
 
     /// The whole secret of a key that an exportable master key derives: an Ed25519 seed, or a little-endian scalar.
     pub fn export(&self, key: Key) -> Result<Zeroizing<Vec<u8>>> {
-        let Some((identity, curve)) = key.derived else {
-            refuse!("only a key that a lakey master key derives can be exported");
+        let Some(curve) = key.curve() else {
+            refuse!("only a key that a lakey master key or an hd key derives can be exported");
         };
-        self.pool
-            .with(|coordinator| coordinator.export(&key.name.parse()?, identity, curve))
+        self.with_keys(&[key], |coordinator, info, identities| {
+            coordinator.export(&info.name, &identities[0], curve)
+        })
+    }
+
+    /// Does `work` with the stored key behind `keys`, and with their identities if they are derived. After a failure that key is
+    /// looked up again.
+    fn with_keys<T>(
+        &self,
+        keys: &[Key],
+        work: impl Fn(&mut Coordinator, &KeyInfo, &[Vec<u8>]) -> Result<T>,
+    ) -> Result<T> {
+        let info = self.info(keys[0])?;
+        key::identities(keys, &info)
+            .and_then(|identities| {
+                self.pool
+                    .with(|coordinator| work(coordinator, &info, &identities))
+            })
+            .inspect_err(|_| lock(&self.keys).clear())
     }
 
     /// Ends the idle parties that this client started more than `age` ago. While they run, they keep every change to

@@ -1,19 +1,13 @@
 //! What is public about a key, and a party's share of it.
 
-use std::fmt;
 use std::str::FromStr;
 
-use quorate_algebra::{Curve, Point, Quorum, Replicated, Secp256k1};
-use quorate_dsl::graph::Kind;
+use quorate_algebra::{Point, Quorum, Replicated, Secp256k1};
 use quorate_engine::Share;
-use quorate_files::keys::Seed;
-use quorate_programs::eddsa;
-use quorate_programs::lakey::{self, Instance};
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
-use zeroize::Zeroizing;
 
-use crate::{Error, Result, Standing, refuse};
+use crate::{Error, KeyType, Result, Standing, refuse};
 
 /// The name of a key, which is safe as the name of a file.
 #[derive(
@@ -53,101 +47,6 @@ impl FromStr for KeyName {
             );
         }
         Ok(Self(name.into()))
-    }
-}
-
-/// A type of key. Its name is part of the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
-pub enum KeyType {
-    /// A signing key.
-    Eddsa(eddsa::KeyType),
-    /// A master key, which derives a key for each identity.
-    Lakey(Instance),
-}
-
-impl KeyType {
-    pub(crate) fn curve(self) -> Curve {
-        match self {
-            Self::Eddsa(key_type) => key_type.curve(),
-            Self::Lakey(_) => lakey::CHECK_CURVE,
-        }
-    }
-
-    pub(crate) fn check_storable(self) -> Result<()> {
-        if let Self::Lakey(instance) = self
-            && let Some(weakness) = instance.weakness()
-        {
-            refuse!(
-                "{} is for measurement only, because {weakness}; a stored key is reg12 or reg32-1280",
-                instance.name()
-            );
-        }
-        Ok(())
-    }
-
-    /// The bytes of `seed`, if a key of this type can be imported from it.
-    ///
-    /// A file whose two halves differ is damaged, and its seed would sign under another key than its owner's.
-    pub fn import(self, seed: Seed) -> Result<Zeroizing<Vec<u8>>> {
-        let Self::Eddsa(key_type) = self else {
-            refuse!("a lakey master key cannot be imported");
-        };
-        let len = key_type.seed_len();
-        if let Some(curve) = seed.curve {
-            if curve != key_type.curve() {
-                refuse!("this is an {curve} key, but --type is {self}");
-            }
-            if key_type.is_rescue() {
-                refuse!(
-                    "as {self} this key would get another public key; only a seed in hex is taken"
-                );
-            }
-        }
-        let given = seed.bytes.len();
-        if given != len {
-            refuse!("the seed has {given} bytes, but that of {self} has {len}");
-        }
-        for key in seed.public_keys {
-            if key != eddsa::public_key_of_seed(key_type, &seed.bytes) {
-                refuse!("the public key in the file does not belong to its private key");
-            }
-        }
-        Ok(seed.bytes)
-    }
-
-    pub(crate) fn secrets(self) -> Vec<Kind> {
-        match self {
-            Self::Eddsa(key_type) => key_type.secrets(),
-            Self::Lakey(instance) => instance.secrets(),
-        }
-    }
-}
-
-impl fmt::Display for KeyType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Eddsa(key_type) => f.pad(key_type.pure_scheme().name()),
-            Self::Lakey(instance) => f.pad(&format!("lakey-{}", instance.name())),
-        }
-    }
-}
-
-impl FromStr for KeyType {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let name = if name.eq_ignore_ascii_case("lakey") {
-            "lakey-reg12"
-        } else {
-            name
-        };
-        let mut all = eddsa::Scheme::all()
-            .map(|scheme| Self::Eddsa(scheme.key_type()))
-            .chain(Instance::ALL.map(Self::Lakey));
-        all.find(|key_type| key_type.to_string().eq_ignore_ascii_case(name))
-            .ok_or_else(|| {
-                Error::input("the types are ed25519, ed448, rescue-ed25519, rescue-ed448 and lakey")
-            })
     }
 }
 

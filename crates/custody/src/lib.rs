@@ -5,8 +5,11 @@
 
 mod committee;
 mod coordinator;
+mod format;
 mod identity;
 mod key;
+mod key_type;
+mod operations;
 mod party;
 mod policy;
 mod programs;
@@ -17,8 +20,10 @@ mod store;
 
 pub use committee::Committee;
 pub use coordinator::{Coordinator, Repaired, Status};
+pub use format::{Encoding, Format};
 pub use identity::PublicIdentity;
-pub use key::{KeyInfo, KeyName, KeyState, KeyType};
+pub use key::{KeyInfo, KeyName, KeyState};
+pub use key_type::KeyType;
 pub use party::serve_pipes;
 pub use policy::{Action, Direction, Rule, approve, matches};
 use quorate_runtime::{About, Error, ErrorKind, Result, refuse};

@@ -11,7 +11,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Table};
 
 use crate::committee::{Membership, Roster};
 use crate::store::Edit;
-use crate::{About, Error, KeyName, PublicIdentity, Result, refuse};
+use crate::{About, Error, KeyName, PublicIdentity, Result, Scheme, refuse};
 
 const VERSION: u32 = 1;
 pub(crate) const FILE: &str = "policy.toml";
@@ -22,11 +22,13 @@ const LEAST_SEC: u32 = 64;
 
 /// What a client can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Action {
     /// Sign with a key, or with one that it derives.
     Sign,
+    /// The same with `ecdsa-digest`, where the parties never see the message. [`Sign`](Self::Sign) does not imply it.
+    SignDigest,
     /// Learn a derived public key.
     Pubkey,
     /// Take a derived key out whole.
@@ -44,6 +46,15 @@ pub enum Action {
     /// Any of these.
     #[serde(rename = "*")]
     Any,
+}
+
+impl Action {
+    pub(crate) fn signing(scheme: Scheme) -> Self {
+        match scheme {
+            Scheme::EcdsaDigest(_) => Self::SignDigest,
+            _ => Self::Sign,
+        }
+    }
 }
 
 impl FromStr for Action {
@@ -111,7 +122,7 @@ impl Rule {
     /// The rate of a rule that names none.
     pub const RATE: u32 = 1000;
 
-    /// Lets `client` do `actions` with `keys`, and for a master key with `identities`.
+    /// Lets `client` do `actions` with `keys`, and for a master key with `identities`, which for a wallet are its paths.
     pub fn new(
         client: &PublicIdentity,
         actions: Vec<Action>,

@@ -3,70 +3,64 @@
 use itertools::Itertools;
 use quorate_algebra::Curve;
 use quorate_dsl::{BlockCount, Graph, Named, digest};
-use quorate_engine::{Output, Share};
-use quorate_programs::ecdsa;
+use quorate_engine::Output;
 use quorate_programs::eddsa::{self, Shape};
 use quorate_programs::lakey::{self, Instance};
-use quorate_runtime::{Context, Recipe, Runner, refuse};
+use quorate_programs::{hd, wallet};
+use quorate_runtime::{Context, Outputs, Recipe, Runner};
 use serde::Serialize;
 
-use crate::requests::{Export, Operation};
-use crate::{Error, KeyInfo, KeyType, Result, Scheme};
+use crate::{KeyType, Result};
 
 /// A program, by all that its graph depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 pub(crate) enum KeyProgram {
     Keygen {
-        key_type: eddsa::KeyType,
+        key_type: KeyType,
         imported: bool,
     },
-    Confirm(eddsa::KeyType),
+    /// It shows whether shares are still of the same key, and is most of the work of making one, too.
+    Confirm(KeyType),
     Sign(Shape),
-    MasterKeygen(Instance),
+    SignWallet(Curve, wallet::Scheme),
     MasterDigest(Instance),
-    ConfirmMaster(Instance),
     PublicKey {
         instance: Instance,
         curve: Curve,
         with_secret: bool,
     },
-    SignEcdsa(Instance, Curve),
     SignDerived(Instance, Shape),
-}
-
-/// The outputs of one request.
-#[derive(Default)]
-pub(crate) struct Outputs {
-    pub public: Named,
-    pub shares: Vec<Share>,
-}
-
-impl Outputs {
-    /// The only public one.
-    pub fn only(self) -> Vec<u8> {
-        self.public
-            .0
-            .into_iter()
-            .flat_map(|(_, bytes)| bytes)
-            .collect()
-    }
+    SignDerivedWallet(Instance, Curve, wallet::Scheme),
+    Account(hd::Shape),
 }
 
 impl KeyProgram {
     pub fn graph(self) -> Graph {
         match self {
-            Self::Keygen { key_type, imported } => eddsa::keygen(key_type, imported),
-            Self::Confirm(key_type) => eddsa::confirm(key_type),
+            Self::Keygen { key_type, imported } => match key_type {
+                KeyType::Eddsa(key_type) => eddsa::keygen(key_type, imported),
+                KeyType::Lakey(instance) => lakey::random_words(instance),
+                KeyType::Scalar(curve) => wallet::keygen(curve, imported),
+                KeyType::Hd(bytes) => hd::keygen(bytes, imported),
+            },
+            Self::Confirm(key_type) => match key_type {
+                KeyType::Eddsa(key_type) => eddsa::confirm(key_type),
+                KeyType::Lakey(instance) => lakey::confirm(instance),
+                KeyType::Scalar(curve) => wallet::confirm(curve),
+                KeyType::Hd(bytes) => hd::confirm(bytes),
+            },
             Self::Sign(shape) => eddsa::sign(shape),
-            Self::MasterKeygen(instance) => lakey::random_words(instance),
+            Self::SignWallet(curve, scheme) => wallet::sign(curve, scheme),
             Self::MasterDigest(instance) => lakey::digest(instance),
-            Self::ConfirmMaster(instance) => lakey::confirm(instance),
             Self::PublicKey {
                 instance,
                 curve,
                 with_secret,
             } => lakey::public_key(instance, curve, with_secret),
-            Self::SignEcdsa(instance, curve) => lakey::sign_ecdsa(instance, curve),
+            Self::SignDerivedWallet(instance, curve, scheme) => {
+                lakey::sign_wallet(instance, curve, scheme)
+            }
+            Self::Account(shape) => hd::derive(shape),
             Self::SignDerived(instance, shape) => lakey::sign_eddsa(instance, shape),
         }
     }
@@ -154,93 +148,5 @@ impl KeyProgram {
         fields: impl Into<Named>,
     ) -> Result<Outputs> {
         Ok(self.run(runner, context, vec![fields.into()])?.remove(0))
-    }
-
-    /// The program that shows whether new shares are of the same key. It is most of the work of making one, too.
-    pub fn confirming(key_type: KeyType) -> Self {
-        match key_type {
-            KeyType::Eddsa(key_type) => Self::Confirm(key_type),
-            KeyType::Lakey(instance) => Self::ConfirmMaster(instance),
-        }
-    }
-}
-
-impl KeyInfo {
-    /// The program and the fields that `operation` comes to on one item, if the key allows it.
-    pub(crate) fn request(
-        &self,
-        operation: &Operation,
-        item: Vec<u8>,
-    ) -> Result<(KeyProgram, Named)> {
-        let (scheme, context, identity) = match operation.clone() {
-            Operation::PublicKey(curve) => return self.derivation(curve, item, false),
-            Operation::Sign {
-                scheme,
-                context,
-                identity,
-            } => (scheme, context, identity),
-        };
-        self.check_scheme(identity.is_some(), scheme)?;
-        let master = match &identity {
-            Some(identity) => Some(self.master(scheme.curve(), identity)?),
-            None => None,
-        };
-        let program = match (scheme, master) {
-            (Scheme::Eddsa(scheme), _) => {
-                let shape = scheme.shape(&context, &item).map_err(Error::input)?;
-                master.map_or(KeyProgram::Sign(shape), |instance| {
-                    KeyProgram::SignDerived(instance, shape)
-                })
-            }
-            (Scheme::Ecdsa(curve), Some(instance))
-                if item.len() <= ecdsa::MAX_MESSAGE && context.is_empty() =>
-            {
-                KeyProgram::SignEcdsa(instance, curve)
-            }
-            (Scheme::Ecdsa(_), _) => refuse!("ECDSA signs up to 64 MiB, with no context"),
-        };
-        // The public key in the challenge is our own copy, never the client's.
-        let fields = [
-            ("public key", self.public_key.clone()),
-            ("identity", identity.unwrap_or_default()),
-            ("context", context),
-            ("message", item),
-        ];
-        Ok((program, fields.into()))
-    }
-
-    /// The same for an export.
-    pub(crate) fn export(&self, export: &Export) -> Result<(KeyProgram, Named)> {
-        if !self.exportable {
-            refuse!(Refused: "the key {} was not made with --exportable", self.name);
-        }
-        self.derivation(export.curve, export.identity.clone(), true)
-    }
-
-    fn derivation(
-        &self,
-        curve: Curve,
-        identity: Vec<u8>,
-        with_secret: bool,
-    ) -> Result<(KeyProgram, Named)> {
-        let instance = self.master(curve, &identity)?;
-        Ok((
-            KeyProgram::PublicKey {
-                instance,
-                curve,
-                with_secret,
-            },
-            [("identity", identity)].into(),
-        ))
-    }
-
-    /// This key's instance, if it derives a key for `identity` on `curve`.
-    fn master(&self, curve: Curve, identity: &[u8]) -> Result<Instance> {
-        lakey::check_identity(identity).map_err(Error::input)?;
-        self.scheme(Some(curve))?;
-        let KeyType::Lakey(instance) = self.key_type else {
-            unreachable!("only a master key derives")
-        };
-        Ok(instance)
     }
 }

@@ -16,7 +16,7 @@ use crate::committee::Roster;
 use crate::store::Place;
 use crate::{KeyInfo, KeyName, KeyState, KeyType, Scheme};
 
-const VERSION: u32 = 6;
+const VERSION: u32 = 7;
 
 /// Random bytes that name a group of connections or a request.
 pub(crate) type Ticket = [u8; 16];
@@ -126,11 +126,11 @@ pub(crate) struct Keygen {
     pub key_type: KeyType,
     pub seed: Option<Share>,
     /// What the seed must give, where a party that alone holds a component of it could shift it.
-    pub public_key: Option<Vec<u8>>,
+    pub public_value: Option<Vec<u8>>,
     pub exportable: bool,
 }
 
-/// One operation with a key, on each of the `items`. Its reply has a public result for each.
+/// One operation with a key, on each of the `items`. Its reply has a public result for each. A wallet's identities are its paths.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Use {
     pub key: KeyName,
@@ -141,14 +141,17 @@ pub(crate) struct Use {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Operation {
-    /// Sign each message, with the key itself or with the one that it derives for an identity.
+    /// Sign each message: with the key itself, with the key of one identity, or each with that of its own.
     Sign {
         scheme: Scheme,
         context: Vec<u8>,
-        identity: Option<Vec<u8>>,
+        #[serde(with = "serde_with::As::<Vec<serde_with::Bytes>>")]
+        identities: Vec<Vec<u8>>,
     },
     /// Give the public key of each identity.
     PublicKey(Curve),
+    /// Give the extended public key at each path.
+    Xpub,
 }
 
 /// Give the public key of an identity, and a share of its secret.
@@ -295,7 +298,7 @@ mod tests {
         let operation = Operation::Sign {
             scheme,
             context: b"context".into(),
-            identity: None,
+            identities: Vec::new(),
         };
         let task = Use {
             key: "key".parse().unwrap(),
@@ -323,7 +326,7 @@ mod tests {
                     .as_str()
             ),
             (
-                6,
+                7,
                 "030101010101010101010101010101010102000201036b65790000076564343438706807636f6e74657874000240..00400000000000000000000000"
             )
         );

@@ -33,7 +33,7 @@ pub use measurement::{
 };
 pub use parties::{Parties, Settings, unanimous};
 pub use pipes::{HEARTBEAT, Progress, serve_pipes};
-pub use runner::{Context, Planned, Recipe, Runner};
+pub use runner::{Context, Outputs, Planned, Recipe, Runner};
 
 /// Locks `mutex`, even if it is poisoned. It is for state in which no invariant spans a panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,9 +1,10 @@
 //! One party's session. It keeps the plans of recent programs, and preprocessing for requests that are likely to recur.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use quorate_algebra::{Quorum, Replicated};
-use quorate_dsl::{Digest, Graph, digest};
+use quorate_dsl::{Digest, Graph, Named, digest};
 use quorate_engine::{Conditions, Job, Options, Output, Plan, Request, Session, Share};
 use quorate_net::{Mesh, Network, cores, fair_share};
 use serde::Serialize;
@@ -16,6 +17,8 @@ const MOST_PLANS: usize = 12;
 const MOST_STOCKS: usize = 4;
 /// A bare quorum keeps so many keys with their MACs.
 const MOST_KEYS: usize = 16;
+/// A session keeps so many keys that it has derived.
+const MOST_DERIVED: usize = 1024;
 
 /// How to make a graph, which is done only if its plan is not at hand.
 pub struct Recipe<'a> {
@@ -33,6 +36,26 @@ pub struct Planned {
     pub fields: Vec<&'static str>,
     /// Those of the outputs.
     pub outputs: Vec<&'static str>,
+}
+
+/// The outputs of one request.
+#[derive(Default)]
+pub struct Outputs {
+    /// Those that every party learns.
+    pub public: Named,
+    /// This party's shares of the others.
+    pub shares: Vec<Share>,
+}
+
+impl Outputs {
+    /// The only public one.
+    pub fn only(self) -> Vec<u8> {
+        self.public
+            .0
+            .into_iter()
+            .flat_map(|(_, bytes)| bytes)
+            .collect()
+    }
 }
 
 /// What the jobs for one request of a client have in common.
@@ -94,6 +117,7 @@ pub struct Runner {
     /// With the one that was used last at the end.
     plans: Vec<(PlanKey, Arc<Planned>)>,
     wanted: Vec<Wanted>,
+    derived: HashMap<Digest, Arc<Outputs>>,
 }
 
 /// A kind of single request to keep preprocessing for, with what its [`Context`] has of the key.
@@ -123,6 +147,7 @@ impl Runner {
             surveyed: None,
             plans: Vec::new(),
             wanted: Vec::new(),
+            derived: HashMap::new(),
         })
     }
 
@@ -282,8 +307,26 @@ impl Runner {
         Ok(())
     }
 
+    /// Keeps a key that has been derived, under `name`. Every party of the session keeps the same ones.
+    pub fn keep_derived(&mut self, name: Digest, key: Arc<Outputs>) {
+        if self.derived.len() == MOST_DERIVED {
+            self.derived.clear();
+        }
+        self.derived.insert(name, key);
+    }
+
+    /// The key that is kept under `name`.
+    pub fn derived(&self, name: &Digest) -> Option<Arc<Outputs>> {
+        self.derived.get(name).cloned()
+    }
+
     /// Drops all that is kept of any key.
     pub fn forget(&mut self) {
+        self.derived.clear();
+        self.forget_entered();
+    }
+
+    fn forget_entered(&mut self) {
         self.wanted.clear();
         self.session.forget_keys();
     }
@@ -294,7 +337,7 @@ impl Runner {
         if !self.quorum.is_bare() || !self.session.keep_key(key) {
             return false;
         } else if self.session.kept_keys() > MOST_KEYS {
-            self.forget();
+            self.forget_entered();
             self.session.keep_key(key);
         }
         true

@@ -125,3 +125,14 @@ pub fn sample<T>(cases: impl IntoIterator<Item = T>, nth: usize) -> impl Iterato
         .into_iter()
         .step_by(if is_thorough() { 1 } else { nth })
 }
+
+/// The entries of an outside list of vectors, or none after saying that their test is skipped.
+pub fn vectors(name: &str) -> Vec<serde_json::Value> {
+    let read = |path| serde_json::from_slice(&std::fs::read(path).expect("a readable file"));
+    outside(name).map_or(Vec::new(), |path| read(path).expect("a list of vectors"))
+}
+
+/// The bytes that a vector gives in hex under `name`, if it has that field.
+pub fn field(vector: &serde_json::Value, name: &str) -> Option<Vec<u8>> {
+    Some(hex::decode(vector[name].as_str()?).expect("hex"))
+}

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 
 use clap::{ArgGroup, Args, Subcommand};
 use quorate_custody::{Action, Committee, Direction, PublicIdentity, Rule, Secret, Service};
-use quorate_programs::Registry;
+use quorate_programs::{Registry, hd};
 use quorate_runtime::{Error, Result, Settings, refuse};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tracing::info;
@@ -88,7 +88,7 @@ pub struct Allow {
     /// The client's identity.toml
     #[arg(value_name = "IDENTITY_FILE")]
     client: PathBuf,
-    /// sign, pubkey, export, keygen, delete, refresh, reshare, measure, or * for all
+    /// sign, sign-digest, pubkey, export, keygen, delete, refresh, reshare, measure, or * for all
     #[arg(
         long = "action",
         value_name = "ACTION",
@@ -102,10 +102,24 @@ pub struct Allow {
     /// An identity that a master key may derive for, or the start of one and * [default: none]
     #[arg(long = "id", value_name = "PATTERN", allow_hyphen_values = true)]
     identities: Vec<String>,
+    /// A path that an hd key may derive at, or one and /* for all that are below it [default: none]
+    #[arg(long = "path", value_name = "PATTERN", value_parser = path_pattern)]
+    paths: Vec<String>,
     /// The client's units of work a second; one short signature alone takes about 50. It replaces any earlier rate for
     /// what this rule allows [default: 1000, where no earlier rule gives one]
     #[arg(long, value_name = "UNITS", value_parser = clap::value_parser!(u32).range(1..))]
     rate: Option<u32>,
+}
+
+/// The pattern in the spelling that the parties match.
+fn path_pattern(pattern: &str) -> std::result::Result<String, hd::Error> {
+    match pattern.trim() {
+        "*" => Ok("m/*".into()),
+        pattern => match pattern.strip_suffix("/*") {
+            Some(start) => Ok(format!("{}/*", start.parse::<hd::Path>()?)),
+            None => Ok(pattern.parse::<hd::Path>()?.to_string()),
+        },
+    }
 }
 
 #[derive(Args)]
@@ -172,13 +186,14 @@ impl Command {
                 actions,
                 keys,
                 identities,
+                paths,
                 rate,
             }) => {
                 Rule::new(
                     &PublicIdentity::read(&client)?,
                     actions,
                     keys,
-                    identities,
+                    [identities, paths].concat(),
                     rate.unwrap_or(Rule::RATE),
                 )
                 .add_to(&folder, rate.is_some())?;

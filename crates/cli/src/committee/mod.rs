@@ -5,5 +5,6 @@ pub mod backup;
 pub mod hosts;
 pub mod keys;
 pub mod renewal;
+mod requests;
 pub mod sign;
 pub mod status;

@@ -10,18 +10,23 @@ use quorate_files as files;
 use quorate_runtime::{Error, Result, refuse};
 use tracing::info;
 
+use super::requests;
 use crate::flags::{CommitteeFlags, KeyFlags, SchemeFlags};
 use crate::print;
 use crate::progress::Progress;
 
 /// Files are one batch until their messages come to so many bytes.
-const BATCH_BYTES: usize = 32 << 20;
+pub(super) const BATCH_BYTES: usize = 32 << 20;
 
 #[derive(Args)]
 pub struct Sign {
     /// The files; - is standard input, whose signature goes to standard output
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE", required_unless_present = "requests")]
     files: Vec<PathBuf>,
+    /// Sign for many users as one batch, and print CSV. The file is CSV too, with a column identity, identity_hex or path, and a
+    /// column message_hex or file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "child"])]
+    requests: Option<PathBuf>,
     #[command(flatten)]
     key: KeyFlags,
     #[command(flatten)]
@@ -74,31 +79,28 @@ pub fn tell_written(files: &[PathBuf]) {
 impl Sign {
     pub fn run(&self) -> Result<()> {
         check_inputs(&self.files)?;
+        let requests = self.requests.as_deref().map(requests::read).transpose()?;
         let progress = Progress::new();
         let client = self.committee.client(&progress)?;
-        let key = self.key.select(&client, false)?;
-        let (scheme, context) = self.scheme.resolve(key.scheme, |wanted| {
-            key.info.check_scheme(key.is_derived(), wanted)
-        })?;
+        let key = self.key.select(&client, requests.is_some())?;
+        let format = key.format(&self.scheme)?;
+        if let Some(requests) = requests {
+            return requests.sign(&client, &key, &format, &progress);
+        }
 
         let mut done = 0;
         let mut messages = Vec::new();
         let mut bytes = 0;
         for (index, path) in self.files.iter().enumerate() {
-            let message = scheme.read_message(&context, path)?;
-            if let Scheme::Eddsa(scheme) = scheme {
+            let message = format.scheme.read_message(&format.context, path)?;
+            if let Scheme::Eddsa(scheme) = format.scheme {
                 progress.hint(scheme.hint(&message));
             }
             bytes += message.len();
-            messages.push(message);
+            messages.push((key.key(), message));
             if bytes >= BATCH_BYTES || index + 1 == self.files.len() {
                 progress.next(done..index + 1, self.files.len());
-                let signatures = client.sign_with(
-                    key.key(),
-                    scheme,
-                    &context,
-                    &std::mem::take(&mut messages),
-                )?;
+                let signatures = client.sign_many(&format, &std::mem::take(&mut messages))?;
                 for (path, signature) in self.files[done..].iter().zip(signatures) {
                     write_signature(path, &signature)?;
                 }

@@ -11,12 +11,12 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 use quorate_algebra::{Access, Curve, Replicated};
-use quorate_client::{Client, Key};
+use quorate_client::{Child, Client, Encoding, Format, Key};
 use quorate_custody::{Committee, Coordinator, KeyInfo, KeyName, Purpose, Scheme};
 use quorate_files::{self as files, decode_text};
 use quorate_net::Network;
 use quorate_programs::{Protocol, eddsa};
-use quorate_runtime::{About, Error, Result, quorum};
+use quorate_runtime::{About, Error, Result, quorum, refuse};
 
 use self::engine::EngineFlags;
 use self::identities::IdentityFlags;
@@ -172,29 +172,46 @@ pub struct Selected {
     pub name: String,
     /// How it signs unless told otherwise.
     pub scheme: Scheme,
-    identity: Option<Vec<u8>>,
+    pub child: Option<Child>,
 }
 
 impl Selected {
     pub fn key(&self) -> Key<'_> {
-        let derived = |identity| Key::derived(&self.name, identity, self.scheme.curve());
-        self.identity
-            .as_deref()
-            .map_or(Key::named(&self.name), derived)
+        self.child
+            .as_ref()
+            .map_or(Key::named(&self.name), |child| self.child(child))
     }
 
-    pub fn is_derived(&self) -> bool {
-        self.identity.is_some()
+    /// Another key of the same master key.
+    pub fn child<'a>(&'a self, child: &'a Child) -> Key<'a> {
+        child.of(&self.name, self.scheme.curve())
+    }
+
+    /// The format that `flags` choose, if the key signs in it.
+    pub fn format(&self, flags: &SchemeFlags) -> Result<Format> {
+        flags.resolve(self.scheme, |wanted| self.check(wanted))
+    }
+
+    /// Refuses a scheme that the key does not have.
+    pub fn check(&self, wanted: Scheme) -> Result<()> {
+        let (curve, derives) = (self.scheme.curve(), self.info.key_type.is_master());
+        if derives && wanted.curve() != curve {
+            refuse!(
+                "--scheme {wanted}: that is for a key on {}, but this one is on {curve}; see --curve",
+                wanted.curve()
+            );
+        }
+        self.info.check_scheme(derives, wanted)
     }
 }
 
 impl KeyFlags {
-    /// With `many`, the identities come from elsewhere.
+    /// With `many`, the identities or paths come from elsewhere.
     pub fn select(&self, client: &Client, many: bool) -> Result<Selected> {
-        let identity = self.identity.read()?;
+        let child = self.identity.read()?;
         let info = client.look_up(self.key.clone())?;
         let curve = CurveName::or_default(self.curve);
-        let mut scheme = info.scheme((many || identity.is_some()).then_some(curve))?;
+        let mut scheme = info.scheme((many || child.is_some()).then_some(curve))?;
         // Only a master key has keys on another curve than its own.
         if self.curve.is_some() && curve != scheme.curve() {
             scheme = info.scheme(Some(curve))?;
@@ -203,17 +220,30 @@ impl KeyFlags {
             name: info.name.to_string(),
             info,
             scheme,
-            identity,
+            child,
         })
     }
 }
 
-/// The parameters of `run eddsa` that `sign` and `verify` take too.
-pub struct SchemeFlags(quorate_dsl::Arguments);
+#[derive(Args)]
+pub struct SchemeFlags {
+    /// ed25519, ed25519ctx, ed25519ph, ed448, ed448ph or a variant; ecdsa, ecdsa-digest, bip340 or taproot [default: the key's
+    /// own: pure EdDSA, or ecdsa]
+    #[arg(long, value_name = "NAME")]
+    scheme: Option<String>,
+    #[command(flatten)]
+    context: ContextFlags,
+    /// For ECDSA: der; raw, which is r and s; or recoverable, which adds a byte of 0 or 1 [default: der, and any for `verify`]
+    #[arg(long, value_name = "NAME", value_parser = |name: &str| name.parse::<Encoding>().or(Err("it is der, raw or recoverable")))]
+    pub encoding: Option<Encoding>,
+}
 
-impl FromArgMatches for SchemeFlags {
+/// The parameters of `run eddsa` that `sign` and `verify` take too.
+struct ContextFlags(quorate_dsl::Arguments);
+
+impl FromArgMatches for ContextFlags {
     fn from_arg_matches(given: &ArgMatches) -> clap::error::Result<Self> {
-        Ok(Self(programs::read(eddsa::SCHEME_PARAMETERS, given)))
+        Ok(Self(programs::read(eddsa::CONTEXT_PARAMETERS, given)))
     }
 
     fn update_from_arg_matches(&mut self, given: &ArgMatches) -> clap::error::Result<()> {
@@ -221,9 +251,9 @@ impl FromArgMatches for SchemeFlags {
     }
 }
 
-impl Args for SchemeFlags {
+impl Args for ContextFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(programs::flags(eddsa::SCHEME_PARAMETERS))
+        command.args(programs::flags(eddsa::CONTEXT_PARAMETERS))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -232,16 +262,24 @@ impl Args for SchemeFlags {
 }
 
 impl SchemeFlags {
-    /// The scheme, which is `default` unless one is given, and a context that it takes. `check` may refuse the scheme.
+    /// The scheme that is given, for a key on `curve`.
+    pub fn named(&self, curve: Curve) -> Result<Option<Scheme>> {
+        self.scheme
+            .as_ref()
+            .map(|name| Scheme::named(name, curve).within(format!("--scheme {name}")))
+            .transpose()
+    }
+
+    /// The format, whose scheme is `default` unless one is given. `check` may refuse the scheme.
     pub fn resolve(
         &self,
         default: Scheme,
         check: impl FnOnce(Scheme) -> Result<()>,
-    ) -> Result<(Scheme, Vec<u8>)> {
-        let (wanted, context) = eddsa::read_scheme(&self.0)?;
-        if let (Scheme::Eddsa(_), Some(wanted)) = (default, wanted) {
-            check(Scheme::Eddsa(wanted))?;
-        }
-        default.choose(wanted, context)
+    ) -> Result<Format> {
+        let mut format = Format::new(self.named(default.curve())?.unwrap_or(default));
+        check(format.scheme)?;
+        format.context = eddsa::read_context(&self.context.0)?.unwrap_or_default();
+        format.encoding = self.encoding.unwrap_or(format.encoding);
+        format.check().map(|()| format)
     }
 }

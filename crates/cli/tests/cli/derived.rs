@@ -57,7 +57,7 @@ fn what_a_master_key_does_not_do_is_refused() {
     desk.fails("pubkey", 2, "--id");
     desk.fails("pubkey --id=", 2, "not empty");
     desk.fails(&format!("pubkey --id {}", "x".repeat(1025)), 2, "1024");
-    desk.fails("sign --id alice --scheme ed25519 -", 2, "ECDSA");
+    desk.fails("sign --id alice --scheme ed25519 -", 2, "see --curve");
     for instance in ["reg32", "opt12", "asec12", "fsec12"] {
         desk.fails(
             &format!("keygen --key weak --type lakey --instance {instance}"),

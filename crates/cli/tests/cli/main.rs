@@ -27,6 +27,7 @@ mod silent;
 mod silent_setup;
 mod sweep;
 mod verify;
+mod wallets;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

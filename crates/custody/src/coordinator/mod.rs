@@ -24,7 +24,7 @@ pub use self::connection::Status;
 use self::memory::Memory;
 pub use self::repair::Repaired;
 use crate::requests::{Command, Export, Keygen, Operation, PartyStatus, Use};
-use crate::{Committee, Error, KeyInfo, KeyName, KeyType, Purpose, Result, Scheme};
+use crate::{Committee, Error, Format, KeyInfo, KeyName, KeyType, Purpose, Result, Scheme};
 
 /// A client's hold on a committee's parties.
 pub struct Coordinator {
@@ -93,7 +93,7 @@ impl Coordinator {
         &self.absences
     }
 
-    /// Makes a key jointly, or splits the `seed` of an EdDSA key.
+    /// Makes a key jointly, or splits a `seed` that [`KeyType::import`] has given.
     pub fn keygen(
         &mut self,
         name: &KeyName,
@@ -101,51 +101,41 @@ impl Coordinator {
         seed: Option<&[u8]>,
         exportable: bool,
     ) -> Result<KeyInfo> {
-        let shares = match (key_type, seed) {
-            (KeyType::Eddsa(_), _) if exportable => {
-                refuse!("only a lakey master key can be --exportable")
-            }
-            (KeyType::Eddsa(eddsa), Some(seed)) => Share::deal(
-                self.access(),
-                eddsa.curve(),
-                Kind::Bits(8 * eddsa.seed_len()),
-                seed,
-            )?,
-            (KeyType::Lakey(_), Some(_)) => refuse!("a lakey master key cannot be imported"),
-            (_, None) => Vec::new(),
+        if exportable && !key_type.is_master() {
+            refuse!("only a lakey master key or an hd key can be --exportable");
+        }
+        let shares = match seed {
+            Some(seed) => Share::deal(self.access(), key_type.curve(), key_type.imported()?, seed)?,
+            None => Vec::new(),
         };
-        let public_key = match (key_type, seed) {
-            (KeyType::Eddsa(key_type), Some(seed)) if !self.access().is_q2() => {
-                Some(eddsa::public_key_of_seed(key_type, seed))
-            }
-            _ => None,
-        };
+        let public_value = seed
+            .filter(|_| !self.access().is_q2())
+            .and_then(|seed| key_type.public_value(seed));
         unanimous(self.run(|party| Keygen {
             name: name.clone(),
             key_type,
             seed: shares.get(party).cloned(),
-            public_key: public_key.clone(),
+            public_value: public_value.clone(),
             exportable,
         })?)
     }
 
-    /// Signatures of `messages`, each as [`Scheme::read_message`] gives it, with `key` or with the key that it derives
-    /// for `identity`.
+    /// Signatures of `messages`, each as [`Scheme::read_message`] gives it. Without `identities` they are by `key`. Otherwise there
+    /// is one identity for all the messages, or one for each. Those of an `hd` key are paths in their canonical spelling.
     pub fn sign(
         &mut self,
         key: &KeyName,
-        identity: Option<&[u8]>,
-        scheme: Scheme,
-        context: &[u8],
+        identities: &[Vec<u8>],
+        format: &Format,
         messages: &[Vec<u8>],
     ) -> Result<Vec<Vec<u8>>> {
         let operation = Operation::Sign {
-            scheme,
-            context: context.into(),
-            identity: identity.map(Vec::from),
+            scheme: format.scheme,
+            context: format.context.clone(),
+            identities: identities.into(),
         };
         let encode = |output| {
-            scheme
+            format
                 .encode(output)
                 .ok_or_else(|| Error::failed_check("the parties gave no signature"))
         };
@@ -163,6 +153,15 @@ impl Coordinator {
         identities: &[Vec<u8>],
     ) -> Result<Vec<Vec<u8>>> {
         self.use_key(master, Operation::PublicKey(curve), identities)
+    }
+
+    /// BIP-32's extended public key at `path` of the `hd` key `seed`.
+    pub fn xpub(&mut self, seed: &KeyName, path: &[u8]) -> Result<String> {
+        String::from_utf8(
+            self.use_key(seed, Operation::Xpub, &[path.into()])?
+                .concat(),
+        )
+        .map_err(Error::input)
     }
 
     fn use_key(
@@ -219,7 +218,7 @@ fn exported(
             let public_key = eddsa::public_key_of_seed(scheme.key_type(), &seed);
             (seed, Some(public_key))
         }
-        Scheme::Ecdsa(_) => {
+        _ => {
             let scalar = combine(Kind::Scalars(1))?;
             let public_key = curve.generator_times(&scalar);
             (scalar, public_key)

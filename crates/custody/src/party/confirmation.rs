@@ -38,7 +38,7 @@ fn check(runner: &mut Runner, key: &KeyInfo, context: Context, cause: &str) -> R
         recurs: false,
         ..context
     };
-    match KeyProgram::confirming(key.key_type)
+    match KeyProgram::Confirm(key.key_type)
         .run_once(runner, context, stored)?
         .only()[..]
     {

@@ -1,9 +1,12 @@
 //! What a party does, and the party that a coordinator starts for itself and talks to over pipes.
 
 mod confirmation;
+mod keygen;
 pub(crate) mod renewal;
 mod repair;
 pub(crate) mod tasks;
+pub(crate) mod uses;
+mod wallets;
 
 use std::io;
 use std::path::Path;

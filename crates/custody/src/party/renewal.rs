@@ -8,7 +8,7 @@ use quorate_runtime::wire::Answer;
 use quorate_runtime::{Context, Runner};
 
 use super::confirmation::next_epoch;
-use super::tasks::distrusting;
+use super::uses::distrusting;
 use crate::committee::Roster;
 use crate::key::Key;
 use crate::policy::{Direction, Policy};

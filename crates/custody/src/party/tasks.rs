@@ -1,32 +1,23 @@
 //! What a party does for each task. It checks every request for itself, whatever its client has checked.
 
-use std::cmp::Reverse;
-use std::iter::zip;
-
 use itertools::Itertools;
 use quorate_algebra::Quorum;
-use quorate_dsl::graph::Kind;
-use quorate_dsl::{Named, digest};
-use quorate_engine::{Plan, Share};
-use quorate_programs::lakey;
+use quorate_engine::Plan;
 use quorate_runtime::wire::Answer;
 use quorate_runtime::{Context, Runner, quorum, refuse};
 
-use super::{confirmation, renewal, repair};
-use crate::key::Key;
-use crate::programs::{KeyProgram, Outputs};
-use crate::requests::{
-    Commit, Delete, Export, Give, Keygen, Receive, Refresh, Repair, Submission, Task, Use,
-};
+use super::uses::{self, Work};
+use super::{keygen, renewal, repair};
+use crate::programs::KeyProgram;
+use crate::requests::{Commit, Delete, Give, Keygen, Receive, Refresh, Repair, Submission, Task};
 use crate::store::{Folder, taken};
-use crate::{Error, KeyInfo, KeyName, KeyType, Purpose, Result};
+use crate::{Error, KeyInfo, Purpose, Result};
 
 /// A task that can run.
 pub(crate) struct Vetted {
     /// The state of the key that it uses.
     pub key: Option<KeyInfo>,
-    /// The programs that it runs, each with its number of requests.
-    pub batches: Vec<(KeyProgram, usize)>,
+    pub work: Work,
     /// Whether its members are a bare quorum.
     pub is_bare: bool,
 }
@@ -68,69 +59,40 @@ pub(crate) fn vet(
         transfer.giver(folder)?;
         return Ok(Vetted {
             key: None,
-            batches: Vec::new(),
+            work: Work::default(),
             is_bare: false,
         });
     }
     let quorum = admit_members(folder, members, task)?;
     options.check(&quorum.access)?;
     let mut used = None;
-    let mut batches = Vec::new();
+    let mut work = Work::default();
     match task {
-        Task::Use(Use {
-            key,
-            operation,
-            items,
-        }) => {
-            let key = used.insert(folder.load(key, members)?.info);
-            let mut programs = Vec::new();
-            for item in items {
-                programs.push(key.request(operation, item.clone())?.0);
-            }
-            let Some(program) = KeyProgram::for_batch(&programs) else {
-                refuse!("the request is empty");
-            };
-            batches.push((program, items.len()));
+        Task::Use(request) => {
+            let key = used.insert(folder.load(&request.key, members)?.info);
+            work = Work::of(key, &key.items(request.clone())?)?;
         }
         Task::Export(export) => {
             let key = used.insert(folder.load(&export.key, members)?.info);
-            batches.push((key.export(export)?.0, 1));
+            work = Work::of(key, &[key.export(export)?])?;
         }
         _ if folder.purpose == Purpose::Use => {
             refuse!("the party was started only to use its keys");
         }
         Task::Keygen(Keygen { name, .. }) if folder.has(name) => return Err(taken(name)),
-        Task::Keygen(Keygen {
-            key_type,
-            seed,
-            public_key,
-            ..
-        }) => {
-            key_type.check_storable()?;
-            let fits = |seed: &Share| match key_type {
-                KeyType::Eddsa(eddsa) => seed.fits(
-                    access,
-                    credentials.me,
-                    eddsa.curve(),
-                    Kind::Bits(8 * eddsa.seed_len()),
-                ),
-                KeyType::Lakey(_) => false,
-            };
-            if !seed.iter().all(fits)
-                || (quorum.is_bare() && seed.is_some() && public_key.is_none())
-            {
-                refuse!("the share of the seed does not fit the key");
-            }
-            batches.push((KeyProgram::confirming(*key_type), 1));
+        Task::Keygen(request) => {
+            keygen::vet(request, access, credentials.me)?;
+            work.batches
+                .push((KeyProgram::Confirm(request.key_type), 1));
         }
         Task::Refresh(Refresh(names)) if names.is_sorted_by(|a, b| a < b) => {
             let mut programs = Vec::new();
             for name in names {
-                programs.push(KeyProgram::confirming(
+                programs.push(KeyProgram::Confirm(
                     folder.load(name, members)?.info.key_type,
                 ));
             }
-            batches.extend(programs.into_iter().counts());
+            work.batches.extend(programs.into_iter().counts());
         }
         Task::Repair(_) if folder.purpose == Purpose::Repair => {}
         Task::Refresh(_) | Task::Repair(_) | Task::Give(_) => return Err(misplaced()),
@@ -140,19 +102,20 @@ pub(crate) fn vet(
         Task::Receive(Receive(transfer)) => {
             transfer.receiver(folder)?;
             transfer.key.check_takers(&quorum)?;
-            batches.push((KeyProgram::confirming(transfer.key.key_type), 1));
+            work.batches
+                .push((KeyProgram::Confirm(transfer.key.key_type), 1));
         }
         Task::Commit(Commit(fingerprint)) => folder.credentials().check_prepared(fingerprint)?,
         Task::Delete(_) | Task::Measure(_) => {}
     }
     used.iter()
         .try_for_each(|key: &KeyInfo| key.check_takers(&quorum))?;
-    for (program, _) in batches.iter().filter(|_| options.engine.is_some()) {
+    for program in work.programs().filter(|_| options.engine.is_some()) {
         Plan::check(|| program.graph(), &quorum.access, *options)?;
     }
     Ok(Vetted {
         key: used,
-        batches,
+        work,
         is_bare: quorum.is_bare(),
     })
 }
@@ -189,7 +152,7 @@ pub(crate) fn run(
     context: Context,
 ) -> Result<Vec<Answer>> {
     if let Some(name) = tasks[0].key().cloned() {
-        let answers = read_key(folder, runner, tasks, context)?;
+        let answers = uses::run(folder, runner, tasks, context)?;
         // A share that was pending gets its name once every party has used the key.
         if runner.has_everyone() {
             folder.keep(&name)?;
@@ -197,7 +160,9 @@ pub(crate) fn run(
         return Ok(answers);
     }
     let answer = match tasks.remove(0) {
-        Task::Keygen(request) => Answer::to::<Keygen>(keygen(folder, runner, request, context)?),
+        Task::Keygen(request) => {
+            Answer::to::<Keygen>(keygen::run(folder, runner, request, context)?)
+        }
         Task::Delete(Delete(name)) => {
             runner.agree("delete", &name)?;
             runner.forget();
@@ -220,181 +185,6 @@ pub(crate) fn run(
     Ok(vec![answer])
 }
 
-fn misplaced() -> Error {
+pub(super) fn misplaced() -> Error {
     Error::input("this party takes no such task")
-}
-
-/// Runs an export, or uses of one key as one batch. It changes no share, so it may run beside any other task.
-pub(crate) fn read_key(
-    folder: &Folder,
-    runner: &mut Runner,
-    tasks: Vec<Task>,
-    context: Context,
-) -> Result<Vec<Answer>> {
-    if let [Task::Export(export)] = &tasks[..] {
-        let key = folder.load(&export.key, runner.members())?;
-        let request = key.info.export(export)?;
-        let mut outputs = with_key(folder, runner, &key, vec![request], context)?.remove(0);
-        let share = outputs.shares.remove(0);
-        return Ok(vec![Answer::to::<Export>((outputs.only(), share))]);
-    }
-    let as_use = |task| match task {
-        Task::Use(task) => Ok(task),
-        _ => Err(misplaced()),
-    };
-    let tasks: Vec<_> = tasks.into_iter().map(as_use).try_collect()?;
-    let key = folder.load(&tasks[0].key, runner.members())?;
-    let counts = tasks.iter().map(|task| task.items.len()).collect_vec();
-    let mut requests = Vec::new();
-    for task in tasks {
-        for item in task.items {
-            requests.push(key.info.request(&task.operation, item)?);
-        }
-    }
-    let mut results = with_key(folder, runner, &key, requests, context)?
-        .into_iter()
-        .map(Outputs::only);
-    Ok(counts
-        .into_iter()
-        .map(|count| Answer::to::<Use>(results.by_ref().take(count).collect()))
-        .collect())
-}
-
-/// Runs requests to one family of programs as one batch, and gives the outputs in the order of the requests.
-fn with_key(
-    folder: &Folder,
-    runner: &mut Runner,
-    key: &Key,
-    requests: Vec<(KeyProgram, Named)>,
-    context: Context,
-) -> Result<Vec<Outputs>> {
-    let KeyInfo { name, key_type, .. } = &key.info;
-    let secrets = confirmation::folded(runner, &runner.quorum, *key_type, &key.shares);
-    // A key that was checked at less statistical security is checked again.
-    let context = Context {
-        key: digest("key", &(&key.info, context.options.sec)),
-        name: name.as_str(),
-        secrets: &secrets,
-        ..context
-    };
-
-    let programs = requests.iter().map(|&(program, _)| program).collect_vec();
-    let program = KeyProgram::for_batch(&programs).ok_or_else(misplaced)?;
-    // A large batch runs in chunks, of which each takes the rounds of its longest message.
-    let (places, requests): (Vec<_>, _) = requests
-        .into_iter()
-        .enumerate()
-        .sorted_by_key(|(_, (program, _))| Reverse(program.blocks()))
-        .map(|(place, (_, fields))| (place, fields))
-        .unzip();
-    let outputs = confirmation::enter(runner, &key.info, context)
-        .and_then(|()| program.run(runner, context, requests))
-        .map_err(|error| distrusting(folder, name, runner.members(), error))?;
-    let in_order = zip(places, outputs).sorted_by_key(|&(place, _)| place);
-    Ok(in_order.map(|(_, outputs)| outputs).collect())
-}
-
-/// `error`, once the key is locked or the `members` are barred from it, if a check has failed.
-pub(crate) fn distrusting(
-    folder: &Folder,
-    name: &KeyName,
-    members: &[usize],
-    error: Error,
-) -> Error {
-    if !error.is_failed_check() {
-        return error;
-    }
-    match folder.distrust(name, members, &error.to_string()) {
-        Ok(outcome) => error.advise(outcome),
-        Err(cause) => error.advise(format!("the key {name} could not be locked: {cause}")),
-    }
-}
-
-fn keygen(
-    folder: &Folder,
-    runner: &mut Runner,
-    Keygen {
-        name,
-        key_type,
-        seed,
-        public_key,
-        exportable,
-    }: Keygen,
-    context: Context,
-) -> Result<KeyInfo> {
-    let pending = folder.claim(&name)?;
-    let mut info = KeyInfo {
-        name,
-        key_type,
-        epoch: 1,
-        public_key: Vec::new(),
-        check_value: Vec::new(),
-        exportable,
-    };
-    let fold = |seed: Share| {
-        let kind = Kind::Bits(8 * seed.components[0].len());
-        seed.folded(
-            &runner.access,
-            &runner.quorum,
-            runner.me,
-            key_type.curve(),
-            kind,
-        )
-    };
-    let seed = seed.map(fold);
-    let context = Context {
-        key: digest("key to make", &info),
-        secrets: seed.as_slice(),
-        secrets_are_given: seed.is_some(),
-        ..context
-    };
-    let shares = match key_type {
-        KeyType::Eddsa(key_type) => {
-            let Outputs { public, shares } = KeyProgram::Keygen {
-                key_type,
-                imported: seed.is_some(),
-            }
-            .run_once(runner, context, [])?;
-            info.public_key.clone_from(&public["public key"]);
-            if public_key.is_some_and(|expected| expected != info.public_key) {
-                refuse!(Declined: "the seed that the parties have entered gives another public key than the client's");
-            }
-            info.check_value.clone_from(&public["check value"]);
-            shares
-        }
-        KeyType::Lakey(instance) => {
-            let shares = KeyProgram::MasterKeygen(instance)
-                .run_once(runner, context, [])?
-                .shares;
-            let context = Context {
-                secrets: &shares,
-                ..context
-            };
-            // Both public values must be of one and the same key.
-            if runner.quorum.is_bare() {
-                runner.forget();
-                runner.keep_key(context.key);
-            }
-            let reserved = KeyProgram::PublicKey {
-                instance,
-                curve: lakey::CHECK_CURVE,
-                with_secret: false,
-            };
-            info.check_value = reserved
-                .run_once(runner, context, [("identity", Vec::new())])?
-                .only();
-            info.check_value.extend(
-                KeyProgram::MasterDigest(instance)
-                    .run_once(runner, context, [])?
-                    .only(),
-            );
-            shares
-        }
-    };
-    if runner.quorum.is_bare() {
-        runner.forget();
-    }
-    let key = confirmation::for_storing(runner, info, shares, context)?;
-    folder.save(pending, &key, || runner.agree("stored", &key.info))?;
-    Ok(key.info)
 }

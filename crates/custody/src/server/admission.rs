@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 use quorate_net::{Network, Stream};
-use quorate_runtime::{Recipe, refuse};
+use quorate_runtime::refuse;
 
 use super::audit::{Audit, Summary};
-use super::rates::{Account, LEAST_UNITS};
+use super::rates::{Account, Bill, LEAST_UNITS};
 use super::{lock, log};
 use crate::policy::{Direction, Policy, Rule};
 use crate::requests::{Operation, Submission, Task, Use};
@@ -49,7 +49,7 @@ pub(super) struct Connection<'a> {
 /// A request that may run.
 pub(super) struct Allowed<T> {
     pub vetted: T,
-    /// What it cost.
+    /// What it costs, once its session has the account that it uses.
     pub units: f64,
     /// For a transfer, any addresses that were approved.
     pub addresses: Option<Vec<String>>,
@@ -154,13 +154,13 @@ impl Connection<'_> {
         Ok(())
     }
 
-    /// Admits `submission` if the policy allows it, `vet` finds that it can run, and the client can pay for the batches
+    /// Admits `submission` if the policy allows it, `vet` finds that it can run, and the client can pay the bill
     /// that `vet` gives. Either way it is recorded first, unless the client is past its rate.
     pub fn admit<'r, T>(
         &self,
         caller: &Stream,
         submission: &Submission,
-        vet: impl FnOnce() -> Result<(T, Vec<(Recipe<'r>, usize)>)>,
+        vet: impl FnOnce() -> Result<(T, Bill<'r>)>,
     ) -> Result<Allowed<T>> {
         let policy = self.admission.policy(caller)?;
         let summary = Summary::of(&submission.task);
@@ -201,12 +201,11 @@ impl Connection<'_> {
         } else if submission.network != Network::default() {
             Err(Error::input("served parties do not emulate a network"))
         } else {
-            vet().and_then(|(vetted, batches)| {
+            vet().and_then(|(vetted, bill)| {
                 let units = self
                     .account
-                    .estimate(batches, submission.options, paid, rule.rate)
+                    .pay(bill, submission.options, paid, rule.rate)
                     .map_err(|error| with_hint(error, &submission.task))?;
-                self.account.spend(units - paid, rule.rate)?;
                 Ok(Allowed {
                     vetted,
                     units,
@@ -255,7 +254,10 @@ fn with_hint(error: Error, task: &Task) -> Error {
     else {
         return error;
     };
-    if scheme.prehashes() || items.iter().all(|message| message.len() <= 64) {
+    if error.kind == ErrorKind::RateLimited
+        || scheme.prehashes()
+        || items.iter().all(|message| message.len() <= 64)
+    {
         return error;
     }
     error.advise(format!(

@@ -55,20 +55,21 @@ impl<'a> Summary<'a> {
                 key,
                 operation:
                     Operation::Sign {
-                        scheme, identity, ..
+                        scheme, identities, ..
                     },
                 items,
             }) => Self {
                 scheme: Some(scheme.to_string().to_lowercase()),
-                identities: Vec::from_iter(identity.as_deref()),
+                identities: identities.iter().map(Vec::as_slice).collect(),
                 messages: items,
-                ..with_key(Action::Sign, key)
+                ..with_key(Action::signing(*scheme), key)
             },
             Task::Use(Use {
                 key,
-                operation: Operation::PublicKey(_),
+                operation: operation @ (Operation::PublicKey(_) | Operation::Xpub),
                 items,
             }) => Self {
+                scheme: matches!(operation, Operation::Xpub).then(|| "xpub".into()),
                 identities: items.iter().map(Vec::as_slice).collect(),
                 ..with_key(Action::Pubkey, key)
             },

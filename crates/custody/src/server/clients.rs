@@ -12,7 +12,8 @@ use quorate_runtime::wire::{self, Answer, Message};
 
 use super::Server;
 use super::admission::{Allowed, Connection};
-use super::queue::{Queue, Request, Slot};
+use super::queue::{Queue, Request, Slot, is_small};
+use super::rates::Bill;
 use crate::party::{describe, renewal, tasks};
 use crate::requests::{Command, Examine, Give, Greeting, Receive, Submission, Task, Transfer};
 use crate::{Error, ErrorKind, Result};
@@ -124,16 +125,17 @@ impl Server {
     ) -> Result<Admitted> {
         let vet = || {
             let vetted = tasks::vet(&self.folder, &submission)?;
-            let recipes = vetted.batches.iter();
-            let mut batches =
-                Vec::from_iter(recipes.map(|&(program, size)| (program.recipe(), size)));
+            let mut bill = Bill::of(
+                &vetted.work,
+                is_small(&submission.task, connection.bytes, vetted.is_bare),
+            );
             if let Task::Measure(measurement) = &submission.task {
-                batches.push((
+                bill.batches.push((
                     measurement.recipe(&self.service.programs),
                     measurement.requests.len(),
                 ));
             }
-            Ok((vetted, batches))
+            Ok((vetted, bill))
         };
         let Allowed {
             vetted,
@@ -166,13 +168,9 @@ impl Server {
             self.teams.everyone.session(CONNECTING)?;
         }
         let client = connection.certificate.clone();
-        let batch = match (&submission.task, &vetted.batches[..]) {
-            (Task::Use(_), [(program, _)]) => Some(digest(
-                "batch",
-                &(&vetted.key, program.family(), submission.options),
-            )),
-            _ => None,
-        };
+        let family = vetted.work.family.filter(|_| submission.task.is_use());
+        let batch =
+            family.map(|family| digest("batch", &(&vetted.key, family, submission.options)));
         let slot = self.teams.submit(Request {
             digest: digest("submission", &(&client, &vetted.key, submission.public())),
             client,

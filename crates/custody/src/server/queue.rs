@@ -30,7 +30,7 @@ const MOST_FOR_ONE: usize = 2;
 pub(super) const MOST_REQUESTS: usize = 1024;
 
 /// A use of a key is short up to so many units of work, items and bytes.
-const SHORT_UNITS: f64 = 300.0;
+pub(super) const SHORT_UNITS: f64 = 300.0;
 const SHORT_ITEMS: usize = 32;
 const SHORT_BYTES: usize = 1 << 20;
 /// About the most items in a batch of short requests, and in any other.
@@ -113,16 +113,15 @@ pub(super) struct Slot {
     pub progress: Arc<AtomicU64>,
 }
 
+/// Whether a use of a key is short, unless it takes too many units.
+pub(super) fn is_small(task: &Task, bytes: usize, is_bare: bool) -> bool {
+    task.items() <= if is_bare { BARE_ITEMS } else { SHORT_ITEMS } && bytes <= SHORT_BYTES
+}
+
 impl Request {
     pub fn is_for_main(&self) -> bool {
         let task = &self.submission.task;
-        let items = if self.is_bare {
-            BARE_ITEMS
-        } else {
-            SHORT_ITEMS
-        };
-        let is_short =
-            self.units <= SHORT_UNITS && task.items() <= items && self.bytes <= SHORT_BYTES;
+        let is_short = self.units <= SHORT_UNITS && is_small(task, self.bytes, self.is_bare);
         !task.may_run_aside() || (is_short && !matches!(task, Task::Measure(_)))
     }
 

@@ -4,7 +4,7 @@
 //! A request that names no engine is charged as on the first, whichever the parties choose. So a policy means the same on
 //! every committee and network.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::sync::Mutex;
 
@@ -15,6 +15,8 @@ use quorate_engine::{Conditions, Engine, Options, Plan};
 use quorate_runtime::Recipe;
 
 use super::lock;
+use super::queue::SHORT_UNITS;
+use crate::party::uses::Work;
 use crate::{Error, ErrorKind, Result, refuse};
 
 /// A unit of work is half a millisecond of predicted time.
@@ -26,6 +28,33 @@ const BURST: u32 = 10;
 /// A client's rules may have different rates, so its account is kept in microseconds of its rate.
 const MICROS: NonZero<u32> = NonZero::new(1_000_000).unwrap();
 const MOST_ESTIMATES: usize = 4096;
+/// What a step of a path costs if it is not hardened.
+const PUBLIC_STEP: f64 = 0.25;
+/// A client pays only once for each of so many accounts.
+const MOST_ACCOUNTS: usize = 256;
+
+/// The [`Work`] of a request, with the recipes of its programs.
+pub(super) struct Bill<'r> {
+    pub batches: Vec<(Recipe<'r>, usize)>,
+    kept: Option<(Digest, Recipe<'r>)>,
+    is_small: bool,
+    public_steps: usize,
+}
+
+impl Bill<'_> {
+    pub fn of(work: &Work, is_small: bool) -> Self {
+        Self {
+            batches: Vec::from_iter(
+                work.batches
+                    .iter()
+                    .map(|&(program, size)| (program.recipe(), size)),
+            ),
+            kept: work.kept.map(|(name, program)| (name, program.recipe())),
+            is_small,
+            public_steps: work.public_steps,
+        }
+    }
+}
 
 /// One client's spending.
 pub(super) struct Account {
@@ -34,6 +63,8 @@ pub(super) struct Account {
     estimates: Mutex<HashMap<(Digest, Options, usize), [f64; 2]>>,
     /// A client has one graph planned at a time.
     planning: Mutex<()>,
+    /// The accounts of wallets whose derivation it has paid for, each with its statistical security.
+    derived: Mutex<HashSet<(Digest, u32)>>,
 }
 
 impl Default for Account {
@@ -43,6 +74,7 @@ impl Default for Account {
             limiter: RateLimiter::direct(Quota::per_second(MICROS).allow_burst(burst)),
             estimates: Mutex::default(),
             planning: Mutex::default(),
+            derived: Mutex::default(),
         }
     }
 }
@@ -62,19 +94,25 @@ impl Account {
         }
     }
 
-    /// The units of these `batches`, or the `least` if that is more, unless a `rate` can never pay them.
-    pub fn estimate(
-        &self,
-        batches: Vec<(Recipe, usize)>,
-        options: Options,
-        least: f64,
-        rate: u32,
-    ) -> Result<f64> {
-        let mut units = 0.0;
-        for (recipe, batch) in batches {
-            units += self.units(&recipe, options, batch)?;
+    /// Spends what the `bill` comes to beyond what is `paid`. It gives the units of a request whose account has been derived,
+    /// which are the same at every party.
+    pub fn pay(&self, bill: Bill, options: Options, paid: f64, rate: u32) -> Result<f64> {
+        let mut recurring = PUBLIC_STEP * bill.public_steps as f64;
+        for (recipe, batch) in &bill.batches {
+            recurring += self.units(recipe, options, *batch)?;
         }
-        let units = units.max(least).ceil();
+        recurring = recurring.max(paid).ceil();
+        let (mut once, mut account) = (0.0, None);
+        if let Some((name, recipe)) = &bill.kept {
+            let derivation = self.units(recipe, options, 1)?.ceil();
+            // Only the main session keeps accounts.
+            if !bill.is_small || recurring > SHORT_UNITS {
+                recurring += derivation;
+            } else if !lock(&self.derived).contains(&(*name, options.sec)) {
+                (once, account) = (derivation, Some((*name, options.sec)));
+            }
+        }
+        let units = recurring + once;
         let limit = f64::from(BURST) * f64::from(rate);
         if units > limit {
             let needed = (units / f64::from(BURST)).ceil();
@@ -83,7 +121,13 @@ impl Account {
                  it needs `quorate allow --rate {needed}` or more at each party"
             );
         }
-        Ok(units)
+        self.spend(units - paid, rate)?;
+        let mut derived = lock(&self.derived);
+        if account.is_some() && derived.len() == MOST_ACCOUNTS {
+            derived.clear();
+        }
+        derived.extend(account);
+        Ok(recurring)
     }
 
     fn units(&self, recipe: &Recipe, options: Options, batch: usize) -> Result<f64> {

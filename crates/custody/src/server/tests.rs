@@ -132,9 +132,8 @@ impl Served {
             .client()
             .sign(
                 &"k".parse().unwrap(),
-                None,
-                ed25519(),
                 &[],
+                &crate::Format::new(ed25519()),
                 &[message.into()],
             )
             .unwrap();
@@ -197,7 +196,7 @@ fn signing(message: &[u8]) -> Use {
     let operation = Operation::Sign {
         scheme: ed25519(),
         context: Vec::new(),
-        identity: None,
+        identities: Vec::new(),
     };
     Use {
         key: "k".parse().unwrap(),
@@ -449,7 +448,7 @@ fn a_bad_import_or_measurement_or_a_stale_refresh_ends_no_other_request() {
         name: "new".parse().unwrap(),
         key_type: "ed25519".parse().unwrap(),
         seed: Some(deal(Kind::Bits(256)).remove(party)),
-        public_key: None,
+        public_value: None,
         exportable: false,
     };
     assert_eq!(

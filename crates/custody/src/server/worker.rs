@@ -13,7 +13,7 @@ use quorate_runtime::{Context, Runner};
 use super::peers::TICK;
 use super::queue::{Entry, MAIN, MOST_REQUESTS, Queue};
 use super::{Server, log};
-use crate::party::tasks;
+use crate::party::{tasks, uses};
 use crate::requests::Task;
 use crate::{Error, ErrorKind, KeyInfo, Result};
 
@@ -123,7 +123,7 @@ impl Server {
         };
         runner
             .stock_up()
-            .map_err(|error| tasks::distrusting(&self.folder, &name, runner.members(), error))
+            .map_err(|error| uses::distrusting(&self.folder, &name, runner.members(), error))
             .inspect_err(|error| self.end_all_after(error))
     }
 
@@ -156,7 +156,7 @@ impl Server {
                 runner,
                 context,
             )?]),
-            _ if worker != MAIN => tasks::read_key(&self.folder, runner, tasks, context)
+            _ if worker != MAIN => uses::run(&self.folder, runner, tasks, context)
                 .map_err(|error| self.failed_aside(error)),
             Task::Delete(_) | Task::Commit(_) => {
                 let answers = tasks::run(&self.folder, runner, tasks, context);

@@ -139,6 +139,8 @@ fn every_program_of_the_registry_on_every_engine() {
             arguments.path =
                 Some(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/common/and.txt").into());
             arguments.private = vec!["1".into(); 2];
+        } else if program.name == quorate_programs::hd::HD.name && !is_thorough() {
+            arguments.set("path", "m");
         }
         let case = cases::of(&arguments.workload(&registry).unwrap());
         for options in engines() {

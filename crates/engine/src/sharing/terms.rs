@@ -174,10 +174,11 @@ mod tests {
     fn every_pair_of_components_counts_once_on_every_threshold() {
         let mut with_fewer_terms = 0;
         for (parties, corrupt) in iproduct!(3..=MAX_PARTIES, 1..5) {
-            let access = Access::threshold(parties, corrupt)
-                .ok()
-                .filter(Access::is_q2);
-            let Some(access) = access.and_then(|access| Replicated::try_from(access).ok()) else {
+            let access = Access::threshold(parties, corrupt).ok();
+            let Some(access) = access
+                .and_then(|access| Replicated::try_from(access).ok())
+                .filter(Replicated::is_q2)
+            else {
                 continue;
             };
             if parties < 10 {

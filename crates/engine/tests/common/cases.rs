@@ -305,7 +305,11 @@ pub fn derivation(instance: Instance, batch: usize) -> Case {
 }
 
 pub fn ecdsa(curve: Curve) -> Case {
-    let graph = lakey::sign_ecdsa(Instance::REG12, curve);
+    let graph = lakey::sign_wallet(
+        Instance::REG12,
+        curve,
+        quorate_programs::wallet::Scheme::Ecdsa,
+    );
     let secrets = master_key(Instance::REG12, random_entry);
     Case {
         graph,

@@ -70,6 +70,10 @@ pub(super) const PKCS8_ENCRYPTION: Error = Error::Foreign {
     format: "PKCS#8 under an old or rare encryption, such as the PBE of PKCS#12 or PKCS#5 v1.5",
     advice: "convert it with `openssl pkey -provider legacy -provider default -in FILE -aes256 -out NEW`",
 };
+pub(super) const EXPLICIT_CURVE: Error = Error::Foreign {
+    format: "an EC key that does not name its curve",
+    advice: "convert it with `openssl ec -in FILE -param_enc named_curve -out NEW`",
+};
 pub(super) const PKCS12: Error = Error::Foreign {
     format: "a PKCS#12 bundle",
     advice: "take out its key with `openssl pkcs12 -in FILE -nocerts -out NEW`",

@@ -63,7 +63,7 @@ pub(super) fn seed(text: &str) -> Option<Result<Seed, Error>> {
     let private = Vec::from_iter(keys.iter().filter_map(|key| Some((key, key.d.as_ref()?))));
     let seed = || match private[..] {
         [] => Err(Error::OnlyPublic),
-        [(key, seed)] if key.kty == "OKP" && key.curve().is_some() => Ok(Seed {
+        [(key, seed)] if key.curve().is_some() => Ok(Seed {
             curve: key.curve(),
             bytes: decode_base64(seed).ok_or(Error::DamagedPrivateKey)?,
             public_keys: match key.x {

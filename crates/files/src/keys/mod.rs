@@ -4,10 +4,12 @@
 //! |---|---|
 //! | `private`, `public`, `signature` | finding which form a file has, and writing our own |
 //! | `pkcs`, `ssh`, `json` | the forms of OpenSSL; of OpenSSH and PuTTY; and JWK and Solana's |
+//! | `phrase` | a wallet's seed, from the words of BIP-39 or from hex |
 //! | `foreign` | forms that are only named, with the command that converts them |
 
 mod foreign;
 mod json;
+mod phrase;
 mod pkcs;
 mod private;
 mod public;
@@ -19,6 +21,7 @@ use pkcs8::{AlgorithmIdentifierRef, ObjectIdentifier};
 use quorate_algebra::Curve;
 use zeroize::Zeroizing;
 
+pub use self::phrase::read_wallet_seed;
 pub use self::private::{Passphrase, Seed, private_key_pem, read_seed};
 pub use self::public::PublicKey;
 pub use self::signature::{Signature, ecdsa_from_der, ecdsa_to_der};
@@ -52,10 +55,20 @@ pub enum Error {
         "deriving a key from the passphrase would pass the limit of about a minute and 1 GiB; encrypt the key again with fewer rounds"
     )]
     Costly,
-    #[error("the private key is neither Ed25519 nor Ed448")]
+    #[error("the private key is not on Ed25519, Ed448, secp256k1 or P-256")]
     OtherPrivateKey,
     #[error("the passphrase is wrong")]
     WrongPassphrase,
+    #[error(
+        "expected a BIP-39 phrase of 12, 15, 18, 21 or 24 words, or a seed in hex; the file has {0} words"
+    )]
+    WordCount(usize),
+    #[error("word {0} of the phrase is not in BIP-39's list")]
+    UnknownWord(usize),
+    #[error("the phrase's checksum is wrong: a word is mistyped, or two have changed places")]
+    PhraseChecksum,
+    #[error("the passphrase of a BIP-39 phrase must be valid Unicode")]
+    PassphraseNotText,
     #[error("expected a public key in PEM, DER, one of SSH's forms, hex or base64, or as a JWK")]
     NoPublicKey,
     #[error("the file holds several public keys, {0} in all; give a file with only the one to use")]
@@ -67,7 +80,7 @@ pub enum Error {
     #[error("expected one SSH certificate, as `ssh-keygen -s` writes it")]
     NoCertificate,
     #[error(
-        "this is no signature: expected 64 or 114 bytes for EdDSA or DER for ECDSA, as they are or in hex or base64, or an SSH signature; the file has {0} bytes"
+        "this is no signature: expected 64, 65 or 114 bytes, or DER for ECDSA, as they are or in hex or base64, or an SSH signature; the file has {0} bytes"
     )]
     NoSignature(usize),
     #[error("the SSH signature is damaged or cut short")]

@@ -1,9 +1,9 @@
-//! Private keys in PKCS#8 (RFC 5958 and RFC 8410), plain or encrypted.
+//! Private keys in PKCS#8 (RFC 5958 and RFC 8410), plain or encrypted, and in SEC 1.
 
 use pkcs8::der::asn1::{AnyRef, OctetStringRef};
 use pkcs8::der::{Decode, Tag, Tagged};
 use pkcs8::pkcs5::{self, pbes2::Kdf};
-use pkcs8::{EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef};
+use pkcs8::{AssociatedOid, EncryptedPrivateKeyInfoRef, ObjectIdentifier, PrivateKeyInfoRef};
 use quorate_algebra::Curve;
 
 use super::{Error, Passphrase, Seed, edwards_curve, foreign};
@@ -29,6 +29,7 @@ pub(super) fn seed<E: From<Error>>(
     let fields = Vec::<AnyRef>::from_der(der).or(Err(Error::DamagedPrivateKey))?;
     match Vec::from_iter(fields.iter().map(Tagged::tag))[..] {
         [Tag::Integer, Tag::Sequence, Tag::OctetString, ..] => Ok(plain(der)?),
+        [Tag::Integer, Tag::OctetString, ..] => Ok(sec1(der, None)?),
         [Tag::Sequence, Tag::OctetString] => {
             let key =
                 EncryptedPrivateKeyInfoRef::from_der(der).or(Err(foreign::PKCS8_ENCRYPTION))?;
@@ -60,6 +61,13 @@ fn plain(der: &[u8]) -> Result<Seed, Error> {
         return Ok(Seed::new(Curve::Ed25519, seed, Some(public_key)));
     }
     let key = PrivateKeyInfoRef::from_der(der).or(Err(Error::DamagedPrivateKey))?;
+    if key.algorithm.oid == k256::elliptic_curve::ALGORITHM_OID {
+        let named = key
+            .algorithm
+            .parameters_oid()
+            .or(Err(foreign::EXPLICIT_CURVE))?;
+        return sec1(key.private_key.as_bytes(), Some(named));
+    }
     let curve = edwards_curve(key.algorithm.oid).ok_or(Error::OtherPrivateKey)?;
     let seed = <&OctetStringRef>::from_der(key.private_key.as_bytes())
         .or(Err(Error::DamagedPrivateKey))?;
@@ -67,6 +75,23 @@ fn plain(der: &[u8]) -> Result<Seed, Error> {
         curve,
         seed.as_bytes(),
         key.public_key.map(|key| key.raw_bytes()),
+    ))
+}
+
+/// A key in SEC 1, whose curve the file around it may have `named`.
+fn sec1(der: &[u8], named: Option<ObjectIdentifier>) -> Result<Seed, Error> {
+    let key = sec1::EcPrivateKey::from_der(der).or(Err(foreign::EXPLICIT_CURVE))?;
+    let curve = named
+        .or(key.parameters.and_then(sec1::EcParameters::named_curve))
+        .map(|named| match named {
+            k256::Secp256k1::OID => Ok(Curve::Secp256k1),
+            p256::NistP256::OID => Ok(Curve::P256),
+            _ => Err(Error::OtherPrivateKey),
+        });
+    Ok(Seed::scalar(
+        curve.transpose()?,
+        key.private_key,
+        key.public_key,
     ))
 }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{decode_hex, decode_text};
 
-/// The seed of an EdDSA key.
+/// The seed of an EdDSA key or of a wallet, or the big-endian scalar of an ECDSA key.
 pub struct Seed {
     /// The curve, if the file shows it. A seed alone does not.
     pub curve: Option<Curve>,
@@ -36,11 +36,27 @@ impl Seed {
         match bytes.len() {
             64 => Self::new(Curve::Ed25519, first, Some(second)),
             114 => Self::new(Curve::Ed448, first, Some(second)),
-            _ => Self {
-                curve: None,
-                bytes,
-                public_keys: Vec::new(),
-            },
+            _ => Self::bare(bytes),
+        }
+    }
+
+    pub(super) fn bare(bytes: Bytes) -> Self {
+        Self {
+            curve: None,
+            bytes,
+            public_keys: Vec::new(),
+        }
+    }
+
+    /// From a scalar, whose leading zeros some tools leave out.
+    pub(super) fn scalar(curve: Option<Curve>, scalar: &[u8], public_key: Option<&[u8]>) -> Self {
+        let zeros = [0; 32];
+        Self {
+            curve,
+            bytes: [zeros.get(scalar.len()..).unwrap_or_default(), scalar]
+                .concat()
+                .into(),
+            public_keys: public_key.into_iter().map(Vec::from).collect(),
         }
     }
 }
@@ -67,6 +83,11 @@ impl Passphrase {
         let mut forms = vec![typed, first_line(file, b"\n\0")];
         forms.dedup();
         Self(forms)
+    }
+
+    /// Its bytes, as they were given.
+    pub fn typed(&self) -> &[u8] {
+        &self.0[0]
     }
 
     /// What `decrypt` gives for the first form that is not wrong.

@@ -71,6 +71,15 @@ impl PublicKey {
         }
     }
 
+    /// The same for BIP-340, where 32 bare bytes are the `x` of a point on secp256k1.
+    pub fn read_x_only(file: &[u8]) -> Result<Self> {
+        let bytes = decode_hex(&decode_text(file)).unwrap_or_else(|| file.to_vec().into());
+        match bytes.len() {
+            32 => Self::new(Curve::Secp256k1, &[&[2], &bytes[..]].concat()),
+            _ => Self::read(file, Curve::Secp256k1),
+        }
+    }
+
     /// From a point or DER in hex or base64, or a point as it is.
     fn from_bare(file: &[u8], text: &str, sec1_curve: Curve) -> Result<Self> {
         let edwards = |len| {
@@ -146,6 +155,23 @@ impl PublicKey {
 
     /// The key as a line of `authorized_keys`, for the curves that OpenSSH has.
     pub fn to_ssh(&self, comment: &str) -> Result<String> {
+        let line = ssh_key::PublicKey::new(self.ssh_data()?, comment).to_openssh();
+        line.or(Err(Error::NotInOpenSsh(self.curve)))
+    }
+
+    /// A `signature` under this key as the SSH protocol has it, from RFC 8032's bytes or from DER.
+    pub fn ssh_signature(&self, signature: Vec<u8>) -> Option<ssh_key::Signature> {
+        match self.curve {
+            Curve::P256 => p256::ecdsa::Signature::from_der(&signature)
+                .ok()?
+                .try_into()
+                .ok(),
+            _ => ssh_key::Signature::new(ssh_key::Algorithm::Ed25519, signature).ok(),
+        }
+    }
+
+    /// The key as the SSH protocol has it.
+    pub fn ssh_data(&self) -> Result<KeyData> {
         let data = || match self.curve {
             Curve::Ed25519 => Some(KeyData::Ed25519(
                 Ed25519PublicKey::try_from(&self.bytes[..]).ok()?,
@@ -160,7 +186,6 @@ impl PublicKey {
             }
             Curve::Ed448 | Curve::Secp256k1 | Curve::Field127 => None,
         };
-        let line = data().and_then(|data| ssh_key::PublicKey::new(data, comment).to_openssh().ok());
-        line.ok_or(Error::NotInOpenSsh(self.curve))
+        data().ok_or(Error::NotInOpenSsh(self.curve))
     }
 }

@@ -8,7 +8,7 @@ use crate::{decode_hex, decode_text};
 
 /// What a file has, which may or may not be valid.
 pub enum Signature {
-    /// The bytes of EdDSA, or ECDSA in DER.
+    /// The bytes of EdDSA or BIP-340, or ECDSA in any encoding.
     Bare(Vec<u8>),
     /// A signature from `ssh-keygen -Y sign`.
     Ssh(Box<SshSignature>),
@@ -31,7 +31,7 @@ impl Signature {
             (!is_text).then(|| file.to_vec().into()),
         ];
         let is_signature =
-            |bytes: &[u8]| [64, 114].contains(&bytes.len()) || ecdsa_from_der(bytes).is_some();
+            |bytes: &[u8]| [64, 65, 114].contains(&bytes.len()) || ecdsa_from_der(bytes).is_some();
         match forms
             .into_iter()
             .flatten()

@@ -6,6 +6,7 @@ use quorate_algebra::Curve;
 use sha2::digest::Update;
 use sha2::{Digest, Sha256, Sha512};
 use ssh_key::encoding::{Decode, Decoder};
+use ssh_key::private::EcdsaKeypair;
 use ssh_key::public::{EcdsaPublicKey, KeyData};
 use ssh_key::{Cipher, HashAlg, Kdf, PrivateKey, SshSig};
 use zeroize::Zeroizing;
@@ -23,9 +24,7 @@ pub(super) fn openssh_seed<E: From<Error>>(
     passphrase: impl FnOnce() -> Result<Passphrase, E>,
 ) -> Result<Seed, E> {
     let key = PrivateKey::from_bytes(bytes).map_err(|error| why_unread(bytes, &error))?;
-    if !key.public_key().key_data().is_ed25519() {
-        return Err(Error::OtherPrivateKey.into());
-    }
+    public_key(key.public_key().key_data()).or(Err(Error::OtherPrivateKey))?;
     match key.kdf() {
         Kdf::Bcrypt { rounds: 0, .. } => Err(Error::DamagedPrivateKey)?,
         Kdf::Bcrypt {
@@ -65,8 +64,9 @@ pub(super) fn putty_seed<E: From<Error>>(
     );
     let header = lines[0].trim_start_matches(PUTTY_START).split_once(": ");
     match header.ok_or(Error::DamagedPrivateKey)? {
-        ("2" | "3", "ssh-ed25519") if !text.contains(char::REPLACEMENT_CHARACTER) => {}
-        (_, "ssh-ed25519") => return Err(foreign::PUTTY.into()),
+        ("2" | "3", "ssh-ed25519" | "ecdsa-sha2-nistp256")
+            if !text.contains(char::REPLACEMENT_CHARACTER) => {}
+        (_, "ssh-ed25519" | "ecdsa-sha2-nistp256") => return Err(foreign::PUTTY.into()),
         (_, "ssh-ed448") => return Err(foreign::PUTTY_ED448.into()),
         _ => return Err(Error::OtherPrivateKey.into()),
     }
@@ -84,6 +84,13 @@ pub(super) fn putty_seed<E: From<Error>>(
 }
 
 fn seed_of(key: &PrivateKey) -> Result<Seed, Error> {
+    if let Some(pair @ EcdsaKeypair::NistP256 { .. }) = key.key_data().ecdsa() {
+        return Ok(Seed::scalar(
+            Some(Curve::P256),
+            pair.private_key_bytes(),
+            Some(pair.public_key_bytes()),
+        ));
+    }
     let pair = key.key_data().ed25519().ok_or(Error::OtherPrivateKey)?;
     let seed: &[u8; 32] = pair.private.as_ref();
     Ok(Seed::new(Curve::Ed25519, seed, Some(&pair.public.0)))

@@ -230,7 +230,11 @@ fn lakey_derives_as_the_reference_does() {
 fn ecdsa_needs_nothing_new() {
     let script = Script {
         setup: lakey::master_key(Instance::REG12),
-        request: lakey::sign_ecdsa(Instance::REG12, Curve::P256),
+        request: lakey::sign_wallet(
+            Instance::REG12,
+            Curve::P256,
+            quorate_programs::wallet::Scheme::Ecdsa,
+        ),
     };
     for ran in run(&script, ScaleEngine::Garbled, &[], &|_, _| {
         vec![b"alice".into(), b"pay".into()]

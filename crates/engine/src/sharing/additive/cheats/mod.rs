@@ -53,7 +53,11 @@ fn every_program_of_the_registry_gives_what_its_reference_does() {
         .filter(|program| program.name != quorate_programs::circuit::CIRCUIT.name);
     let sizes = if is_thorough() { 2..=4 } else { 2..=2 };
     for (program, parties) in sample(itertools::iproduct!(programs.collect::<Vec<_>>(), sizes), 3) {
-        let workload = Arguments::new(program.name).workload(&registry).unwrap();
+        let mut arguments = Arguments::new(program.name);
+        if program.name == quorate_programs::hd::HD.name {
+            arguments.set("path", if is_thorough() { "m/0'" } else { "m" });
+        }
+        let workload = arguments.workload(&registry).unwrap();
         let case = cases::of(&workload);
         let access = threshold(parties, parties - 1);
         let bench = case.on(&access, ONE_HONEST);
