@@ -84,7 +84,8 @@ fn the_vectors_of_bip_32_bip_86_and_slip_10() {
             assert_eq!(node.xpub(&path, parent.as_deref()), xpub);
         }
     }
-    assert!(vectors.is_empty() || retries == 3);
+    // That is the invalid seed of SLIP-10. Its other retry is at a step that is not hardened.
+    assert!(vectors.is_empty() || retries == 1);
 }
 
 #[test]

@@ -63,7 +63,13 @@ pub fn read(path: &Path) -> Result<Requests> {
     let mut rows = Vec::new();
     for record in records {
         let record = record.about(path)?;
-        let line = record.position().map_or(0, csv::Position::line);
+        // A record's position is before the blank lines that precede it.
+        let line = record.position().map_or(0, |start| {
+            let blank = text.as_bytes()[start.byte() as usize..]
+                .iter()
+                .take_while(|byte| b"\r\n".contains(byte));
+            start.line() + blank.filter(|&&byte| byte == b'\n').count() as u64
+        });
         let row = || match record.len() {
             cells if cells != header.len() => {
                 refuse!("it has {cells} cells, but the header has {}", header.len())

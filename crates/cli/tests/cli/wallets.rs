@@ -299,6 +299,7 @@ fn a_table_of_users_and_messages_is_one_batch() {
     }
     for (table, cause) in [
         ("path,file\nm/0,file\n\nm/x,file", "line 4: step 1"),
+        ("path,file\r\n\r\nm/0,file\r\nm/x,file", "line 4: step 1"),
         ("path,file\nm/0,file\nm/0,missing", "line 3: missing"),
         ("path,file\nm/0", "line 2: it has 1 cells"),
         ("m/0,file", "must name the columns"),
