@@ -209,7 +209,7 @@ impl Agent {
         let certificate = |path: &PathBuf| {
             let certificate = self.certificate(path);
             certificate
-                .inspect_err(|error| tracing::error!("error: {error}"))
+                .inspect_err(|error| tracing::error!("{error}"))
                 .ok()
         };
         let keys = self.offered.iter().map(key);
@@ -236,7 +236,7 @@ impl Agent {
                 tracing::info!("a caller has left, so its request is stopped")
             }
             Ok(signatures) => batch.answer(signatures),
-            Err(error) => tracing::error!("error: {error}"),
+            Err(error) => tracing::error!("{error}"),
         }
     }
 

@@ -52,7 +52,7 @@ pub fn accept(listener: &UnixListener, converse: impl Fn(UnixStream) + Send + Sy
         let failure = take_caller().err();
         if let Some(error) = &failure {
             if !is_failing {
-                tracing::warn!("warning: new callers must wait: {error}");
+                tracing::warn!("new callers must wait: {error}");
             }
             std::thread::sleep(PAUSE);
         }

@@ -188,6 +188,13 @@ impl Access {
         &self.names
     }
 
+    /// The same structure, in which `party` has this `name`.
+    pub fn renamed(&self, party: usize, name: &str) -> Result<Self, AccessError> {
+        let mut renamed = self.clone();
+        renamed.names[party] = name.into();
+        check_names(&renamed.names).map(|_| renamed)
+    }
+
     /// The number of parties.
     pub fn parties(&self) -> usize {
         self.names.len()

@@ -54,7 +54,7 @@ pub type Outputs = Vec<Vec<Vec<u8>>>;
 pub fn workload(programs: &[Description], arguments: &mut Arguments) -> Result<Workload> {
     let workload = arguments.workload(programs)?;
     if let Some(warning) = &workload.warning {
-        tracing::warn!("warning: {warning}");
+        tracing::warn!("{warning}");
     }
     Ok(workload)
 }

@@ -81,8 +81,11 @@ impl Experiment {
             &Default::default(),
         )?;
         let parties = self.access.parties();
-        let [need, has] =
-            [parties * plan.memory(), quorate_net::memory_bytes()].map(|bytes| bytes >> 20);
+        let [need, has] = [
+            parties * plan.memory(),
+            quorate_net::memory_bytes().unwrap_or(usize::MAX),
+        ]
+        .map(|bytes| bytes >> 20);
         if need > has {
             refuse!(
                 "{parties} parties need about {need} MiB, and this machine has {has}; give them more machines with --hosts"

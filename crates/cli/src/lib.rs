@@ -24,10 +24,10 @@ pub use quorate_engine::{Engine, Options};
 pub use quorate_programs::{self as programs, Registry};
 use quorate_runtime::{About, Fault, Result};
 pub use quorate_runtime::{Error, ErrorKind, run_locally};
-use rustix::process::{DumpableBehavior, Resource, Rlimit, set_dumpable_behavior, setrlimit};
+use rustix::process::{Resource, Rlimit, setrlimit};
 use tracing::info;
 
-use self::committee::{agent, backup, hosts, keys, renewal, sign, status};
+use self::committee::{agent, audit, backup, gateway, hosts, keys, recover, renewal, sign, status};
 use self::measure::{cost, emit, play, run, sweep};
 use self::output::print;
 
@@ -75,10 +75,16 @@ enum Command {
     Renewal(renewal::Command),
     /// Offer the committee's Ed25519 and P-256 keys to ssh, ssh-keygen and git
     Agent(agent::Agent),
+    /// Sign for the clients of Vault's and OpenBao's Transit API, over HTTP
+    Gateway(gateway::Gateway),
     #[command(flatten)]
     Hosts(hosts::Command),
     #[command(flatten)]
     Backup(backup::Command),
+    /// Check backups, or put the keys together from those of a qualified set, offline
+    Recover(recover::Recover),
+    /// Check that no line of one party's audit log has been changed or cut out
+    Audit(audit::Audit),
     /// Sign with ECDSA among parties of which all but one may be corrupt, from seeds
     #[command(subcommand)]
     Silent(silent::Command),
@@ -133,7 +139,7 @@ struct Party {
 pub fn main(registry: Registry) -> ExitCode {
     output::show_messages();
     if let Err(error) = forbid_dumps() {
-        info!("error: core dumps cannot be turned off: {error}");
+        tracing::error!("core dumps cannot be turned off: {error}");
         return ExitCode::from(2);
     }
     let is_plain = || std::env::args_os().all(|word| output::is_plain(&word.to_string_lossy()));
@@ -150,7 +156,7 @@ pub fn main(registry: Registry) -> ExitCode {
     command
         .run(registry, given.subcommand().map_or(&given, |(_, own)| own))
         .unwrap_or_else(|error| {
-            info!("error: {error}");
+            tracing::error!("{error}");
             ExitCode::from(match error.fault() {
                 Fault::Input => 2,
                 Fault::Unavailable => 3,
@@ -219,7 +225,10 @@ impl Command {
             Self::Renewal(command) => command.run(),
             Self::Agent(command) => command.run(),
             Self::Hosts(command) => command.run(registry),
+            Self::Gateway(command) => command.run(),
             Self::Backup(command) => command.run(),
+            Self::Recover(command) => command.run(),
+            Self::Audit(command) => command.run(),
             Self::Silent(command) => command.run(),
             Self::Prf(command) => command.run(),
             Self::Circuit(command) => command.run(given),
@@ -263,7 +272,7 @@ impl Command {
     }
 }
 
-/// Keeps this process's memory out of core files, and away from the debuggers of other processes of its user. The limit
+/// Keeps this process's memory out of core files, and on Linux away from the debuggers of other processes of its user. The limit
 /// alone would not stop a system that pipes its dumps to a collector.
 fn forbid_dumps() -> rustix::io::Result<()> {
     setrlimit(
@@ -273,5 +282,7 @@ fn forbid_dumps() -> rustix::io::Result<()> {
             maximum: Some(0),
         },
     )?;
-    set_dumpable_behavior(DumpableBehavior::NotDumpable)
+    #[cfg(target_os = "linux")]
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    Ok(())
 }

@@ -2,34 +2,71 @@
 //!
 //! Names and values that users give are shown as text: no character of theirs moves the cursor or commands the terminal.
 
+use std::fmt;
 use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use itertools::Itertools;
 use quorate_runtime::{About, Error, Result};
-use tracing_subscriber::fmt::format::debug_fn;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::registry::LookupSpan;
 
 /// A longer line of a message loses its middle.
 const LONGEST_LINE: usize = 2000;
 
+static IS_LOG: AtomicBool = AtomicBool::new(false);
+
 /// Sends the messages of every crate to standard error.
 pub fn show_messages() {
     let fields = debug_fn(|writer, _, message| {
-        writer.write_str(
-            &format!("{message:?}")
-                .split('\n')
-                .map(one_line)
-                .map(shortened)
-                .join("\n"),
-        )
+        let message = format!("{message:?}");
+        // In a log, no words of a client or a peer can pass for a line of their own.
+        let mut lines = message
+            .split(|letter| letter == '\n' && !IS_LOG.load(Relaxed))
+            .map(one_line)
+            .map(shortened);
+        writer.write_str(&lines.join("\n"))
     });
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
-        .fmt_fields(fields)
-        .without_time()
-        .with_level(false)
-        .with_target(false)
         .log_internal_errors(false)
+        .fmt_fields(fields)
+        .event_format(Messages)
         .init();
+}
+
+/// From now on the messages are a server's log: each is one line, with its time and level.
+pub fn keep_log() {
+    IS_LOG.store(true, Relaxed);
+}
+
+struct Messages;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, F: for<'a> FormatFields<'a> + 'static>
+    FormatEvent<S, F> for Messages
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<S, F>,
+        mut writer: Writer,
+        event: &Event,
+    ) -> fmt::Result {
+        match *event.metadata().level() {
+            level if IS_LOG.load(Relaxed) => write!(
+                writer,
+                "{} {level} ",
+                humantime::format_rfc3339_millis(SystemTime::now())
+            )?,
+            Level::ERROR => writer.write_str("error: ")?,
+            Level::WARN => writer.write_str("warning: ")?,
+            _ => {}
+        }
+        context.format_fields(writer.by_ref(), event)?;
+        writeln!(writer)
+    }
 }
 
 /// `text`, with an escape in place of each control character and each that reorders a line.

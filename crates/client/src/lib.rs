@@ -1,4 +1,4 @@
-//! Asks a Quorate committee for public keys and signatures. The `quorate` command and its agent sign through it too.
+//! Asks a Quorate committee for public keys and signatures. The `quorate` command, its agent and its gateway sign through it too.
 //!
 //! ```no_run
 //! use quorate_client::{Client, Key};
@@ -67,9 +67,16 @@ impl Client {
         Ok(info)
     }
 
+    /// The stored key of this name, as the parties had it when it was last looked up. A failure has it looked up again.
+    pub fn known(&self, name: &str) -> Result<KeyInfo> {
+        let name = name.parse()?;
+        let known = lock(&self.keys).get(&name).cloned();
+        known.map_or_else(|| self.look_up(Some(name)), Ok)
+    }
+
     /// How `key` signs unless told otherwise: pure EdDSA, or ECDSA over SHA-256.
     pub fn scheme(&self, key: Key) -> Result<Scheme> {
-        self.info(key)?.scheme(key.curve())
+        self.known(key.name)?.scheme(key.curve())
     }
 
     /// The compressed public key: as RFC 8032 encodes it, or SEC 1.
@@ -158,6 +165,16 @@ impl Client {
         format: &Format,
         requests: &[(Key, impl AsRef<[u8]>)],
     ) -> Result<Vec<Vec<u8>>> {
+        self.sign_many_unless(&Cancel::default(), format, requests)
+    }
+
+    /// The same, unless another thread sets `cancel`.
+    pub fn sign_many_unless(
+        &self,
+        cancel: &Cancel,
+        format: &Format,
+        requests: &[(Key, impl AsRef<[u8]>)],
+    ) -> Result<Vec<Vec<u8>>> {
         let (mut keys, messages): (Vec<_>, Vec<_>) = requests
             .iter()
             .map(|(key, message)| (*key, message.as_ref().to_vec()))
@@ -167,7 +184,7 @@ impl Client {
             Some(first) if keys.iter().all(|key| key == first) => keys.truncate(1),
             Some(_) => {}
         }
-        self.sign_batch(&Cancel::default(), &keys, format, &messages)
+        self.sign_batch(cancel, &keys, format, &messages)
     }
 
     /// There is one key for all the `messages`, or one for each.
@@ -210,7 +227,7 @@ impl Client {
         keys: &[Key],
         work: impl Fn(&mut Coordinator, &KeyInfo, &[Vec<u8>]) -> Result<T>,
     ) -> Result<T> {
-        let info = self.info(keys[0])?;
+        let info = self.known(keys[0].name)?;
         key::identities(keys, &info)
             .and_then(|identities| {
                 self.pool
@@ -223,11 +240,5 @@ impl Client {
     /// the committee waiting.
     pub fn end_started_parties(&self, age: Duration) {
         self.pool.end_started_parties(age);
-    }
-
-    fn info(&self, key: Key) -> Result<KeyInfo> {
-        let name = key.name.parse()?;
-        let known = lock(&self.keys).get(&name).cloned();
-        known.map_or_else(|| self.look_up(Some(name)), Ok)
     }
 }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::identity::PublicIdentity;
 use crate::policy::{Policy, Rule};
 use crate::store::{Edit, KEYS, locks};
+use crate::succession::Succession;
 use crate::{About, Error, Result, refuse};
 
 const VERSION: u32 = 2;
@@ -35,6 +36,9 @@ pub(crate) struct Roster {
     /// While a refresh is under way, each party's certificate on the other side of it.
     #[serde(default)]
     pub other_certificates: Vec<String>,
+    /// Once any host has been replaced, the generation in which each party's host has joined.
+    #[serde(default)]
+    pub joined: Vec<u64>,
     pub access: Replicated,
 }
 
@@ -44,6 +48,8 @@ struct Description {
     /// In a party's own copy, its number, counted from 1.
     party: Option<usize>,
     committee: Roster,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    successions: Vec<Succession>,
 }
 
 impl Roster {
@@ -66,6 +72,7 @@ impl Roster {
             addresses,
             certificates,
             other_certificates: Vec::new(),
+            joined: Vec::new(),
             access,
         };
         roster.check()?;
@@ -78,7 +85,11 @@ impl Roster {
         if self.certificates.len() != parties || !self.certificates.iter().all_unique() {
             refuse!("each party needs one certificate of its own");
         }
-        let lens = [self.addresses.len(), self.other_certificates.len()];
+        let lens = [
+            self.addresses.len(),
+            self.other_certificates.len(),
+            self.joined.len(),
+        ];
         if lens.iter().any(|&len| len != 0 && len != parties) {
             refuse!("each party needs one address, or none has any");
         }
@@ -144,30 +155,34 @@ impl Roster {
         party_name(&self.access, party)
     }
 
-    pub fn to_toml(&self, party: Option<usize>) -> Vec<u8> {
-        let description = Description {
+    /// The client's file.
+    fn to_toml(&self) -> Vec<u8> {
+        Description {
             version: VERSION,
-            party: party.map(|party| party + 1),
+            party: None,
             committee: self.clone(),
-        };
-        toml::to_string_pretty(&description)
-            .expect("a committee is plain data")
-            .into()
+            successions: Vec::new(),
+        }
+        .to_toml()
     }
 
     /// Turns the `folder` of an identity into that of the party `me`.
     fn enrol(&self, me: usize, folder: &Path, policy: &Policy) -> Result<()> {
         files::create_private_folder(&folder.join(KEYS))?;
         let edit = Edit::open(folder)?;
-        let path = folder.join(PARTY_FILE);
-        if path.exists() {
+        if folder.join(PARTY_FILE).exists() {
             return Err(Error::file(
                 folder,
                 "it belongs to a committee already; make a new identity",
             ));
         }
         policy.write(folder, &edit)?;
-        Ok(files::store(&path, &self.to_toml(Some(me)), PRIVATE)?)
+        Membership {
+            me,
+            roster: self.clone(),
+            successions: Vec::new(),
+        }
+        .store(folder)
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -194,6 +209,16 @@ impl Committee {
     /// Makes a committee on this machine in `folder`, which must be new or empty, with a client that may do anything.
     /// With `bare_quorum`, its parties work in any qualified set.
     pub fn create(folder: &Path, access: &Replicated, bare_quorum: bool) -> Result<Self> {
+        Self::create_with(folder, access, bare_quorum, |_, _| Ok(()))
+    }
+
+    /// The same, where `fill` adds to each party's folder before the committee counts as made.
+    pub(crate) fn create_with(
+        folder: &Path,
+        access: &Replicated,
+        bare_quorum: bool,
+        fill: impl Fn(usize, &Path) -> Result<()>,
+    ) -> Result<Self> {
         let new = NewFolder::begin(folder, |name| {
             name == "client" || name.starts_with("party-")
         })?;
@@ -210,8 +235,9 @@ impl Committee {
         let policy = Policy::for_trials(Rule::everything(&client), bare_quorum || !access.is_q2());
         for me in 0..access.parties() {
             roster.enrol(me, &party_folder(folder, me), &policy)?;
+            fill(me, &party_folder(folder, me))?;
         }
-        new.finish(COMMITTEE_FILE, &roster.to_toml(None), PUBLIC)?;
+        new.finish(COMMITTEE_FILE, &roster.to_toml(), PUBLIC)?;
         Ok(Self {
             folder: folder.into(),
             roster,
@@ -257,15 +283,25 @@ impl Committee {
             refuse!("two identities have the same name");
         }
         let roster = Roster::new(access, &identities)?;
-        files::create(path, &roster.to_toml(None), PUBLIC)?;
+        files::create(path, &roster.to_toml(), PUBLIC)?;
         Ok(roster.fingerprint().to_string())
     }
 
     /// Makes the identity in `folder` a party of the committee in the file `path`, with a policy that allows
-    /// nothing. Gives the party's name and the committee's fingerprint.
-    pub fn join(folder: &Path, path: &Path, bare_quorum: bool) -> Result<[String; 2]> {
-        let roster = Roster::read(path)?;
-        let (_, identity) = PublicIdentity::open(folder)?;
+    /// nothing. Gives the party's name and the committee's fingerprint. It may take the place of the party that it is `replacing`.
+    pub fn join(
+        folder: &Path,
+        path: &Path,
+        replacing: Option<&str>,
+        bare_quorum: bool,
+    ) -> Result<[String; 2]> {
+        let mut roster = Roster::read(path)?;
+        let (public, identity) = PublicIdentity::open(folder)?;
+        let mut policy = Policy::new(bare_quorum || !roster.access.is_q2());
+        if let Some(name) = replacing {
+            roster = roster.with_host(roster.party_named(name)?, &public)?;
+            policy = policy.approving(&roster);
+        }
         let same = |certificate: &String| {
             certificate
                 .split_whitespace()
@@ -278,11 +314,7 @@ impl Committee {
                 folder.display()
             );
         };
-        roster.enrol(
-            me,
-            folder,
-            &Policy::new(bare_quorum || !roster.access.is_q2()),
-        )?;
+        roster.enrol(me, folder, &policy)?;
         Ok([roster.name(me), roster.fingerprint().to_string()])
     }
 
@@ -365,7 +397,7 @@ impl Committee {
         if (self.lock.is_none() && turn.is_none()) || Roster::read(&path)? != self.roster {
             return Err(Error::file(&path, "another command is changing it"));
         }
-        files::store(&path, &roster.to_toml(None), PUBLIC)?;
+        files::store(&path, &roster.to_toml(), PUBLIC)?;
         self.roster = roster;
         Ok(())
     }
@@ -376,9 +408,26 @@ impl Committee {
 pub(crate) struct Membership {
     pub me: usize,
     pub roster: Roster,
+    /// The statements of the latest refreshes, from the oldest on.
+    pub successions: Vec<Succession>,
 }
 
 impl Membership {
+    /// Writes the `party.toml` in `folder`.
+    pub fn store(self, folder: &Path) -> Result<()> {
+        let description = Description {
+            version: VERSION,
+            party: Some(self.me + 1),
+            committee: self.roster,
+            successions: self.successions,
+        };
+        Ok(files::store(
+            &folder.join(PARTY_FILE),
+            &description.to_toml(),
+            PRIVATE,
+        )?)
+    }
+
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(PARTY_FILE);
         Self::parse(&path, &files::read(&path, files::MAX_TOML)?)
@@ -387,18 +436,29 @@ impl Membership {
     /// From the `bytes` of a `party.toml`, which were read from `path`.
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
         let Description {
-            party, committee, ..
+            party,
+            committee,
+            successions,
+            ..
         } = Description::parse(path, bytes)?;
         match party {
             Some(party @ 1..) if party <= committee.access.parties() => Ok(Self {
                 me: party - 1,
                 roster: committee,
+                successions,
             }),
             _ => Err(Error::file(path, "`party` is not the number of a party")),
         }
     }
 }
+
 impl Description {
+    fn to_toml(&self) -> Vec<u8> {
+        toml::to_string_pretty(self)
+            .expect("a committee is plain data")
+            .into()
+    }
+
     fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
         let description: Self = files::parse_toml(path, bytes, VERSION)?;
         description.committee.check().within(path.display())?;

@@ -92,24 +92,31 @@ impl Format {
 
     /// Whether `signature` is valid on a `file`, under a compressed `public_key`. For Taproot that is the internal key.
     pub fn verify(&self, public_key: &[u8], file: impl Read, signature: &[u8]) -> io::Result<bool> {
-        let is_schnorr = |key: Option<&[u8]>, message: &[u8]| {
-            key.and_then(|key| key.get(1..))
-                .is_some_and(|key| bip340::verify(key, message, signature))
-        };
         Ok(match self.scheme {
             Scheme::Eddsa(scheme) => {
                 eddsa::verify_file(scheme, public_key, &self.context, file, signature)?
             }
             Scheme::Ecdsa(_) => self.is_ecdsa_of(public_key, &ecdsa::digest_of(file)?, signature),
-            Scheme::EcdsaDigest(_) => {
-                self.is_ecdsa_of(public_key, &self.scheme.message(&[], file)?, signature)
-            }
-            Scheme::Bip340 => is_schnorr(Some(public_key), &self.scheme.message(&[], file)?),
-            Scheme::Taproot => is_schnorr(
-                bip340::output_key(public_key).as_deref(),
-                &self.scheme.message(&[], file)?,
-            ),
+            scheme => self.verify_message(public_key, &scheme.message(&[], file)?, signature),
         })
+    }
+
+    /// The same on a `message` as [`Scheme::message`] gives it.
+    pub fn verify_message(&self, public_key: &[u8], message: &[u8], signature: &[u8]) -> bool {
+        let is_schnorr = |key: Option<&[u8]>| {
+            key.and_then(|key| key.get(1..))
+                .is_some_and(|key| bip340::verify(key, message, signature))
+        };
+        match self.scheme {
+            Scheme::Eddsa(scheme) => {
+                eddsa::verify(scheme, public_key, &self.context, message, signature)
+            }
+            Scheme::Ecdsa(_) => ecdsa::digest_of(message)
+                .is_ok_and(|digest| self.is_ecdsa_of(public_key, &digest, signature)),
+            Scheme::EcdsaDigest(_) => self.is_ecdsa_of(public_key, message, signature),
+            Scheme::Bip340 => is_schnorr(Some(public_key)),
+            Scheme::Taproot => is_schnorr(bip340::output_key(public_key).as_deref()),
+        }
     }
 
     fn is_ecdsa_of(&self, public_key: &[u8], digest: &[u8], signature: &[u8]) -> bool {

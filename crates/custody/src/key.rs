@@ -76,6 +76,15 @@ impl KeyInfo {
         self.check_value.get(Secp256k1::BYTES..).unwrap_or_default()
     }
 
+    /// The fields of the program that confirms it.
+    pub(crate) fn public_values(&self) -> [(&'static str, Vec<u8>); 3] {
+        [
+            ("public key", self.public_key.clone()),
+            ("check value", self.check_value.clone()),
+            ("digest", self.master_digest().into()),
+        ]
+    }
+
     pub(crate) fn lacks_digest(&self) -> bool {
         matches!(self.key_type, KeyType::Lakey(_)) && self.master_digest().is_empty()
     }
@@ -97,6 +106,16 @@ impl KeyInfo {
                  refresh it first, with every party there", self.name);
         }
         Ok(())
+    }
+
+    /// What no refresh changes of it.
+    pub(crate) fn lasting(&self) -> Self {
+        let mut key = Self {
+            epoch: 0,
+            ..self.clone()
+        };
+        key.check_value.truncate(Secp256k1::BYTES);
+        key
     }
 
     /// Whether this is the key `old`, at any epoch. A master key that was stored without its digest gains it.

@@ -3,6 +3,7 @@
 //! A party is a process that alone reads its folder. It is served on a port, or else a [`Coordinator`] starts it and
 //! talks to it over pipes. A coordinator sees only what all the parties agree to give it.
 
+mod audit;
 mod committee;
 mod coordinator;
 mod format;
@@ -13,11 +14,14 @@ mod operations;
 mod party;
 mod policy;
 mod programs;
+mod replacement;
 mod requests;
 mod scheme;
 mod server;
 mod store;
+mod succession;
 
+pub use audit::{Audited, check_audit_log};
 pub use committee::Committee;
 pub use coordinator::{Coordinator, Repaired, Status};
 pub use format::{Encoding, Format};
@@ -25,13 +29,13 @@ pub use identity::PublicIdentity;
 pub use key::{KeyInfo, KeyName, KeyState};
 pub use key_type::KeyType;
 pub use party::serve_pipes;
-pub use policy::{Action, Direction, Rule, approve, matches};
+pub use policy::{Action, Direction, Rule, approve, approve_replacement, matches};
 use quorate_runtime::{About, Error, ErrorKind, Result, refuse};
 pub use scheme::Scheme;
-pub use server::{Service, serve};
+pub use server::{Monitor, Service, serve};
 pub use store::{
-    AskSecret, Backup, Bar, Purpose, Restored, Secret, Standing, backup, restore, seal, unlock,
-    unseal,
+    AskSecret, Backup, Bar, Purpose, Recovery, Restored, Secret, Standing, backup, restore, seal,
+    unlock, unseal,
 };
 
 /// The parsers of bytes from outside, for the fuzz targets.

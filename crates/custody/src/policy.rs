@@ -7,8 +7,11 @@ use std::str::FromStr;
 use quorate_files::{self as files, MAX_TOML, PRIVATE};
 use serde::de::value;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 use toml_edit::{ArrayOfTables, DocumentMut, Table};
 
+use crate::audit::{Audit, Event};
 use crate::committee::{Membership, Roster};
 use crate::store::Edit;
 use crate::{About, Error, KeyName, PublicIdentity, Result, Scheme, refuse};
@@ -116,6 +119,9 @@ pub(crate) struct Policy {
     pub allow: Vec<Rule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     approve: Vec<Approval>,
+    /// That of its file, in hex.
+    #[serde(skip)]
+    sha256: String,
 }
 
 impl Rule {
@@ -153,7 +159,7 @@ impl Rule {
     /// Adds this rule to the policy of the party in `folder`. The first rule that allows a request gives its rate. So a
     /// rule that `overrides` goes before the client's other rules, and any other after them.
     pub fn add_to(self, folder: &Path, overrides: bool) -> Result<()> {
-        Policy::edit(folder, "allow", |policy, rules| {
+        Policy::edit(folder, "allow", &self, |policy, rules| {
             let first = policy.allow.iter().position(|other| other.is_for(&self));
             match first.filter(|_| overrides) {
                 Some(first) if policy.allow[first].grants_as(&self) => {
@@ -220,19 +226,37 @@ pub fn matches(patterns: &[String], name: &[u8]) -> bool {
 /// Lets the party in `folder` reshare to or from the committee in the file `path`. Gives its fingerprint.
 /// With `unsealed`, the party takes keys that were sealed even if it has no seal itself.
 pub fn approve(folder: &Path, direction: Direction, path: &Path, unsealed: bool) -> Result<String> {
-    let roster = Roster::read(path)?;
-    let committee = roster.fingerprint().to_string();
-    let approval = Approval {
-        direction,
-        committee: committee.clone(),
-        addresses: Some(roster.addresses),
-        unsealed,
-    };
-    Policy::edit(folder, "approve", |_, approvals| {
-        approvals.push(table(&approval)?);
-        Ok(())
-    })?;
-    Ok(committee)
+    Approval::of(direction, &Roster::read(path)?, unsealed).add_to(folder)
+}
+
+/// Lets the party in `folder` go on with `host` in the place of the party of this `name`, until the next refresh. Gives the
+/// committee's fingerprint with that host.
+pub fn approve_replacement(folder: &Path, name: &str, host: &PublicIdentity) -> Result<String> {
+    let Membership { me, roster, .. } =
+        Membership::open(folder).map_err(|error| error.advise("give a party's folder"))?;
+    let party = roster.party_named(name)?;
+    if party == me {
+        refuse!("this is the party {name} itself; it is the others that approve");
+    }
+    Approval::of(Direction::To, &roster.with_host(party, host)?, false).add_to(folder)
+}
+
+impl Approval {
+    fn of(direction: Direction, roster: &Roster, unsealed: bool) -> Self {
+        Self {
+            direction,
+            committee: roster.fingerprint().to_string(),
+            addresses: Some(roster.addresses.clone()),
+            unsealed,
+        }
+    }
+
+    fn add_to(self, folder: &Path) -> Result<String> {
+        Policy::edit(folder, "approve", &self, |_, approvals| {
+            table(&self).map(|table| approvals.push(table))
+        })?;
+        Ok(self.committee)
+    }
 }
 
 impl Default for Policy {
@@ -243,6 +267,7 @@ impl Default for Policy {
             bare_quorum: false,
             allow: Vec::new(),
             approve: Vec::new(),
+            sha256: sha256(&[]),
         }
     }
 }
@@ -254,6 +279,13 @@ impl Policy {
             bare_quorum,
             ..Self::default()
         }
+    }
+
+    /// The same, for a new host, which approves the committee that it joins as the other parties do.
+    pub fn approving(mut self, roster: &Roster) -> Self {
+        self.approve
+            .push(Approval::of(Direction::To, roster, false));
+        self
     }
 
     pub fn for_trials(rule: Rule, bare_quorum: bool) -> Self {
@@ -276,14 +308,37 @@ impl Policy {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
         if path.exists() {
-            Ok(files::read_toml(&path, VERSION)?)
+            let bytes = files::read(&path, MAX_TOML)?;
+            Ok(Self {
+                sha256: sha256(&bytes),
+                ..files::parse_toml(&path, &bytes, VERSION)?
+            })
         } else {
             Ok(Self::default())
         }
     }
 
+    /// What the audit log knows a policy by.
+    pub fn sha256_of(policy: &Result<Self>) -> &str {
+        policy
+            .as_ref()
+            .map_or("unreadable", |policy| &policy.sha256)
+    }
+
+    /// Adds the policy to the audit log if it has changed, and gives its SHA-256.
+    pub fn record(folder: &Path, _: &Edit) -> Result<String> {
+        let policy = Self::read(folder);
+        let found = policy.as_ref().map_or_else(
+            |error| json!({ "error": error.to_string() }),
+            |policy| json!(policy),
+        );
+        Audit::of(folder).find_policy(Self::sha256_of(&policy), found)?;
+        Ok(Self::sha256_of(&policy).into())
+    }
+
     pub fn write(&self, folder: &Path, _: &Edit) -> Result<()> {
-        write(folder, &toml::to_string_pretty(self).map_err(Error::input)?)
+        let text = toml::to_string_pretty(self).map_err(Error::input)?;
+        Ok(files::store(&folder.join(FILE), text.as_bytes(), PRIVATE)?)
     }
 
     /// The latest approval of a move in `direction` with the committee `roster`.
@@ -326,10 +381,11 @@ impl Policy {
         })
     }
 
-    /// Makes a `change` to the list `name`, and keeps the operator's own comments.
+    /// Makes a `change` that adds `entry` to the list `name`, once the audit log has it. It keeps the operator's own comments.
     fn edit(
         folder: &Path,
         name: &str,
+        entry: &impl Serialize,
         change: impl FnOnce(&Self, &mut ArrayOfTables) -> Result<()>,
     ) -> Result<()> {
         Membership::open(folder).map_err(|error| error.advise("give a party's folder"))?;
@@ -349,7 +405,22 @@ impl Policy {
             );
         };
         change(&policy, list)?;
-        write(folder, &document.to_string())
+        let text = document.to_string();
+        if text.len() > MAX_TOML {
+            refuse!(
+                "{}: with this entry the policy would pass its limit of {} MiB; \
+                 nothing was added; cover many names with one pattern that ends in *",
+                path.display(),
+                MAX_TOML >> 20
+            );
+        }
+        Self::record(folder, &edit)?;
+        Audit::of(folder).record(&Event::Policy {
+            sha256: &sha256(text.as_bytes()),
+            added: Some(json!({ name: entry })),
+            found: None,
+        })?;
+        Ok(files::store(&path, text.as_bytes(), PRIVATE)?)
     }
 }
 
@@ -364,15 +435,6 @@ fn table(entry: &impl Serialize) -> Result<Table> {
     Ok(table)
 }
 
-fn write(folder: &Path, text: &str) -> Result<()> {
-    let path = folder.join(FILE);
-    if text.len() > MAX_TOML {
-        refuse!(
-            "{}: with this entry the policy would pass its limit of {} MiB; \
-             nothing was added; cover many names with one pattern that ends in *",
-            path.display(),
-            MAX_TOML >> 20
-        );
-    }
-    Ok(files::store(&path, text.as_bytes(), PRIVATE)?)
+fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
 }

@@ -1,5 +1,5 @@
-//! What a client asks of a party that keeps keys, and the reply to each request. A caller first gives its [`VERSION`],
-//! and only the same one is answered.
+//! What a client asks of a party that keeps keys, and the reply to each request. A caller first gives its [`VERSION`]
+//! and the name of its release. Any other version is refused, in bytes that every release reads.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -14,9 +14,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::committee::Roster;
 use crate::store::Place;
+use crate::succession::Succession;
 use crate::{KeyInfo, KeyName, KeyState, KeyType, Scheme};
 
-const VERSION: u32 = 7;
+const VERSION: u32 = 8;
+/// Callers of earlier versions give no name.
+const FIRST_NAMED: u32 = 8;
 
 /// Random bytes that name a group of connections or a request.
 pub(crate) type Ticket = [u8; 16];
@@ -24,8 +27,8 @@ pub(crate) type Ticket = [u8; 16];
 /// What a caller wants of a served party.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Greeting {
-    /// To give it commands.
-    Client,
+    /// To give it commands, and first to learn of the refreshes since this `generation`.
+    Client { generation: u64 },
     /// To see that it is up.
     Probe,
     /// To compute with it: in a session of these `members` on that `worker`, or with no members in a resharing.
@@ -102,10 +105,11 @@ pub(crate) enum Task {
     Give(Give),
     Receive(Receive),
     Measure(Measurement),
+    Replace(Replace),
 }
 
 replies! {
-    Greeting => (),
+    Greeting => Vec<Succession>,
     Describe => PartyStatus,
     Examine => Vec<String>,
     Submission => (),
@@ -118,6 +122,7 @@ replies! {
     Commit => (),
     Give => (),
     Receive => (),
+    Replace => (),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -179,12 +184,18 @@ pub(crate) struct Give(pub Box<Transfer>);
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Receive(pub Box<Transfer>);
 
+/// Go on as this committee, which has a new host in the place of one party.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Replace(pub Box<Roster>);
+
 /// Prepare the next generation from the shares that still match.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Repair {
     /// It is later than any that a party has.
     pub generation: u64,
     pub sources: Vec<Source>,
+    /// Whether any party keeps its shares sealed.
+    pub sealed: bool,
 }
 
 /// The parties whose shares of a key match, in order, and where each has its share.
@@ -272,18 +283,48 @@ impl Task {
     }
 }
 
-pub(crate) fn greeting(greeting: &Greeting) -> Vec<u8> {
-    [&VERSION.to_le_bytes()[..], &wire::frame(greeting)].concat()
+/// The name of this release.
+pub(crate) fn release() -> String {
+    format!("Quorate {} (protocol {VERSION})", env!("CARGO_PKG_VERSION"))
 }
 
-pub(crate) fn read_greeting(pipe: &mut impl Read) -> io::Result<Greeting> {
+pub(crate) fn greeting(greeting: &Greeting) -> Vec<u8> {
+    [
+        &VERSION.to_le_bytes()[..],
+        &wire::frame(&env!("CARGO_PKG_VERSION")),
+        &wire::frame(greeting),
+    ]
+    .concat()
+}
+
+/// What a caller wants, or the name of its release if that is another.
+pub(crate) fn read_greeting(pipe: &mut impl Read) -> io::Result<Result<Greeting, String>> {
+    fn read<T: serde::de::DeserializeOwned>(pipe: &mut impl Read) -> io::Result<T> {
+        let len = wire::read_len(pipe, 1 << 10)?;
+        wire::read_body(pipe, len)
+    }
     let mut version = [0; 4];
     pipe.read_exact(&mut version)?;
-    if version != VERSION.to_le_bytes() {
-        return Err(io::ErrorKind::Unsupported.into());
-    }
-    let len = wire::read_len(pipe, 1 << 10)?;
-    wire::read_body(pipe, len)
+    Ok(match u32::from_le_bytes(version) {
+        version @ ..FIRST_NAMED => Err(format!("an earlier Quorate (protocol {version})")),
+        version => match read::<String>(pipe)? {
+            _ if version == VERSION => Ok(read(pipe)?),
+            name => Err(format!("Quorate {name} (protocol {version})")),
+        },
+    })
+}
+
+/// Says that a `caller` runs another release.
+pub(crate) fn other_release(caller: &str, theirs: &str) -> String {
+    format!(
+        "{caller} runs {theirs}, but this party runs {}; give all the parties and clients the same release",
+        release()
+    )
+}
+
+/// The answer to a client of another release. Its first three bytes mean an error in every release, and protocol 1 reads the last two.
+pub(crate) fn refusal_of(theirs: &str) -> Vec<u8> {
+    wire::frame(&([1u8, 1, 0], other_release("the client", theirs), [0u8; 2])).to_vec()
 }
 
 #[cfg(test)]
@@ -326,7 +367,7 @@ mod tests {
                     .as_str()
             ),
             (
-                7,
+                8,
                 "030101010101010101010101010101010102000201036b65790000076564343438706807636f6e74657874000240..00400000000000000000000000"
             )
         );
@@ -338,10 +379,28 @@ mod tests {
         assert_eq!(read::<Vec<u8>>(&mut &frame(&long)[..]).unwrap(), long);
         assert!((0..command().len()).all(|len| read::<Command>(&mut &command()[..len]).is_err()));
         assert!(wire::read_len(&mut &u64::MAX.to_le_bytes()[..], wire::MOST_BYTES).is_err());
-        assert!(read_greeting(&mut &greeting(&Greeting::Probe)[..]).is_ok());
-        assert!(
-            read_greeting(&mut &[&[1], &greeting(&Greeting::Probe)[1..]].concat()[..]).is_err()
+    }
+
+    #[test]
+    fn a_caller_of_another_release_is_told_both_names() {
+        let of = |version: u8| {
+            read_greeting(&mut &[&[version], &greeting(&Greeting::Probe)[1..]].concat()[..])
+                .unwrap()
+                .err()
+        };
+        let later = format!("Quorate {} (protocol 99)", env!("CARGO_PKG_VERSION"));
+        assert_eq!(
+            [of(VERSION as u8), of(1), of(99)],
+            [
+                None,
+                Some("an earlier Quorate (protocol 1)".into()),
+                Some(later.clone())
+            ]
         );
+        let Ok(wire::Message::Done(Err(error))) = read(&mut &refusal_of(&later)[..]) else {
+            panic!("the refusal is no error");
+        };
+        assert!(error.to_string().contains(&later) && error.to_string().contains(&release()));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The clear back end: one process runs a graph on whole secrets, and gives the reference result.
 //!
-//! It is for tests and throwaway keys. It neither hides secrets from timing nor wipes them.
+//! It is for tests, throwaway keys and offline recovery. It neither hides secrets from timing nor wipes them.
 
 use itertools::Itertools;
 use quorate_algebra::{Field, Ring, with_field};

@@ -76,7 +76,7 @@ pub fn protect(folder: &Path, names: &[&str]) -> Result<()> {
     }
     if was_open && is_closed && exposed.iter().any(|path| path.is_file()) {
         tracing::warn!(
-            "warning: other users could read the secrets in {}; its modes are repaired",
+            "other users could read the secrets in {}; its modes are repaired",
             folder.display()
         );
     }

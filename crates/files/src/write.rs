@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, OFlags};
+use rustix::fs::{AtFlags, CWD};
 use tempfile::NamedTempFile;
 
 use crate::private::give_to_folder_owner;
@@ -36,17 +36,17 @@ pub fn create(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || {
         let mut options = File::options();
         options.write(true).mode(mode);
-        match options
-            .clone()
-            .custom_flags(OFlags::TMPFILE.bits().cast_signed())
-            .open(folder_of(path))
-        {
+        let unnamed: io::Result<File> = cfg_select! {
+            target_os = "linux" => options.clone().custom_flags(rustix::fs::OFlags::TMPFILE.bits().cast_signed()).open(folder_of(path)),
+            _ => Err(ErrorKind::Unsupported.into()),
+        };
+        match unnamed {
             Ok(unnamed) => {
                 fill(&unnamed)?;
                 let link = format!("/proc/self/fd/{}", unnamed.as_raw_fd());
                 rustix::fs::linkat(CWD, link, CWD, path, AtFlags::SYMLINK_FOLLOW)?;
             }
-            // FAT and NFS have no unnamed files.
+            // FAT, NFS and macOS have no unnamed files.
             Err(_) => fill(&options.create_new(true).open(path)?)
                 .inspect_err(|_| _ = fs::remove_file(path))?,
         }

@@ -143,6 +143,7 @@ impl Queue {
 impl Uplink {
     pub fn new(network: &Network, me: usize, parties: usize) -> Self {
         // By default a sleep may last 50 µs too long, which is a quarter of a round on a LAN.
+        #[cfg(target_os = "linux")]
         let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1));
         let peers = (0..parties).filter(|&peer| peer != me);
         let links = peers.map(|peer| network.link(me, peer));

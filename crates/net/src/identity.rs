@@ -50,6 +50,30 @@ impl Identity {
         parse(text).is_ok_and(|certificate| roots(&[certificate]).is_ok())
     }
 
+    /// The Ed25519 signature of a `statement`, which must not start as the messages of a handshake do, with spaces.
+    pub fn sign(&self, statement: &[u8]) -> Result<Vec<u8>, Error> {
+        let key = provider()
+            .key_provider
+            .load_private_key(self.private_key()?)
+            .map_err(unusable)?;
+        let signer = key.choose_scheme(&[rustls::SignatureScheme::ED25519]);
+        signer
+            .ok_or_else(|| unusable("the private key is not Ed25519"))?
+            .sign(statement)
+            .map_err(unusable)
+    }
+
+    /// Whether the holder of `certificate` has made this `signature` of a `statement`.
+    pub fn has_signed(certificate: &str, statement: &[u8], signature: &[u8]) -> bool {
+        parse(certificate).is_ok_and(|certificate| {
+            webpki::EndEntityCert::try_from(&certificate).is_ok_and(|signer| {
+                signer
+                    .verify_signature(webpki::ring::ED25519, statement, signature)
+                    .is_ok()
+            })
+        })
+    }
+
     /// Settings to call the holder of `server`, and nobody else.
     pub(crate) fn client(&self, server: &CertificateDer) -> Result<Arc<ClientConfig>, Error> {
         let verifier = WebPkiServerVerifier::builder_with_provider(
@@ -112,11 +136,12 @@ fn roots(certificates: &[CertificateDer]) -> Result<RootCertStore, Error> {
     Ok(roots)
 }
 
+/// The cryptography of every TLS connection.
 #[allow(
     deprecated,
     reason = "it has no post-quantum key exchange, and the keys kept here are classical too"
 )]
-pub(crate) fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     let cipher_suites = vec![ring::cipher_suite::TLS13_AES_128_GCM_SHA256];
     Arc::new(CryptoProvider {
         cipher_suites,

@@ -15,7 +15,7 @@ mod usage;
 pub use cancel::Cancel;
 pub use connect::{Peer, on_loopback};
 pub use emulation::{LinkConditions, Network, NoSuchParty, transfer_time};
-pub use identity::Identity;
+pub use identity::{Identity, provider as tls_provider};
 pub use mesh::{Mesh, Notice};
 pub use stream::Stream;
 pub use usage::{cores, fair_share, memory_bytes, peak_rss_bytes};

@@ -1,10 +1,10 @@
 //! One blocking TLS connection, for a server whose callers are known only once they have called.
 //!
 //! The handshake proves that the other end holds the key of the certificate that it shows. Whether that
-//! certificate is the right one is decided by comparing it whole, before a byte is sent or read.
+//! certificate is the right one is decided by comparing it whole, before anything is believed or any secret is sent.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,7 @@ use crate::{Error, Identity, Mesh};
 pub struct Stream {
     tls: Connection,
     socket: TcpStream,
+    address: SocketAddr,
     deadline: Instant,
 }
 
@@ -37,15 +38,7 @@ impl Stream {
         certificates: &[&str],
         timeout: Duration,
     ) -> io::Result<Self> {
-        let mut socket = Err(io::Error::other("the name has no address"));
-        for address in address.to_socket_addrs()? {
-            socket = socket.or_else(|_| TcpStream::connect_timeout(&address, timeout));
-        }
-        let config = identity
-            .client_with(Possession::new())
-            .map_err(io::Error::other)?;
-        let tls = ClientConnection::new(config, NAME.try_into().map_err(io::Error::other)?);
-        let stream = Self::new(tls.map_err(io::Error::other)?.into(), socket?, timeout)?;
+        let stream = Self::dial_anyone(identity, address, timeout)?;
         if !certificates
             .iter()
             .any(|certificate| stream.shows(certificate))
@@ -56,6 +49,19 @@ impl Stream {
             ));
         }
         Ok(stream)
+    }
+
+    /// Calls whoever is at `address`. Ask what it [`shows`](Self::shows) before trusting it with anything.
+    pub fn dial_anyone(identity: &Identity, address: &str, timeout: Duration) -> io::Result<Self> {
+        let mut socket = Err(io::Error::other("the name has no address"));
+        for address in address.to_socket_addrs()? {
+            socket = socket.or_else(|_| TcpStream::connect_timeout(&address, timeout));
+        }
+        let config = identity
+            .client_with(Possession::new())
+            .map_err(io::Error::other)?;
+        let tls = ClientConnection::new(config, NAME.try_into().map_err(io::Error::other)?);
+        Self::new(tls.map_err(io::Error::other)?.into(), socket?, timeout)
     }
 
     /// Answers a call from anyone. Ask what it [`shows`](Self::shows) before reading from it.
@@ -73,8 +79,10 @@ impl Stream {
     }
 
     fn new(tls: Connection, socket: TcpStream, timeout: Duration) -> io::Result<Self> {
+        let address = socket.peer_addr()?;
         let (tls, socket) = handshake(tls, socket, timeout)?;
         Ok(Self {
+            address,
             tls,
             socket,
             deadline: Instant::now() + timeout,
@@ -83,8 +91,17 @@ impl Stream {
 
     /// Whether the other end has this certificate, in PEM.
     pub fn shows(&self, certificate: &str) -> bool {
-        let shown = self.tls.peer_certificates().and_then(<[_]>::first);
-        parse(certificate).is_ok_and(|certificate| shown == Some(&certificate))
+        parse(certificate).is_ok_and(|certificate| self.certificate() == Some(&certificate))
+    }
+
+    /// The certificate of the other end, in DER.
+    pub fn certificate(&self) -> Option<&[u8]> {
+        Some(self.tls.peer_certificates()?.first()?)
+    }
+
+    /// The address of the other end.
+    pub fn address(&self) -> SocketAddr {
+        SocketAddr::new(self.address.ip().to_canonical(), self.address.port())
     }
 
     /// Gives the coming reads and writes so long, all together. Trickling bytes gains no time.
@@ -93,13 +110,13 @@ impl Stream {
         self
     }
 
-    /// Fails a write once earlier bytes have gone unacknowledged for `time`, as they do if the other host has vanished.
+    /// Fails a write once earlier bytes have gone unacknowledged for `time`, as they do if the other host has vanished. Other
+    /// systems than Linux choose that time themselves.
     pub fn give_up_after(&self, time: Duration) -> io::Result<()> {
-        let millis = time.as_millis().try_into().unwrap_or(u32::MAX);
-        Ok(rustix::net::sockopt::set_tcp_user_timeout(
-            &self.socket,
-            millis,
-        )?)
+        let _millis = u32::try_from(time.as_millis()).unwrap_or(u32::MAX);
+        #[cfg(target_os = "linux")]
+        rustix::net::sockopt::set_tcp_user_timeout(&self.socket, _millis)?;
+        Ok(())
     }
 
     fn time_left(&self) -> io::Result<Option<Duration>> {

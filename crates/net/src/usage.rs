@@ -11,10 +11,15 @@ pub fn peak_rss_bytes(pid: u32) -> Option<u64> {
     Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
-/// The memory of this machine.
-pub fn memory_bytes() -> usize {
-    let machine = rustix::system::sysinfo();
-    machine.totalram as usize * machine.mem_unit as usize
+/// The memory of this machine, where the system tells.
+pub fn memory_bytes() -> Option<usize> {
+    cfg_select! {
+        target_os = "linux" => {
+            let machine = rustix::system::sysinfo();
+            Some(machine.totalram as usize * machine.mem_unit as usize)
+        }
+        _ => None,
+    }
 }
 
 /// The cores that this process may use.

@@ -50,7 +50,7 @@ pub fn flags(compiled: &Compiled, requests: usize, parties: usize) -> Result<Vec
         );
     } else if !is_within(needed, ahead) {
         warn!(
-            "warning: the players preprocess {} of these requests beforehand, so the times of the others include some preprocessing",
+            "the players preprocess {} of these requests beforehand, so the times of the others include some preprocessing",
             fitting(ahead)
         );
     }

@@ -12,7 +12,7 @@ pub fn times_bit(block: Block, bit: u8) -> Block {
     block.map(|byte| byte & bit.wrapping_neg())
 }
 
-/// AES-128 under one key. The `aes` crate picks AES-NI or VAES.
+/// AES-128 under one key. The `aes` crate picks AES-NI, VAES or Arm's instructions.
 pub struct Permutation(Aes128Enc);
 
 impl Permutation {

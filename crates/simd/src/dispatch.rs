@@ -19,6 +19,9 @@ enum Width {
     Avx2Clmul,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    /// With AES and carry-less multiplication. Every aarch64 processor has the vectors themselves.
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Level {
@@ -41,6 +44,8 @@ impl Level {
             ),
             #[cfg(target_arch = "x86_64")]
             (Width::Avx512, is_x86_feature_detected!("avx512bw")),
+            #[cfg(target_arch = "aarch64")]
+            (Width::Neon, std::arch::is_aarch64_feature_detected!("aes")),
         ];
         // Each level has all that the one before it has.
         widths
@@ -72,6 +77,8 @@ impl Level {
             // SAFETY: likewise.
             #[cfg(target_arch = "x86_64")]
             Width::Avx512 => unsafe { avx512(kernel) },
+            #[cfg(target_arch = "aarch64")]
+            Width::Neon => kernel(),
         }
     }
 
@@ -86,6 +93,9 @@ impl Level {
             // SAFETY: likewise.
             #[cfg(target_arch = "x86_64")]
             Width::Avx2Clmul | Width::Avx512 => unsafe { clmul::x86::wide(kernel) },
+            // SAFETY: likewise.
+            #[cfg(target_arch = "aarch64")]
+            Width::Neon => unsafe { clmul::arm::neon(kernel) },
         }
     }
 
@@ -108,6 +118,9 @@ impl Level {
             // SAFETY: likewise.
             #[cfg(target_arch = "x86_64")]
             Width::Avx512 => unsafe { rekeyed::x86::widest::<HASH>(first, blocks, each) },
+            // SAFETY: likewise.
+            #[cfg(target_arch = "aarch64")]
+            Width::Neon => unsafe { rekeyed::arm::neon::<HASH>(first, blocks, each) },
         }
     }
 }
@@ -128,4 +141,11 @@ fn avx2<T>(kernel: impl FnOnce() -> T) -> T {
 #[target_feature(enable = "avx512bw,bmi2")]
 fn avx512<T>(kernel: impl FnOnce() -> T) -> T {
     kernel()
+}
+
+#[cfg(all(test, target_arch = "aarch64"))]
+#[test]
+fn an_arm_processor_with_aes_has_a_level_of_its_own() {
+    let has_aes = std::arch::is_aarch64_feature_detected!("aes");
+    assert_eq!(Level::available().contains(&Level(Width::Neon)), has_aes);
 }

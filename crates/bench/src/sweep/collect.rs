@@ -89,7 +89,7 @@ impl Sweep {
         );
         if !rows.iter().flat_map(|row| &row.commits).all_equal() {
             warn!(
-                "warning: the cells come from several commits; remove cells.jsonl to measure them all again"
+                "the cells come from several commits; remove cells.jsonl to measure them all again"
             );
         }
         self.check(&rows)

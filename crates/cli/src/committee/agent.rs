@@ -32,6 +32,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn run(self) -> Result<()> {
+        crate::output::keep_log();
         let stop = stop_flag()?;
         let curve = CurveName::or_default(self.curve.or(Some(CurveName::Ed25519)));
         let derived = self.identity.read()?.map(|child| (child, curve));

@@ -1,20 +1,20 @@
 //! What an operator does on their own host: `identity`, `assemble`, `join`, `allow`, `approve`, `seal` and `serve`.
 
 use std::io::IsTerminal;
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use clap::{ArgGroup, Args, Subcommand};
-use quorate_custody::{Action, Committee, Direction, PublicIdentity, Rule, Secret, Service};
+use quorate_custody::{Action, Committee, Direction, PublicIdentity, Rule, Secret};
 use quorate_programs::{Registry, hd};
-use quorate_runtime::{Error, Result, Settings, refuse};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use quorate_runtime::{Error, Result, refuse};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use tracing::info;
 use zeroize::Zeroizing;
 
-use crate::flags::{AccessFlag, TimeoutFlag};
+use super::serve::Serve;
+use crate::flags::AccessFlag;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -44,7 +44,7 @@ pub enum Command {
     Join(Join),
     /// Add a rule for a client to one party's policy
     Allow(Allow),
-    /// Let one party reshare to or from another committee
+    /// Let one party reshare to or from another committee, or go on with a new host
     Approve(Approve),
     /// Encrypt one party's shares under a passphrase or a key file
     Seal(Sealed),
@@ -60,13 +60,16 @@ pub struct Join {
     folder: PathBuf,
     #[arg(value_name = "COMMITTEE_FILE")]
     committee: PathBuf,
+    /// Take the place of this party, which `quorate replace` then completes
+    #[arg(long, value_name = "NAME")]
+    replace: Option<String>,
     /// Let this party sign in any qualified set, such as two of (3,1). A structure that is not Q2 implies it
     #[arg(long)]
     bare_quorum: bool,
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("direction").required(true).args(["to", "from"]))]
+#[command(group = ArgGroup::new("direction").required(true).args(["to", "from", "replace"]))]
 pub struct Approve {
     #[arg(value_name = "PARTY_DIR")]
     folder: PathBuf,
@@ -76,8 +79,14 @@ pub struct Approve {
     /// Keys may come from this committee
     #[arg(long, value_name = "COMMITTEE_FILE")]
     from: Option<PathBuf>,
+    /// A new host may take the place of this party
+    #[arg(long, value_name = "NAME", requires = "by")]
+    replace: Option<String>,
+    /// That host's identity.toml
+    #[arg(long, value_name = "IDENTITY_FILE", requires = "replace", conflicts_with_all = ["to", "from"])]
+    by: Option<PathBuf>,
     /// Take keys that are sealed there even while this party has no seal, and so store them in the clear
-    #[arg(long, conflicts_with = "to")]
+    #[arg(long, conflicts_with_all = ["to", "replace"])]
     unsealed: bool,
 }
 
@@ -125,24 +134,10 @@ fn path_pattern(pattern: &str) -> std::result::Result<String, hd::Error> {
 #[derive(Args)]
 pub struct Sealed {
     #[arg(value_name = "PARTY_DIR")]
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// A key file, or a file with the passphrase [default: ask]
     #[arg(long, value_name = "FILE", env = "QUORATE_SEAL_FILE")]
     seal_file: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct Serve {
-    #[command(flatten)]
-    party: Sealed,
-    /// Where to listen [default: loopback for a party whose address is there, or that is from `init`; otherwise every interface at its port]
-    #[arg(long, value_name = "HOST:PORT")]
-    listen: Option<String>,
-    /// The cores that the party may use for a batch, 1 to 255 [default: its share of its machine]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZero<u8>>,
-    #[command(flatten)]
-    timeout: TimeoutFlag,
 }
 
 impl Command {
@@ -173,9 +168,11 @@ impl Command {
             Self::Join(Join {
                 folder,
                 committee,
+                replace,
                 bare_quorum,
             }) => {
-                let [name, fingerprint] = Committee::join(&folder, &committee, bare_quorum)?;
+                let [name, fingerprint] =
+                    Committee::join(&folder, &committee, replace.as_deref(), bare_quorum)?;
                 info!(
                     "joined as {name}; compare the fingerprint {fingerprint} with every other operator"
                 )
@@ -199,25 +196,10 @@ impl Command {
                 .add_to(&folder, rate.is_some())?;
                 info!("added the rule to {}", folder.join("policy.toml").display())
             }
-            Self::Approve(Approve {
-                folder,
-                to,
-                from,
-                unsealed,
-            }) => {
-                let direction = if to.is_some() {
-                    Direction::To
-                } else {
-                    Direction::From
-                };
-                let fingerprint = quorate_custody::approve(
-                    &folder,
-                    direction,
-                    &to.or(from).unwrap_or_default(),
-                    unsealed,
-                )?;
-                info!("approved the committee whose fingerprint is {fingerprint}")
-            }
+            Self::Approve(approve) => info!(
+                "approved the committee whose fingerprint is {}",
+                approve.run()?
+            ),
             Self::Seal(party) => {
                 info!(
                     "sealed {} shares",
@@ -236,8 +218,32 @@ impl Command {
     }
 }
 
+impl Approve {
+    /// Gives the fingerprint that it has approved.
+    fn run(self) -> Result<String> {
+        if let (Some(name), Some(host)) = (&self.replace, &self.by) {
+            return quorate_custody::approve_replacement(
+                &self.folder,
+                name,
+                &PublicIdentity::read(host)?,
+            );
+        }
+        let direction = if self.to.is_some() {
+            Direction::To
+        } else {
+            Direction::From
+        };
+        quorate_custody::approve(
+            &self.folder,
+            direction,
+            &self.to.or(self.from).unwrap_or_default(),
+            self.unsealed,
+        )
+    }
+}
+
 impl Sealed {
-    fn secret(&self) -> Result<Secret> {
+    pub fn secret(&self) -> Result<Secret> {
         seal_secret(self.seal_file.as_deref(), !Secret::is_needed(&self.folder))
     }
 }
@@ -261,21 +267,6 @@ pub fn seal_secret(file: Option<&std::path::Path>, is_new: bool) -> Result<Secre
         refuse!("the passphrases differ");
     }
     Secret::new(passphrase.as_bytes())
-}
-
-impl Serve {
-    fn run(self, programs: Registry) -> Result<()> {
-        let service = Service {
-            listen: self.listen,
-            timeout: self.timeout.or(Settings::TIMEOUT),
-            threads: self.threads.map(|threads| threads.get().into()),
-            programs,
-            stop: stop_flag()?,
-            reload: Arc::default(),
-        };
-        signal_hook::flag::register(SIGHUP, service.reload.clone())?;
-        quorate_custody::serve(&self.party.folder, service, &|| self.party.secret())
-    }
 }
 
 /// A flag that SIGTERM or SIGINT sets. A second signal ends the process at once.

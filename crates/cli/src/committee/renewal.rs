@@ -1,19 +1,18 @@
-//! `quorate refresh`, `reshare`, `repair` and `delete`.
+//! `quorate refresh`, `reshare`, `repair`, `replace` and `delete`.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use quorate_custody::{Committee, Coordinator, KeyName, Purpose, Repaired};
+use quorate_custody::{Committee, Coordinator, KeyName, PublicIdentity, Purpose, Repaired};
 use quorate_runtime::{About, Error, Result, refuse};
 use tracing::info;
 
 use crate::flags::CommitteeFlags;
 use crate::progress::Progress;
 
-const AFTER_REFRESH: &str =
-    "give the new committee.toml to every other client, and back the parties up again";
+const AFTER_REFRESH: &str = "back the parties up again";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -25,8 +24,18 @@ pub enum Command {
         #[command(flatten)]
         committee: CommitteeFlags,
     },
-    /// Put right a committee on this machine whose parties' shares or TLS keys no longer match, from a qualified set
+    /// Give every party new shares and a new TLS key, from a qualified set whose shares still match
     Repair(CommitteeFlags),
+    /// Have a new host take the place of one party, which may be lost; the other operators must have approved it
+    Replace {
+        /// The party that goes
+        name: String,
+        /// The identity.toml of the new host, which has joined with --replace and is being served
+        #[arg(long, value_name = "IDENTITY_FILE")]
+        by: PathBuf,
+        #[command(flatten)]
+        committee: CommitteeFlags,
+    },
     /// Move keys to another committee; a qualified set of the old parties is enough
     Reshare {
         /// The new committee's folder
@@ -62,19 +71,22 @@ impl Command {
                 info!("refreshed {} keys; {AFTER_REFRESH}", names.len());
             }
             Self::Repair(committee) => {
-                let mut errors = Vec::new();
-                for Repaired { name, from } in
-                    committee.open(Purpose::Repair, &progress)?.repair()?
-                {
-                    match from {
-                        Ok(parties) => {
-                            info!("renewed {name} from the shares of {}", parties.join(", "))
-                        }
-                        Err(error) => errors.push(error.within(name)),
-                    }
-                }
-                info!("the parties have new TLS keys; {AFTER_REFRESH}");
-                gravest(errors)?;
+                report(committee.open(Purpose::Repair, &progress)?.repair()?)?
+            }
+            Self::Replace {
+                name,
+                by,
+                committee,
+            } => {
+                let host = PublicIdentity::read(&by)?;
+                report(
+                    committee
+                        .open(Purpose::Change, &progress)?
+                        .replace(&name, &host)?,
+                )?;
+                info!(
+                    "The shares of {name} are of no use with the new ones. Destroy them, and the parties' old backups."
+                );
             }
             Self::Reshare { to, key, committee } => reshare(&committee, &to, key, &progress)?,
             Self::Delete {
@@ -89,6 +101,18 @@ impl Command {
         }
         Ok(())
     }
+}
+
+fn report(keys: Vec<Repaired>) -> Result<()> {
+    let mut errors = Vec::new();
+    for Repaired { name, from } in keys {
+        match from {
+            Ok(parties) => info!("renewed {name} from the shares of {}", parties.join(", ")),
+            Err(error) => errors.push(error.within(name)),
+        }
+    }
+    info!("the parties have new TLS keys; {AFTER_REFRESH}");
+    gravest(errors)
 }
 
 /// The keys that were `named`, or else all that the committee has.
@@ -150,7 +174,7 @@ fn reshare(
     gravest(errors)?;
     old.absences()
         .iter()
-        .for_each(|absence| info!("warning: a party was away, and keeps its shares: {absence}"));
+        .for_each(|absence| tracing::warn!("a party was away, and keeps its shares: {absence}"));
     if old.all_names().is_ok_and(|left| left.is_empty()) {
         info!(
             "No key is left in the old committee. Back up the new parties; then destroy the old parties' backups, and the folder of any that was away."
@@ -168,6 +192,6 @@ fn reshare(
 pub fn gravest(mut errors: Vec<Error>) -> Result<()> {
     errors.sort_by_key(|error| error.fault());
     let gravest = errors.pop();
-    errors.iter().for_each(|error| info!("error: {error}"));
+    errors.iter().for_each(|error| tracing::error!("{error}"));
     gravest.map_or(Ok(()), Err)
 }

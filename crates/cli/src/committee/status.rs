@@ -5,147 +5,275 @@ use std::path::PathBuf;
 
 use clap::Args;
 use itertools::Itertools;
-use quorate_custody::{KeyName, KeyState, Purpose, Standing};
+use quorate_custody::{Coordinator, KeyName, KeyState, KeyType, Purpose, Standing};
 use quorate_runtime::{Error, ErrorKind, Result};
+use serde::Serialize;
 use tracing::info;
 
 use crate::flags::CommitteeFlags;
-use crate::output::{one_line, print};
+use crate::output::{json_line, one_line, print};
 use crate::progress::Progress;
 
 #[derive(Args)]
 pub struct Status {
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     committee: CommitteeFlags,
+}
+
+/// The fields are those of `--json`. Parties are counted from 1.
+#[derive(Serialize)]
+struct Report {
+    ok: bool,
+    access: String,
+    parties: Vec<Party>,
+    keys: Vec<Key>,
+    #[serde(skip)]
+    faults: Vec<Error>,
+}
+
+#[derive(Serialize)]
+struct Party {
+    party: usize,
+    name: String,
+    state: &'static str,
+    error: Option<String>,
+    troubles: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Key {
+    name: KeyName,
+    #[serde(rename = "type")]
+    key_type: Option<KeyType>,
+    epoch: Option<u64>,
+    public_key: Option<String>,
+    exportable: bool,
+    locks: Vec<Lock>,
+    /// The parties that are in every set that is barred.
+    suspects: Vec<usize>,
+    error: Option<String>,
+}
+
+/// One party's own account of a check that has failed.
+#[derive(Serialize)]
+struct Lock {
+    party: usize,
+    /// The set that it bars, unless it has locked the key.
+    barred: Option<Vec<usize>>,
+    cause: String,
 }
 
 impl Status {
     /// Shows all that can be learned, and then fails if a party is missing or sick, a share damaged, or a key locked or barred.
     pub fn run(&self) -> Result<()> {
-        let mut client = self.committee.open(Purpose::Use, &Progress::new())?;
-        let mut lines = vec![
-            format!("access structure ({})", client.access()),
-            String::new(),
-        ];
-        let mut keys = BTreeMap::<KeyName, Vec<(usize, KeyState)>>::new();
-        let mut faults = Vec::new();
-        let mut status = client.status();
-        let names = status
-            .parties
-            .iter()
-            .map(|(name, _)| name.clone())
-            .collect_vec();
-        for (number, (party, states)) in status.parties.into_iter().enumerate() {
-            match states {
-                Ok(states) => {
-                    lines.push(format!("{party}: up"));
-                    for trouble in &status.troubles[number] {
-                        lines.push(format!("  it says: {trouble}"));
-                        faults.push(Error::unavailable(format!("{party} says: {trouble}")));
-                    }
-                    for key in states {
-                        keys.entry(key.name.clone())
-                            .or_default()
-                            .push((number, key));
-                    }
-                }
-                Err(error) if error.kind == ErrorKind::Refused => {
-                    lines.push(format!("{party}: refuses: {error}"));
-                    faults.push(error.within(party));
-                }
-                Err(error) => {
-                    lines.push(format!("{party}: down: {error}"));
-                    faults.push(Error::unavailable(format!("{party} is down")));
-                }
-            }
-        }
-        lines.push(String::new());
-        lines.extend(keys.is_empty().then(|| "no keys".into()));
-        for (name, copies) in keys {
-            lines.push(
-                match copies.iter().find_map(|(_, key)| key.info.as_ref().ok()) {
-                    Some(info) => {
-                        let public_key = (!info.public_key.is_empty())
-                            .then(|| format!(", public key {}", hex::encode(&info.public_key)));
-                        let exportable = if info.exportable { ", exportable" } else { "" };
-                        format!(
-                            "{name}: {}, epoch {}{}{exportable}",
-                            info.key_type,
-                            info.epoch,
-                            public_key.unwrap_or_default()
-                        )
-                    }
-                    None => format!("{name}:"),
-                },
-            );
-            faults.extend(write_standings(&mut lines, &name, &names, &copies));
-            if let Some(error) = status.faults.remove(&name) {
-                lines.push(format!("  {error}"));
-                faults.push(Error::new(
-                    error.kind,
-                    format!("the key {name} cannot be used at every party"),
-                ));
-            }
-        }
+        let report = Report::of(&mut self.committee.open(Purpose::Use, &Progress::new())?);
         // No party's words can pass for a line about another.
-        print(lines.iter().map(|line| one_line(line) + "\n").join(""))?;
-        faults
+        print(if self.json {
+            json_line(&report)?
+        } else {
+            report
+                .lines()
+                .iter()
+                .map(|line| one_line(line) + "\n")
+                .join("")
+        })?;
+        report
+            .faults
             .into_iter()
             .max_by_key(|error| error.fault())
             .map_or(Ok(()), Err)
     }
 }
 
-/// Adds each party's own account of the checks that have failed with the key `name`, and gives the fault if there are any.
-fn write_standings(
-    lines: &mut Vec<String>,
-    name: &KeyName,
-    names: &[String],
-    copies: &[(usize, KeyState)],
-) -> Option<Error> {
-    let named = |parties: &[usize]| {
-        parties
-            .iter()
-            .filter_map(|party| names.get(party.checked_sub(1)?))
-            .join(", ")
-    };
-    let mut fault = None;
-    let mut sets = Vec::new();
-    for (party, key) in copies {
-        match &key.standing {
-            Standing::Locked(cause) => {
-                lines.push(format!("  locked at {} because {cause}", names[*party]));
-                fault = Some(Error::new(
+impl Report {
+    fn of(client: &mut Coordinator) -> Self {
+        let mut status = client.status();
+        let mut copies = BTreeMap::<KeyName, Vec<(usize, KeyState)>>::new();
+        let (mut parties, mut keys, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+        for (party, (name, states), troubles) in
+            itertools::izip!(1.., status.parties, status.troubles)
+        {
+            faults.extend(
+                troubles
+                    .iter()
+                    .map(|trouble| Error::unavailable(format!("{name} says: {trouble}"))),
+            );
+            let error = states.as_ref().err().map(Error::to_string);
+            let state = match states {
+                Ok(states) => {
+                    states.into_iter().for_each(|key| {
+                        copies
+                            .entry(key.name.clone())
+                            .or_default()
+                            .push((party, key))
+                    });
+                    "up"
+                }
+                Err(error) if error.kind == ErrorKind::Refused => {
+                    faults.push(error.within(&name));
+                    "refuses"
+                }
+                Err(_) => {
+                    faults.push(Error::unavailable(format!("{name} is down")));
+                    "down"
+                }
+            };
+            parties.push(Party {
+                party,
+                name,
+                state,
+                error,
+                troubles,
+            });
+        }
+        for (name, copies) in copies {
+            let error = status.faults.remove(&name);
+            let key = Key::of(name, &copies, parties.len(), error.as_ref());
+            let name = &key.name;
+            if key.locks.iter().any(|lock| lock.barred.is_none()) {
+                faults.push(Error::new(
                     ErrorKind::Locked,
                     format!("the key {name} is locked"),
                 ));
+            } else if !key.locks.is_empty() {
+                faults.push(Error::new(
+                    ErrorKind::Barred,
+                    format!("some parties are barred from the key {name}"),
+                ));
             }
-            // A party knows only of sessions that it was in.
-            Standing::Open(bars) => {
-                for bar in bars.iter().filter(|bar| bar.parties.contains(&(party + 1))) {
-                    lines.push(format!(
-                        "  {} bars {{{}}} because {}",
-                        names[*party],
-                        named(&bar.parties),
-                        bar.cause
-                    ));
-                    sets.push(&bar.parties);
-                }
-            }
+            faults.extend(error.map(|error| {
+                Error::new(
+                    error.kind,
+                    format!("the key {name} cannot be used at every party"),
+                )
+            }));
+            keys.push(key);
+        }
+        Self {
+            ok: faults.is_empty(),
+            access: client.access().to_string(),
+            parties,
+            keys,
+            faults,
         }
     }
-    let common = (1..=names.len())
-        .filter(|party| sets.iter().all(|set| set.contains(party)))
-        .collect_vec();
-    if !sets.is_empty() && !common.is_empty() {
-        lines.push(format!("  every failed set has {}", named(&common)));
+
+    fn lines(&self) -> Vec<String> {
+        let named = |parties: &[usize]| {
+            parties
+                .iter()
+                .filter_map(|party| Some(&self.parties.get(party.checked_sub(1)?)?.name))
+                .join(", ")
+        };
+        let mut lines = vec![format!("access structure ({})", self.access), String::new()];
+        for Party {
+            name,
+            state,
+            error,
+            troubles,
+            ..
+        } in &self.parties
+        {
+            lines.push(
+                [name, *state]
+                    .into_iter()
+                    .chain(error.as_deref())
+                    .join(": "),
+            );
+            lines.extend(
+                troubles
+                    .iter()
+                    .map(|trouble| format!("  it says: {trouble}")),
+            );
+        }
+        lines.push(String::new());
+        lines.extend(self.keys.is_empty().then(|| "no keys".into()));
+        for key in &self.keys {
+            let facts = [
+                key.key_type.map(|key_type| format!(" {key_type}")),
+                key.epoch.map(|epoch| format!("epoch {epoch}")),
+                key.public_key
+                    .as_ref()
+                    .map(|public_key| format!("public key {public_key}")),
+                key.exportable.then(|| "exportable".into()),
+            ];
+            lines.push(format!(
+                "{}:{}",
+                key.name,
+                facts.iter().flatten().join(", ")
+            ));
+            lines.extend(key.locks.iter().map(
+                |Lock {
+                     party,
+                     barred,
+                     cause,
+                 }| match barred {
+                    None => format!("  locked at {} because {cause}", named(&[*party])),
+                    Some(set) => format!(
+                        "  {} bars {{{}}} because {cause}",
+                        named(&[*party]),
+                        named(set)
+                    ),
+                },
+            ));
+            lines.extend(
+                (!key.suspects.is_empty())
+                    .then(|| format!("  every failed set has {}", named(&key.suspects))),
+            );
+            lines.extend(key.error.iter().map(|error| format!("  {error}")));
+        }
+        lines
     }
-    fault.or((!sets.is_empty()).then(|| {
-        Error::new(
-            ErrorKind::Barred,
-            format!("some parties are barred from the key {name}"),
-        )
-    }))
+}
+
+impl Key {
+    /// From the `copies` that some of so many `parties` have.
+    fn of(
+        name: KeyName,
+        copies: &[(usize, KeyState)],
+        parties: usize,
+        error: Option<&Error>,
+    ) -> Self {
+        let mut locks = Vec::new();
+        for (party, key) in copies {
+            match key.standing.clone() {
+                Standing::Locked(cause) => locks.push(Lock {
+                    party: *party,
+                    barred: None,
+                    cause,
+                }),
+                // A party knows only of sessions that it was in.
+                Standing::Open(bars) => locks.extend(
+                    bars.into_iter()
+                        .filter(|bar| bar.parties.contains(party))
+                        .map(|bar| Lock {
+                            party: *party,
+                            barred: Some(bar.parties),
+                            cause: bar.cause,
+                        }),
+                ),
+            }
+        }
+        let sets = locks.iter().flat_map(|lock| &lock.barred).collect_vec();
+        let info = copies.iter().find_map(|(_, key)| key.info.as_ref().ok());
+        Self {
+            name,
+            key_type: info.map(|info| info.key_type),
+            epoch: info.map(|info| info.epoch),
+            public_key: info
+                .map(|info| hex::encode(&info.public_key))
+                .filter(|key| !key.is_empty()),
+            exportable: info.is_some_and(|info| info.exportable),
+            suspects: (1..=parties)
+                .filter(|party| !sets.is_empty() && sets.iter().all(|set| set.contains(party)))
+                .collect(),
+            locks,
+            error: error.map(Error::to_string),
+        }
+    }
 }
 
 #[derive(Args)]

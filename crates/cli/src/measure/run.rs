@@ -125,7 +125,7 @@ impl Run {
         }?;
         if placement.cheater.is_some() {
             warn!(
-                "warning: no check stopped the cheater, since its error reached no value that is used; every result is right"
+                "no check stopped the cheater, since its error reached no value that is used; every result is right"
             );
         }
         self.conclude(&report, signed, progress)

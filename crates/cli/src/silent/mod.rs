@@ -240,8 +240,8 @@ impl Sign {
             .zip(&signing.signatures)
             .try_for_each(|(path, signature)| write_signature(path, signature))?;
         if signing.skipped > 0 {
-            info!(
-                "warning: passed over {} tuples, which another party says are used",
+            tracing::warn!(
+                "passed over {} tuples, which another party says are used",
                 signing.skipped
             );
         }

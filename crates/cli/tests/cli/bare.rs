@@ -23,21 +23,13 @@ impl Desk {
     }
 
     /// Changes the last component in a party's share of `k`, and keeps its checksum right.
-    fn shift_share(&self, party: usize) {
+    pub fn shift_share(&self, party: usize) {
         let path = format!("c/party-{party}/keys/k.share");
         let share = self.read(&path);
         let mut body = share[..share.len() - 32].to_vec();
         let at = body.len() - 20;
         body[at] ^= 1;
         self.write(&path, [&body[..], blake3::hash(&body).as_bytes()].concat());
-    }
-
-    /// The requests that a served party has admitted or denied.
-    fn audited(&self, party: usize) -> usize {
-        self.read(&format!("c/party-{party}/audit.log"))
-            .split(|&byte| byte == b'\n')
-            .count()
-            - 1
     }
 }
 
@@ -218,9 +210,9 @@ fn under_load_no_request_fails_while_each_party_in_turn_is_killed_and_then_one_i
             });
         };
         let is_back = |party: usize| {
-            let before = desk.audited(party);
+            let before = desk.events(party, "request").len();
             wait_until(|| {
-                desk.audited(party) > before + 4
+                desk.events(party, "request").len() > before + 4
                     || threads.iter().any(|thread| thread.is_finished())
             });
         };

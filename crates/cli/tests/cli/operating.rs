@@ -21,7 +21,9 @@ fn a_moved_audit_log_is_followed_by_a_new_one_and_a_faulty_policy_is_logged() {
     desk.outside(&format!("mv {audit} second.log"));
     parties[2].signal(Signal::HUP);
     wait_until(|| desk.log().contains("opened the audit log again"));
-    assert_eq!(["first.log", "second.log", audit].map(lines), [1, 1, 0]);
+    assert_eq!(["first.log", "second.log", audit].map(lines), [2, 2, 0]);
+    desk.fails("audit c/party-3", 4, "if its file has been moved");
+    desk.ok("audit c/party-3 second.log first.log");
 
     let path = "c/party-3/policy.toml";
     let policy = String::from_utf8(desk.read(path)).unwrap();
@@ -126,13 +128,7 @@ fn a_long_request_stops_when_it_is_cancelled_and_keeps_no_party_from_stopping() 
             .spawn()
             .unwrap(),
     );
-    wait_until(|| {
-        desk.read("c/party-2/audit.log")
-            .iter()
-            .filter(|&&byte| byte == b'\n')
-            .count()
-            == 2
-    });
+    wait_until(|| desk.events(2, "request").len() == 2);
     client.sign(key, &["short"]).unwrap();
     parties.remove(1).stop();
     assert_eq!(long.0.wait().unwrap().code(), Some(3));

@@ -210,7 +210,7 @@ fn a_committee_that_two_refreshes_have_tangled_is_repaired_from_any_qualified_se
         assert_eq!(results(&desk), expected, "{mixed:?}");
         let _parties = desk.serve_all("c", 3);
         assert_eq!(results(&desk), expected);
-        desk.fails("repair", 2, "not being served");
+        desk.ok("repair");
     }
 }
 

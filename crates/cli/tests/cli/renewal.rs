@@ -220,6 +220,7 @@ fn a_committee_of_version_2_opens_and_serves() {
     let _parties = desk.serve_all("c", 3);
     assert_eq!(desk.piped("sign -", b"stored"), desk.read("c/stored.sig"));
     assert!(desk.read("c/party-2/audit.log").starts_with(&audit));
+    assert!(desk.ok("audit c/party-2").contains("holds from line 1 "));
 }
 
 #[test]

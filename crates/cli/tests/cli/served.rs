@@ -57,6 +57,29 @@ impl Desk {
         String::from_utf8_lossy(&self.read("log")).into()
     }
 
+    /// Starts a command that goes on, and gives the address that it logs after `announcement`.
+    pub fn announced(&self, line: &str, announcement: &str) -> (Daemon, String) {
+        let before = std::fs::read(self.path("log")).map_or(0, |log| log.len());
+        let daemon = self.start(line, ".");
+        let address = || {
+            let log = self.log();
+            let (line, _) = log[before..].split_once(announcement)?.1.split_once('\n')?;
+            line.split('/').next().map(String::from)
+        };
+        wait_until(|| address().is_some());
+        (daemon, address().unwrap())
+    }
+
+    /// The lines of one kind of `event` in the audit log of a party of `c`.
+    pub fn events(&self, party: usize, event: &str) -> Vec<serde_json::Value> {
+        let log = self.read(&format!("c/party-{party}/audit.log"));
+        let lines = serde_json::Deserializer::from_slice(&log).into_iter::<serde_json::Value>();
+        lines
+            .map_while(Result::ok)
+            .filter(|line| line["event"] == event)
+            .collect()
+    }
+
     pub fn serve(&self, folder: &str) -> Daemon {
         self.start(&format!("serve {folder}"), &format!("{folder}.address"))
     }
@@ -218,11 +241,7 @@ fn each_party_denies_whatever_its_policy_does_not_allow_and_records_it() {
     desk.write("c/party-2/policy.toml", policy.replace("actions", "action"));
     desk.fails("sign --key k file", 3, "policy.toml cannot be read");
 
-    let audit = String::from_utf8(desk.read("c/party-3/audit.log")).unwrap();
-    let lines: Vec<serde_json::Value> = audit
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
+    let lines = desk.events(3, "request");
     let digest = hex::encode(desk.outside("openssl dgst -sha256 -binary file"));
     assert!(lines[..2].iter().all(|line| line["client"] == "second"
         && line["action"] == "sign"

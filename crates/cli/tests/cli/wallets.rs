@@ -401,12 +401,7 @@ fn a_wallet_lasts_through_refresh_and_resharing_and_signs_on_every_engine_and_in
 
 #[test]
 fn the_stored_keys_of_each_wallet_type_still_open() {
-    let desk = Desk::new();
-    desk.outside(concat!(
-        "cp -r ",
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/fixtures/wallets c"
-    ));
+    let desk = crate::keys::from_fixture("wallets");
     assert_eq!(desk.recovered("--key hd-16 --path m/0h/1"), SECP256K1);
     assert_eq!(desk.recovered("--key secp256k1"), SECP256K1);
     desk.ok("refresh");

@@ -87,10 +87,7 @@ impl Coordinator {
                         .iter()
                         .filter(|failure| failure.error.is_failed_check())
                     {
-                        tracing::warn!(
-                            "warning: {}; other parties have done the request",
-                            failure.error
-                        );
+                        tracing::warn!("{}; other parties have done the request", failure.error);
                     }
                     self.remember(failures);
                     return Ok(result);

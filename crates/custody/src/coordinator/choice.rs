@@ -143,6 +143,7 @@ mod tests {
                 addresses: Vec::new(),
                 certificates: Vec::new(),
                 other_certificates: Vec::new(),
+                joined: Vec::new(),
                 access: access.clone(),
             },
             next: None,

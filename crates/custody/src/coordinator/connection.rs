@@ -282,37 +282,51 @@ impl Coordinator {
         doubtful: &[usize],
     ) -> Vec<Result<PartyStatus>> {
         let mut answers = self.describe(name, doubtful);
-        let mut generations = answers
-            .iter()
-            .flatten()
-            .map(|answer| answer.roster.generation);
-        if !generations.all_equal() && answers.iter().flatten().any(|answer| answer.next.is_some())
-        {
+        let start = Instant::now();
+        while is_in_refresh(&answers) && start.elapsed() < RECONCILING {
             // The parties complete a refresh as they connect.
             if self.served {
-                std::thread::sleep(RECONCILING)
+                std::thread::sleep(RECONCILING / 50)
             } else {
                 _ = self.gather()
             }
             answers = self.describe(name, doubtful);
+            if !self.served {
+                break;
+            }
         }
-        let rosters = answers.iter().map(|answer| {
-            let roster = &answer.as_ref().ok()?.roster;
-            Some((roster.generation, &roster.certificates))
-        });
-        let roster = &self.committee.roster;
-        if let Ok(Some((generation, certificates))) = unanimous(rosters)
-            && *certificates == roster.other_certificates
-        {
-            // If the file cannot be written, it still has both certificates.
-            _ = self.committee.update(Roster {
-                generation,
-                certificates: certificates.clone(),
-                other_certificates: Vec::new(),
-                ..roster.clone()
-            });
+        if let Some(later) = self.later_roster(&answers) {
+            let has_new_host = later.joined != self.committee.roster.joined;
+            // If the file cannot be written, the parties' statements lead here again.
+            _ = self.committee.update(later.clone());
+            self.committee.roster = later;
+            if has_new_host && self.reconnect().is_ok() {
+                return self.describe(name, &[]);
+            }
         }
         answers
+    }
+
+    /// The later generation that a qualified set of the parties has. After a refresh it is taken only once no other that has answered
+    /// is behind, since that one still shows its old certificate.
+    fn later_roster(&self, answers: &[Result<PartyStatus>]) -> Option<Roster> {
+        let ours = &self.committee.roster;
+        let told = Vec::from_iter(
+            answers
+                .iter()
+                .map(|answer| ours.updated(&answer.as_ref().ok()?.roster)),
+        );
+        let counts = |later: &&Roster| {
+            let holders = told
+                .iter()
+                .positions(|other| other.as_ref() == Some(later))
+                .collect_vec();
+            later.generation > ours.generation
+                && (self.served || later.certificates == ours.other_certificates)
+                && ours.access.is_qualified(&holders)
+                && (holders.len() == self.present.len() || later.joined != ours.joined)
+        };
+        told.iter().flatten().find(counts).cloned()
     }
 
     fn describe(&mut self, name: Option<&KeyName>, doubtful: &[usize]) -> Vec<Result<PartyStatus>> {
@@ -344,4 +358,25 @@ impl Coordinator {
         }
         answers
     }
+}
+
+/// Whether the parties are on either side of a refresh that has not ended.
+fn is_in_refresh(answers: &[Result<PartyStatus>]) -> bool {
+    let answers = || answers.iter().flatten();
+    let epochs = |answer: &PartyStatus| {
+        Vec::from_iter(
+            answer
+                .keys
+                .iter()
+                .flat_map(|key| &key.info)
+                .map(|key| (key.name.clone(), key.epoch)),
+        )
+    };
+    answers().any(|answer| answer.next.is_some())
+        && (!answers().map(|answer| answer.roster.generation).all_equal()
+            || !answers()
+                .flat_map(epochs)
+                .unique()
+                .map(|(name, _)| name)
+                .all_unique())
 }

@@ -7,11 +7,14 @@ use quorate_net::{Identity, Stream};
 use quorate_runtime::wire::{self, Message};
 use quorate_runtime::{Parties, Settings};
 
+use crate::ErrorKind::Refused;
+use crate::committee::Roster;
 use crate::requests::{self, Command, Greeting};
-use crate::{Committee, PublicIdentity, Result, refuse};
+use crate::{Committee, Error, PublicIdentity, Result, refuse};
 
 /// How long a served party has to answer a call, before it counts as away.
 const CALL: Duration = Duration::from_secs(5);
+const MOST_WELCOME_BYTES: usize = 1 << 20;
 
 pub(super) fn call(committee: &Committee, settings: &Settings) -> Result<Parties<Command>> {
     let (_, identity) = PublicIdentity::open(&committee.folder.join("client"))?;
@@ -20,37 +23,59 @@ pub(super) fn call(committee: &Committee, settings: &Settings) -> Result<Parties
         let address = committee.roster.address(party, &committee.folder);
         let roster = committee.roster.clone();
         let identity = identity.clone();
-        move || greet(&identity, address, &roster.certificates_of(party), timeout)
+        move || greet(&identity, address, &roster, party, timeout)
     })
 }
 
+/// Connects to `party`. It may show a certificate that `roster` lacks, if its welcome has the statements that lead to it.
 fn greet(
     identity: &Identity,
     address: Option<String>,
-    certificates: &[&str],
+    roster: &Roster,
+    party: usize,
     timeout: Duration,
 ) -> Result<Stream> {
     let Some(address) = address else {
         refuse!(Unavailable: "it is not being served");
     };
-    let mut stream = match Stream::dial(identity, &address, certificates, timeout) {
+    let mut stream = match Stream::dial_anyone(identity, &address, timeout) {
         Ok(stream) => stream,
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => refuse!(Unavailable:
-            "{address} shows another certificate than committee.toml has: it was restored from a backup that is \
-             older than the last refresh, or that file is"
-        ),
         Err(error) => refuse!(Unavailable: "{address} is unreachable: {error}"),
     };
-    match stream
-        .write_all(&requests::greeting(&Greeting::Client))
-        .and_then(|()| wire::read(&mut stream))
-    {
-        Ok(Message::Done(welcome)) => welcome.map(|_| stream),
+    let welcome = stream
+        .write_all(&requests::greeting(&Greeting::Client {
+            generation: roster.generation,
+        }))
+        .and_then(|()| {
+            let len = wire::read_len(&mut stream, MOST_WELCOME_BYTES)?;
+            wire::read_body(&mut stream, len)
+        });
+    let successions = match welcome {
+        Ok(Message::Done(Ok(answer))) => answer.read::<Greeting>(),
+        // This may be the refusal of another release, whose kinds of error are not ours.
+        Ok(Message::Done(Err(error))) => Err(Error::new(Refused, error)),
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-            refuse!(Unavailable: "{address} does not answer")
+            Err(Error::unavailable(format!("{address} does not answer")))
         }
-        _ => {
-            refuse!(Refused: "it refused this client: its policy does not name it, or it runs another release")
-        }
+        _ => Err(Error::new(
+            Refused,
+            format!(
+                "it refused this client: its policy does not name it, or it runs an earlier release than {}",
+                requests::release()
+            ),
+        )),
+    };
+    let latest = &roster.certificates_after(successions.as_deref().unwrap_or_default())[party];
+    if !roster
+        .certificates_of(party)
+        .into_iter()
+        .chain([latest.as_str()])
+        .any(|certificate| stream.shows(certificate))
+    {
+        refuse!(Unavailable:
+            "{address} shows another certificate than committee.toml has, and no statement leads to it: the party was restored \
+             from a backup that is older than the last refresh, or that file is too old, or its policy does not name this client"
+        );
     }
+    successions.map(|_| stream)
 }

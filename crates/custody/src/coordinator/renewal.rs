@@ -29,8 +29,13 @@ impl Coordinator {
 
     /// Renews the shares of these keys and the parties' TLS keys, and writes `committee.toml` anew.
     pub fn refresh(&mut self, names: &BTreeSet<KeyName>) -> Result<()> {
-        let prepared = self.run(|_| Refresh(names.iter().cloned().collect()))?;
-        let [current, next] = unanimous(prepared)?;
+        let mut prepared = self.run(|_| Refresh(names.iter().cloned().collect()))?;
+        unanimous(
+            prepared
+                .iter()
+                .map(|both| both.each_ref().map(Roster::fingerprint)),
+        )?;
+        let [current, next] = prepared.remove(0);
         self.commit(current, next)
     }
 
@@ -155,6 +160,7 @@ impl Coordinator {
     fn update(&mut self, roster: Roster, other_certificates: Vec<String>) -> Result<()> {
         self.committee.update(Roster {
             addresses: self.committee.roster.addresses.clone(),
+            joined: self.committee.roster.joined.clone(),
             other_certificates,
             ..roster
         })

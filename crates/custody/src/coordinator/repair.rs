@@ -1,20 +1,23 @@
-//! Repairs a committee on one machine whose parties have drifted apart, as long as a qualified set still has matching
-//! shares of each key. The client finds those sets, and the parties refresh from them.
+//! Gives every party new shares from a qualified set whose shares still match, and so takes in a new host.
+//!
+//! The client finds those sets: on one machine from hashes of the shares, and among served parties from what each says of its keys.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::iter::repeat;
 
 use itertools::Itertools;
-use quorate_algebra::Replicated;
 use quorate_runtime::unanimous;
 
 use super::Coordinator;
-use crate::requests::{Describe, Repair, ShareDigest, Source};
+use crate::committee::Roster;
+use crate::requests::{
+    Command, Describe, PartyStatus, Repair, Replace, ShareDigest, Source, Submission,
+};
 use crate::store::Place;
-use crate::{Error, KeyName, Result, refuse};
+use crate::store::matching::best_source;
+use crate::{About, Error, KeyName, PublicIdentity, Result, refuse};
 
-/// What a repair did for one key.
+/// What a repair or a recovery did for one key.
 pub struct Repaired {
     /// The key.
     pub name: KeyName,
@@ -22,23 +25,17 @@ pub struct Repaired {
     pub from: Result<Vec<String>>,
 }
 
-/// One of a party's shares.
-type Candidate<'a> = (usize, &'a ShareDigest);
-
 impl Coordinator {
     /// Gives every party a new TLS key, and a new share of each key that can be saved.
     pub fn repair(&mut self) -> Result<Vec<Repaired>> {
         if self.served {
-            refuse!(
-                "only a committee on this machine that is not being served can be repaired; \
-                 across hosts, replace a party with `quorate reshare`"
-            );
+            self.look_patiently(None);
         }
         let current = self.committee.roster.clone();
         self.present = self.parties.all();
         let answers = self.parties.ask(&self.present, |_| Describe(None))?;
         let mut generation = current.generation;
-        for (party, answer) in answers.iter().enumerate() {
+        for (party, answer) in answers.iter().enumerate().filter(|_| !self.served) {
             for roster in answer.next.iter().chain([&answer.roster]) {
                 if (&roster.id, &roster.access) != (&current.id, &current.access) {
                     refuse!(
@@ -50,6 +47,91 @@ impl Coordinator {
             }
         }
 
+        let sealed = answers.iter().any(|answer| answer.sealed);
+        let mut repair = Repair {
+            generation: generation + 1,
+            sources: Vec::new(),
+            sealed,
+        };
+        let mut report = Vec::new();
+        for (name, source) in self.sources(answers)? {
+            let givers = |source: &Source| {
+                source
+                    .givers
+                    .iter()
+                    .map(|giver| self.parties.names[giver.0].clone())
+                    .collect()
+            };
+            report.push(Repaired {
+                name,
+                from: source.as_ref().map(givers).map_err(Error::clone),
+            });
+            repair.sources.extend(source);
+        }
+
+        let mut prepared = self.run(|_| repair.clone())?;
+        unanimous(prepared.iter().map(|next| next.fingerprint()))?;
+        self.commit(current, prepared.remove(0))?;
+        Ok(report)
+    }
+
+    /// Has `host` take the place of the party of this `name`, and repairs the committee. If that was cut short, it goes on.
+    pub fn replace(&mut self, name: &str, host: &PublicIdentity) -> Result<Vec<Repaired>> {
+        self.look_patiently(None);
+        let old = self.committee.roster.clone();
+        let new = match old.certificates.contains(&host.certificate) {
+            true => old.clone(),
+            false => old.with_host(old.party_named(name)?, host)?,
+        };
+        self.committee.roster = new.clone();
+        let stepped = self.step_to(&new);
+        self.committee.roster = old;
+        stepped?;
+        self.committee.update(new)?;
+        self.repair().map_err(|error| {
+            error.advise("the new host has joined, and `quorate repair` gives it its shares")
+        })
+    }
+
+    /// Has every party go on as the committee `new`, once each has admitted that and every key can follow.
+    fn step_to(&mut self, new: &Roster) -> Result<()> {
+        self.reconnect()?;
+        let all = self.parties.all();
+        let answers = self.parties.ask(&all, |_| Describe(None))?;
+        for (name, source) in self.sources(answers)? {
+            source.within(name)?;
+        }
+        self.hand_over(&all, |_| Replace(new.clone().into()));
+        self.parties.collect::<Submission>(&all)?;
+        self.parties.send(&all, |_| Command::Start);
+        self.parties.collect::<Replace>(&all).map(drop)
+    }
+
+    /// Who is to give each key, by the `answers` of all the parties.
+    fn sources(&self, mut answers: Vec<PartyStatus>) -> Result<Vec<(KeyName, Result<Source>)>> {
+        for (party, answer) in self
+            .parties
+            .names
+            .iter()
+            .zip(&mut answers)
+            .filter(|_| self.served)
+        {
+            if answer.hidden > 0 {
+                refuse!(Unavailable: "{party}: its policy hides {} of its keys from this client; have its operator allow them", answer.hidden);
+            }
+            // The copies of a component are compared as they are given.
+            let told = |key| ShareDigest {
+                key,
+                place: Place::Named,
+                components: [(0, [0; 32])].into(),
+            };
+            answer.digests = answer
+                .keys
+                .iter()
+                .filter_map(|state| state.info.clone().ok())
+                .map(told)
+                .collect();
+        }
         let names: BTreeSet<_> = answers
             .iter()
             .flat_map(|answer| &answer.keys)
@@ -60,108 +142,18 @@ impl Coordinator {
             .enumerate()
             .flat_map(|(party, answer)| repeat(party).zip(&answer.digests))
             .into_group_map_by(|(_, share)| &share.key.name);
-        let mut repair = Repair {
-            generation: generation + 1,
-            sources: Vec::new(),
-        };
-        let mut report = Vec::new();
-        for name in names {
-            let source = best_source(self.access(), &candidates.remove(name).unwrap_or_default());
-            let givers = |source: &Source| {
+        let source = |name: &KeyName, candidates: Vec<_>| {
+            let source = best_source(self.access(), &candidates).and_then(|source| {
                 source
-                    .givers
-                    .iter()
-                    .map(|giver| self.parties.names[giver.0].clone())
-                    .collect()
-            };
-            report.push(Repaired {
-                name: name.clone(),
-                from: source.as_ref().map(givers).map_err(Error::clone),
+                    .key
+                    .check_givers(self.access(), &source.parties())
+                    .map(|()| source)
             });
-            repair.sources.extend(source);
-        }
-
-        let mut prepared = self.run(|_| repair.clone())?;
-        unanimous(prepared.iter().map(|next| next.fingerprint()))?;
-        let next = prepared.remove(0);
-        self.commit(current, next)?;
-        Ok(report)
-    }
-}
-
-/// The largest qualified set of matching shares, and among those the most settled.
-fn best_source(access: &Replicated, candidates: &[Candidate]) -> Result<Source> {
-    let best = candidates
-        .iter()
-        .map(|&first| matching(access, first, candidates))
-        .filter(|set| access.is_qualified(&parties(set)))
-        .max_by_key(|set| {
-            let named = set
-                .iter()
-                .filter(|(_, share)| share.place == Place::Named)
-                .count();
-            (named > 0, set.len(), named)
-        });
-    let Some(best) = best else {
-        refuse!(Damaged: "no qualified set has matching shares of it");
-    };
-    let key = best[0].1.key.clone();
-    let is_other = |(_, share): &Candidate| {
-        share.place == Place::Named && !share.key.continues(&key) && !key.continues(&share.key)
-    };
-    if candidates.iter().any(is_other) {
-        refuse!(Damaged: "the parties have shares of different keys under this name; \
-             move away the share files of the key that you do not want");
-    }
-    key.check_givers(access, &parties(&best))?;
-    Ok(Source {
-        key,
-        givers: best
-            .iter()
-            .map(|(party, share)| (*party, share.place))
-            .collect(),
-    })
-}
-
-/// Adds to `first` the shares of other parties that have the same copies, in the order of their parties. A share that
-/// has no component in common with the set is added only while the set is not qualified.
-fn matching<'a>(
-    access: &Replicated,
-    first: Candidate<'a>,
-    candidates: &[Candidate<'a>],
-) -> Vec<Candidate<'a>> {
-    let mut set = vec![first];
-    let mut known = first.1.components.clone();
-    loop {
-        let common = |share: &ShareDigest| {
-            share
-                .components
-                .keys()
-                .filter(|number| known.contains_key(number))
-                .count()
+            (name.clone(), source)
         };
-        let fits = |&&(party, share): &&Candidate| {
-            share.key == first.1.key
-                && !parties(&set).contains(&party)
-                && share
-                    .components
-                    .iter()
-                    .all(|(number, hash)| known.get(number).is_none_or(|known| known == hash))
-                && (common(share) > 0 || !access.is_qualified(&parties(&set)))
-        };
-        let Some(&next) = candidates
-            .iter()
-            .filter(fits)
-            .max_by_key(|(_, share)| (common(share), Reverse(share.place)))
-        else {
-            set.sort_by_key(|&(party, _)| party);
-            return set;
-        };
-        known.extend(&next.1.components);
-        set.push(next);
+        Ok(names
+            .into_iter()
+            .map(|name| source(name, candidates.remove(name).unwrap_or_default()))
+            .collect())
     }
-}
-
-fn parties(set: &[Candidate]) -> Vec<usize> {
-    set.iter().map(|&(party, _)| party).collect()
 }

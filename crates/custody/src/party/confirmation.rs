@@ -29,17 +29,12 @@ pub(super) fn folded(
 
 /// Checks the secrets of `context` against the public values of `key`. A failure has this `cause`.
 fn check(runner: &mut Runner, key: &KeyInfo, context: Context, cause: &str) -> Result<()> {
-    let stored = [
-        ("public key", key.public_key.clone()),
-        ("check value", key.check_value.clone()),
-        ("digest", key.master_digest().into()),
-    ];
     let context = Context {
         recurs: false,
         ..context
     };
     match KeyProgram::Confirm(key.key_type)
-        .run_once(runner, context, stored)?
+        .run_once(runner, context, key.public_values())?
         .only()[..]
     {
         [1] => Ok(()),

@@ -17,7 +17,7 @@ use quorate_runtime::wire::Answer;
 use quorate_runtime::{Connect, Context, Listen, Listener, Progress, Runner, Settings};
 
 use crate::requests::{
-    Command, Describe, Examine, Give, PartyStatus, Receive, Submission, Task, Transfer,
+    Command, Describe, Examine, Give, PartyStatus, Receive, ShareDigest, Submission, Task, Transfer,
 };
 use crate::store::Folder;
 use crate::{Error, KeyName, Purpose, Result, Secret, refuse};
@@ -59,7 +59,11 @@ pub(crate) fn describe(
         bare_quorum: folder.allows_bare_quorum(),
         unreached,
         digests: if folder.purpose == Purpose::Repair {
-            repair::digests(folder)
+            // Only the command that started this party hears these, and it could read the shares themselves.
+            folder
+                .shares()
+                .map(|(place, key)| ShareDigest::of(&credentials, place, &key))
+                .collect()
         } else {
             Vec::new()
         },

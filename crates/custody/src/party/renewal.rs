@@ -9,15 +9,17 @@ use quorate_runtime::{Context, Runner};
 
 use super::confirmation::next_epoch;
 use super::uses::distrusting;
-use crate::committee::Roster;
+use crate::committee::{Membership, Roster};
 use crate::key::Key;
 use crate::policy::{Direction, Policy};
 use crate::requests::{Give, Transfer};
 use crate::store::Folder;
-use crate::{Error, KeyInfo, KeyName, Result, refuse};
+use crate::succession::Succession;
+use crate::{Error, KeyInfo, KeyName, Purpose, Result, refuse};
 
 /// The bytes that a certificate is padded to.
 const CERTIFICATE_BYTES: usize = 1024;
+const SIGNATURE_BYTES: usize = 64;
 
 /// Connects the parties of the transfer, given our place among them.
 type Connect<'a> = &'a dyn Fn(usize) -> Result<Mesh>;
@@ -39,7 +41,7 @@ pub(super) fn refresh(
         let renewed = renew(runner, &old.info, &everyone, &old.shares, context);
         keys.push(renewed.map_err(|error| distrusting(folder, name, &everyone, error))?);
     }
-    prepare(folder, runner, current.generation + 1, &keys).map(|next| [current, next])
+    prepare(folder, runner, current.generation + 1, &keys, names).map(|next| [current, next])
 }
 
 /// The key of the next epoch, from the `shares` of the `givers`.
@@ -61,14 +63,16 @@ pub(super) fn renew(
     next_epoch(runner, old, shares, context)
 }
 
-/// Stores `keys` and a new TLS key as that `generation`, and gives its committee.
+/// Stores `keys` and a new TLS key as that `generation`, with the statement that clients follow, and gives its committee.
 pub(super) fn prepare(
     folder: &Folder,
     runner: &mut Runner,
     generation: u64,
     keys: &[Key],
+    given: &[KeyName],
 ) -> Result<Roster> {
-    let current = folder.credentials().roster.clone();
+    let credentials = folder.credentials();
+    let current = credentials.roster.clone();
     let identity = Identity::generate()?;
     let padded = runner
         .session
@@ -85,7 +89,21 @@ pub(super) fn prepare(
     };
     next.check().map_err(Error::unavailable)?;
     runner.agree("next generation", next.fingerprint().as_bytes())?;
-    folder.prepare(&next, &identity, keys)?;
+    let statement = Succession::statement(&next.id, generation, &next.certificates);
+    let mut signature = credentials.identity.sign(&statement).unwrap_or_default();
+    signature.resize(SIGNATURE_BYTES, 0);
+    let succession = Succession::new(&next, &runner.session.exchange(&signature)?);
+    let mut membership = Membership {
+        roster: next.clone(),
+        ..credentials.membership.clone()
+    };
+    if succession.is_signed(&next, &next.other_certificates) {
+        succession.add_to(&mut membership.successions);
+    } else if folder.purpose != Purpose::Repair {
+        // Only a repair on one machine goes on without the old TLS keys.
+        refuse!(Unavailable: "too few parties have signed the new certificates");
+    }
+    folder.prepare(membership, &identity, keys, given)?;
     Ok(next)
 }
 
@@ -202,14 +220,8 @@ impl Transfer {
             return Err(mismatch());
         }
         self.key.check_givers(&self.old.access, &self.givers)?;
-        if self.sealed
-            && !folder.is_sealed()
-            && !Policy::read(&folder.path)?
-                .approval(Direction::From, &self.old)
-                .is_some_and(|approval| approval.unsealed)
-        {
-            refuse!(Unavailable: "the key is sealed, and this party would store it in the clear; its operator runs \
-                 `quorate seal`, or else `quorate approve --from COMMITTEE_FILE --unsealed`");
+        if self.sealed {
+            check_seal(folder, &self.old)?;
         }
         Ok(self.givers.len() + credentials.me)
     }
@@ -264,6 +276,19 @@ impl Transfer {
             shares,
         )?)
     }
+}
+
+/// Refuses to store in the clear a key that is sealed in the committee `from`, unless the operator has approved that.
+pub(super) fn check_seal(folder: &Folder, from: &Roster) -> Result<()> {
+    if !folder.is_sealed()
+        && !Policy::read(&folder.path)?
+            .approval(Direction::From, from)
+            .is_some_and(|approval| approval.unsealed)
+    {
+        refuse!(Unavailable: "the key is sealed, and this party would store it in the clear; its operator runs \
+             `quorate seal`, or else `quorate approve --from COMMITTEE_FILE --unsealed`");
+    }
+    Ok(())
 }
 
 fn mismatch() -> Error {

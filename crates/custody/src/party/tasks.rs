@@ -9,7 +9,9 @@ use quorate_runtime::{Context, Runner, quorum, refuse};
 use super::uses::{self, Work};
 use super::{keygen, renewal, repair};
 use crate::programs::KeyProgram;
-use crate::requests::{Commit, Delete, Give, Keygen, Receive, Refresh, Repair, Submission, Task};
+use crate::requests::{
+    Commit, Delete, Give, Keygen, Receive, Refresh, Repair, Replace, Submission, Task,
+};
 use crate::store::{Folder, taken};
 use crate::{Error, KeyInfo, Purpose, Result};
 
@@ -94,8 +96,17 @@ pub(crate) fn vet(
             }
             work.batches.extend(programs.into_iter().counts());
         }
-        Task::Repair(_) if folder.purpose == Purpose::Repair => {}
-        Task::Refresh(_) | Task::Repair(_) | Task::Give(_) => return Err(misplaced()),
+        Task::Repair(plan) => {
+            repair::vet(folder, &quorum, plan)?;
+            work.batches.extend(
+                plan.sources
+                    .iter()
+                    .map(|source| KeyProgram::Confirm(source.key.key_type))
+                    .counts(),
+            );
+        }
+        Task::Replace(Replace(roster)) => _ = folder.with_new_host(roster)?,
+        Task::Refresh(_) | Task::Give(_) => return Err(misplaced()),
         Task::Receive(Receive(transfer)) if folder.has(&transfer.key.name) => {
             return Err(taken(&transfer.key.name));
         }
@@ -178,7 +189,7 @@ pub(crate) fn run(
         Task::Receive(Receive(transfer)) => {
             Answer::to::<Receive>(renewal::adopt(folder, runner, *transfer, context)?)
         }
-        Task::Use(_) | Task::Export(_) | Task::Give(_) | Task::Measure(_) => {
+        Task::Use(_) | Task::Export(_) | Task::Give(_) | Task::Measure(_) | Task::Replace(_) => {
             return Err(misplaced());
         }
     };

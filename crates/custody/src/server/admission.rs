@@ -8,11 +8,13 @@ use itertools::Itertools;
 use quorate_net::{Network, Stream};
 use quorate_runtime::refuse;
 
-use super::audit::{Audit, Summary};
+use super::lock;
 use super::rates::{Account, Bill, LEAST_UNITS};
-use super::{lock, log};
+use super::records::{Receipt, Records};
+use super::summary::Summary;
 use crate::policy::{Direction, Policy, Rule};
 use crate::requests::{Operation, Submission, Task, Use};
+use crate::store::Edit;
 use crate::{Error, ErrorKind, Result, Scheme};
 
 const MOST_CONNECTIONS: usize = 64;
@@ -21,11 +23,10 @@ const MOST_BYTES: usize = 72 << 20;
 
 pub(super) struct Admission {
     folder: PathBuf,
-    audit: Audit,
     /// What was last found wrong with the policy, so that it is logged once.
     fault: Mutex<Option<String>>,
-    /// Why the last line of the audit log could not be written.
-    audit_fault: Mutex<Option<String>>,
+    /// The SHA-256 of the policy that the audit log is known to have.
+    recorded: Mutex<String>,
     /// By certificate.
     clients: Mutex<HashMap<String, Client>>,
 }
@@ -56,49 +57,45 @@ pub(super) struct Allowed<T> {
 }
 
 impl Admission {
-    pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self {
+    pub fn new(folder: &Path) -> Self {
+        Self {
             folder: folder.into(),
-            audit: Audit::open(&folder.join("audit.log"))?,
             fault: Mutex::default(),
-            audit_fault: Mutex::default(),
+            recorded: Mutex::default(),
             clients: Mutex::default(),
-        })
+        }
     }
 
-    /// Does what SIGHUP asks. Each request reads the policy and opens the audit log anew, so this only shows the
-    /// operator at once whether they can.
+    /// Reads the policy, and logs how that went.
     pub fn reload(&self) {
         lock(&self.fault).take();
         if self.read_policy().is_ok() {
-            log("read the policy again");
+            tracing::info!("read the policy again");
         }
-        match self.audit.create() {
-            Ok(_) => log("opened the audit log again"),
-            Err(error) => log(&format!("error: {error}; every request is refused")),
-        }
-    }
-
-    /// What is wrong with the audit log: it cannot be opened, or its last line could not be written.
-    pub fn audit_fault(&self) -> Option<String> {
-        let cause = self.audit.create().err().map(|error| error.to_string());
-        Some(unwritten(
-            cause.or_else(|| lock(&self.audit_fault).clone())?,
-        ))
     }
 
     /// The policy as it is now. Only the party's own log says what is wrong with it, since any caller may be a stranger.
     pub fn read_policy(&self) -> Result<Policy> {
         let policy = Policy::read(&self.folder);
-        let fault = match &policy {
-            Ok(policy) => policy.idle_rule().map(|cause| format!("warning: {cause}")),
-            Err(error) => Some(format!("error: {error}; every request is refused")),
-        };
-        let last = std::mem::replace(&mut *lock(&self.fault), fault.clone());
-        if fault != last {
-            log(fault
-                .as_deref()
-                .unwrap_or("the policy has no fault any more"));
+        let mut recorded = lock(&self.recorded);
+        if *recorded != Policy::sha256_of(&policy)
+            && let Ok(sha256) =
+                Edit::begin(&self.folder).and_then(|edit| Policy::record(&self.folder, &edit))
+        {
+            *recorded = sha256;
+        }
+        drop(recorded);
+        let fault = policy
+            .as_ref()
+            .map_or_else(|error| Some(error.to_string()), Policy::idle_rule);
+        if std::mem::replace(&mut *lock(&self.fault), fault.clone()) != fault {
+            match fault {
+                Some(fault) if policy.is_err() => {
+                    tracing::error!("{fault}; every request is refused")
+                }
+                Some(fault) => tracing::warn!("{fault}"),
+                None => tracing::info!("the policy has no fault any more"),
+            }
         }
         policy.map_err(|_| refusal("its policy.toml cannot be read; the party's own log says why"))
     }
@@ -156,12 +153,13 @@ impl Connection<'_> {
 
     /// Admits `submission` if the policy allows it, `vet` finds that it can run, and the client can pay the bill
     /// that `vet` gives. Either way it is recorded first, unless the client is past its rate.
-    pub fn admit<'r, T>(
+    pub fn admit<'a, 'r, T>(
         &self,
+        records: &'a Records,
         caller: &Stream,
         submission: &Submission,
         vet: impl FnOnce() -> Result<(T, Bill<'r>)>,
-    ) -> Result<Allowed<T>> {
+    ) -> Result<(Allowed<T>, Receipt<'a>)> {
         let policy = self.admission.policy(caller)?;
         let summary = Summary::of(&submission.task);
         let allowing = allowing(&summary, &policy.allow);
@@ -170,8 +168,7 @@ impl Connection<'_> {
             .ok_or_else(|| refusal("the policy has no such client"))?;
         // Vetting and planning are work too, so they are paid for first.
         let paid = LEAST_UNITS + (self.bytes >> 20) as f64;
-        self.account.spend(paid, rule.rate)?;
-        let direction = if matches!(submission.task, Task::Give(_)) {
+        let direction = if matches!(submission.task, Task::Give(_) | Task::Replace(_)) {
             Direction::To
         } else {
             Direction::From
@@ -179,12 +176,20 @@ impl Connection<'_> {
         let approval = summary
             .committee
             .and_then(|other| policy.approval(direction, other));
-        let verdict = if allowing.is_none() {
+        let verdict = if let Err(error) = self.account.spend(paid, rule.rate) {
+            Err(error)
+        } else if allowing.is_none() {
             let action = summary.action;
             Err(refusal(format!(
                 "the policy does not let {} {action} with this key and identity",
                 rule.client
             )))
+        } else if matches!(submission.task, Task::Replace(_))
+            && approval.is_none_or(|approval| approval.addresses.is_none())
+        {
+            Err(refusal(
+                "its operator has not approved this new host since the last refresh; see `quorate approve --replace`",
+            ))
         } else if let Some(other) = summary.committee.filter(|_| approval.is_none()) {
             Err(refusal(format!(
                 "its operator has not approved a move {direction} the committee {}; \
@@ -213,21 +218,7 @@ impl Connection<'_> {
                 })
             })
         };
-        if let Err(error) = &verdict
-            && error.kind == ErrorKind::RateLimited
-        {
-            return verdict;
-        }
-        let recorded = self
-            .admission
-            .audit
-            .record(&rule.client, &summary, verdict.as_ref().err());
-        *lock(&self.admission.audit_fault) = recorded.as_ref().err().map(ToString::to_string);
-        recorded
-            .map_err(unwritten)
-            .inspect_err(|cause| log(&format!("error: {cause}")))
-            .map_err(refusal)?;
-        verdict
+        records.request(&rule.client, caller.address(), &summary, verdict)
     }
 }
 
@@ -286,10 +277,6 @@ fn allowing<'r>(summary: &Summary, rules: &'r [Rule]) -> Option<&'r Rule> {
     };
     let used: Option<Vec<_>> = keys.cartesian_product(identities).map(allowing).collect();
     used?.into_iter().min_by_key(|rule| rule.rate)
-}
-
-fn unwritten(cause: impl std::fmt::Display) -> String {
-    format!("the audit log cannot be written: {cause}")
 }
 
 fn refusal(cause: impl std::fmt::Display) -> Error {

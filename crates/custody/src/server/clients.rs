@@ -14,9 +14,14 @@ use super::Server;
 use super::admission::{Allowed, Connection};
 use super::queue::{Queue, Request, Slot, is_small};
 use super::rates::Bill;
-use crate::party::{describe, renewal, tasks};
-use crate::requests::{Command, Examine, Give, Greeting, Receive, Submission, Task, Transfer};
-use crate::{Error, ErrorKind, Result};
+use super::records::Receipt;
+use crate::committee::Roster;
+use crate::party::tasks::{self, Vetted};
+use crate::party::{describe, renewal};
+use crate::requests::{
+    Command, Examine, Give, Greeting, Receive, Replace, Submission, Task, Transfer,
+};
+use crate::{Error, ErrorKind, KeyInfo, Result};
 
 /// How long a client may be idle, and how long it has to send a request, to release it, or to take an answer.
 const IDLE: Duration = Duration::from_secs(600);
@@ -29,17 +34,22 @@ enum Admitted {
     Queued(Slot),
     /// Giving a key away has no place in the queue, since those who are left may be too few for a session.
     Transfer(Box<Transfer>, Option<Slot>),
+    /// Nor has the step to a committee with a new host, which has no session until every party has taken it.
+    Replacement(Box<Roster>),
 }
 
 impl Server {
-    pub(super) fn serve_client(&self, mut stream: Stream) -> io::Result<()> {
+    /// The client knows the committee as of this `generation`.
+    pub(super) fn serve_client(&self, mut stream: Stream, generation: u64) -> io::Result<()> {
         stream.give_up_after(STALL)?;
         let mut connection = match self.admission.enter(&stream) {
             Ok(connection) => connection,
             Err(refusal) => return reply(&mut stream, Err(refusal)),
         };
-        reply(&mut stream, Ok(Answer::to::<Greeting>(())))?;
-        let mut admitted = None;
+        let mut successions = self.folder.credentials().successions.clone();
+        successions.retain(|succession| succession.generation > generation);
+        reply(&mut stream, Ok(Answer::to::<Greeting>(successions)))?;
+        let mut admitted: Option<(Admitted, Receipt)> = None;
         loop {
             let patience = if admitted.is_some() { STALL } else { IDLE };
             let len = wire::read_len(stream.allow(patience), wire::MOST_BYTES)?;
@@ -70,7 +80,7 @@ impl Server {
                     Ok(Answer::to::<Examine>(
                         session
                             .into_iter()
-                            .chain(self.admission.audit_fault())
+                            .chain(self.records.fault().map(|error| error.to_string()))
                             .collect(),
                     ))
                 }
@@ -80,19 +90,10 @@ impl Server {
                         admitted = Some(request);
                         Answer::to::<Submission>(())
                     }),
-                (Command::Start, Some(Admitted::Queued(slot))) => {
-                    slot.start();
-                    match self.wait_for_session(&mut stream, &slot.queue)? {
-                        Ok(()) => wait(&mut stream, &slot.answer, &slot.progress)?,
-                        Err(error) => slot.answer.try_recv().unwrap_or(Err(error)),
-                    }
-                }
-                (Command::Start, Some(Admitted::Transfer(transfer, slot))) => {
-                    std::thread::scope(|scope| {
-                        let (sender, answer) = mpsc::channel();
-                        scope.spawn(move || sender.send(self.transfer(&transfer, slot)).is_ok());
-                        wait(&mut stream, &answer, &AtomicU64::default())
-                    })?
+                (Command::Start, Some((request, receipt))) => {
+                    let answer = self.begin(&mut stream, request)?;
+                    receipt.close(answer.as_ref().err());
+                    answer
                 }
                 _ => Err(Error::input("a served party takes no such command")),
             };
@@ -100,6 +101,33 @@ impl Server {
                 _ = connection.reserve(0);
             }
             reply(&mut stream, answer)?;
+        }
+    }
+
+    /// Runs a request, and sends heartbeats until it has ended.
+    fn begin(&self, stream: &mut Stream, request: Admitted) -> io::Result<Result<Answer>> {
+        match request {
+            Admitted::Queued(slot) => {
+                slot.start();
+                match self.wait_for_session(stream, &slot.queue)? {
+                    Ok(()) => wait(stream, &slot.answer, &slot.progress),
+                    Err(error) => Ok(slot.answer.try_recv().unwrap_or(Err(error))),
+                }
+            }
+            Admitted::Transfer(transfer, slot) => std::thread::scope(|scope| {
+                let (sender, answer) = mpsc::channel();
+                scope.spawn(move || sender.send(self.transfer(&transfer, slot)).is_ok());
+                wait(stream, &answer, &AtomicU64::default())
+            }),
+            Admitted::Replacement(roster) => Ok(self.folder.replace_host(&roster).map(|is_new| {
+                if is_new {
+                    self.teams
+                        .everyone
+                        .set_session(Err(Error::unavailable("a host has been replaced")));
+                    self.teams.cancel_others();
+                }
+                Answer::to::<Replace>(())
+            })),
         }
     }
 
@@ -116,13 +144,12 @@ impl Server {
         }
     }
 
-    /// Gives the request's place.
     fn submit(
         &self,
         connection: &Connection,
         caller: &Stream,
         submission: Submission,
-    ) -> Result<Admitted> {
+    ) -> Result<(Admitted, Receipt<'_>)> {
         let vet = || {
             let vetted = tasks::vet(&self.folder, &submission)?;
             let mut bill = Bill::of(
@@ -137,11 +164,28 @@ impl Server {
             }
             Ok((vetted, bill))
         };
+        let (allowed, receipt) = connection.admit(&self.records, caller, &submission, vet)?;
+        match self.place(connection, submission, allowed) {
+            Ok(admitted) => Ok((admitted, receipt)),
+            Err(error) => {
+                receipt.close(Some(&error));
+                Err(error)
+            }
+        }
+    }
+
+    /// Gives a request that has been allowed its place.
+    fn place(
+        &self,
+        connection: &Connection,
+        submission: Submission,
+        allowed: Allowed<Vetted>,
+    ) -> Result<Admitted> {
         let Allowed {
             vetted,
             units,
             addresses: approved,
-        } = connection.admit(caller, &submission, vet)?;
+        } = allowed;
         // A party calls only where its own operator has said, and never where a client says.
         let located = |mut transfer: Box<Transfer>, gives| {
             let (ours, theirs) = if gives {
@@ -161,6 +205,16 @@ impl Server {
             Task::Give(Give(transfer)) => {
                 return Ok(Admitted::Transfer(located(transfer.clone(), true), None));
             }
+            Task::Replace(Replace(roster)) => {
+                let addresses = approved.unwrap_or_default();
+                return Ok(Admitted::Replacement(
+                    Roster {
+                        addresses,
+                        ..*roster.clone()
+                    }
+                    .into(),
+                ));
+            }
             Task::Receive(Receive(transfer)) => Some(located(transfer.clone(), false)),
             _ => None,
         };
@@ -169,10 +223,11 @@ impl Server {
         }
         let client = connection.certificate.clone();
         let family = vetted.work.family.filter(|_| submission.task.is_use());
-        let batch =
-            family.map(|family| digest("batch", &(&vetted.key, family, submission.options)));
+        // The parties may admit a request on either side of a refresh.
+        let key = vetted.key.as_ref().map(KeyInfo::lasting);
+        let batch = family.map(|family| digest("batch", &(&key, family, submission.options)));
         let slot = self.teams.submit(Request {
-            digest: digest("submission", &(&client, &vetted.key, submission.public())),
+            digest: digest("submission", &(&client, &key, submission.public())),
             client,
             batch,
             key: vetted.key,

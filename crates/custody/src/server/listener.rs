@@ -1,7 +1,7 @@
 //! Opens the party's port, and answers calls. A stranger gets a handshake and nothing more.
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use itertools::Itertools;
 use quorate_net::Stream;
 use socket2::{Domain, Socket, Type};
 
-use super::{Server, lock, log};
+use super::{Server, lock};
 use crate::committee::Membership;
 use crate::requests::{self, Greeting};
 use crate::{Error, Result, identity};
@@ -82,12 +82,14 @@ impl Server {
                 let server = self.clone();
                 let handshakes = handshakes.clone();
                 std::thread::Builder::new().spawn(move || {
-                    let greeted = server.greet(socket);
+                    let greeted = server.greet(socket, from);
                     lock(&handshakes).retain(|&(other, _)| other != from);
                     match greeted {
-                        Ok((stream, Greeting::Client)) => _ = server.serve_client(stream),
-                        Ok((stream, greeting)) => server.serve_peer(stream, greeting),
-                        Err(_) => {}
+                        Some((stream, Greeting::Client { generation })) => {
+                            _ = server.serve_client(stream, generation)
+                        }
+                        Some((stream, greeting)) => server.serve_peer(stream, greeting),
+                        None => {}
                     }
                 })
             };
@@ -95,7 +97,7 @@ impl Server {
             let failure = answer().err();
             if let Some(error) = &failure {
                 if !is_failing {
-                    log(&format!("error: a call cannot be answered: {error}"));
+                    tracing::error!("a call cannot be answered: {error}");
                 }
                 std::thread::sleep(Duration::from_millis(50));
             }
@@ -103,18 +105,54 @@ impl Server {
         }
     }
 
-    fn greet(&self, socket: TcpStream) -> io::Result<(Stream, Greeting)> {
-        let mut stream = Stream::accept(&self.folder.credentials().identity, socket, HANDSHAKE)?;
-        if self.peer_certificate(&stream).is_none()
+    fn greet(&self, socket: TcpStream, from: SocketAddr) -> Option<(Stream, Greeting)> {
+        let from = SocketAddr::new(from.ip().to_canonical(), from.port());
+        let mut stream =
+            match Stream::accept(&self.folder.credentials().identity, socket, HANDSHAKE) {
+                Ok(stream) => stream,
+                // Clients and load balancers hang up like that, to see whether anything listens.
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset
+                    ) =>
+                {
+                    return None;
+                }
+                Err(error) => {
+                    self.records
+                        .stranger(from, None, &format!("its handshake failed: {error}"));
+                    return None;
+                }
+            };
+        let peer = self.peer_certificate(&stream);
+        if peer.is_none()
             && self
                 .admission
                 .policy(&stream)
                 .is_ok_and(|policy| policy.allow.is_empty())
         {
-            return Err(io::ErrorKind::PermissionDenied.into());
+            self.records.stranger(
+                from,
+                stream.certificate(),
+                "it is no peer, and the policy does not name it",
+            );
+            return None;
         }
-        let greeting = requests::read_greeting(stream.allow(HANDSHAKE))?;
-        Ok((stream, greeting))
+        let release = match requests::read_greeting(stream.allow(HANDSHAKE)).ok()? {
+            Ok(greeting) => return Some((stream, greeting)),
+            Err(release) => release,
+        };
+        match peer {
+            // A peer would take any answer for a round of the protocol. Each logs the other's call.
+            Some(peer) => self.meet_other_release(&peer, &release),
+            None => {
+                _ = stream
+                    .write_all(&requests::refusal_of(&release))
+                    .and_then(|()| io::copy(&mut stream, &mut io::sink()))
+            }
+        }
+        None
     }
 }
 

@@ -3,19 +3,22 @@
 //! | module | its job |
 //! |---|---|
 //! | `listener` | the port, and handshakes within limits that strangers cannot use up |
-//! | `clients`, `admission`, `rates`, `audit` | a thread for each client; its policy; its rate; the record |
+//! | `clients`, `admission`, `summary`, `rates` | a thread for each client; its policy; its request as the policy sees it; its rate |
+//! | `records`, `metrics` | the audit log and the counts; what a monitor sees |
 //! | `queue`, `teams` | requests that have been admitted, and whose turn it is; one queue for each set of parties that clients choose |
 //! | `peers` | who is up, and the connections between parties |
 //! | `sessions`, `worker` | the threads that compute: each forms a session, and runs requests in an agreed order |
 
 mod admission;
-mod audit;
 mod clients;
 mod listener;
+mod metrics;
 mod peers;
 mod queue;
 mod rates;
+mod records;
 mod sessions;
+mod summary;
 mod teams;
 #[cfg(test)]
 mod tests;
@@ -28,6 +31,7 @@ use std::time::Duration;
 
 use quorate_runtime::lock;
 
+pub use self::metrics::Monitor;
 use crate::committee::address_file;
 use crate::policy::Policy;
 use crate::store::{Folder, locks};
@@ -47,6 +51,8 @@ pub struct Service {
     pub stop: Arc<AtomicBool>,
     /// Each time this is set, the party reads its policy and opens its audit log again.
     pub reload: Arc<AtomicBool>,
+    /// Its clones show how the party stands.
+    pub monitor: Monitor,
 }
 
 struct Server {
@@ -55,6 +61,7 @@ struct Server {
     committee_folder: PathBuf,
     service: Service,
     admission: admission::Admission,
+    records: records::Records,
     teams: teams::Teams,
     peers: peers::Peers,
     gave_key: AtomicBool,
@@ -78,49 +85,53 @@ pub fn serve(path: &Path, service: Service, secret: AskSecret) -> Result<()> {
         quorate_files::replace(path, address.to_string().as_bytes())?;
     }
 
-    let admission = admission::Admission::open(path)?;
+    let records = records::Records::open(path)?;
     let server = Arc::new_cyclic(|server| Server {
         folder,
         committee_folder,
         service,
-        admission,
+        admission: admission::Admission::new(path),
+        records,
         teams: teams::Teams::new(server.clone(), membership.roster.access.parties()),
         peers: Default::default(),
         gave_key: false.into(),
     });
+    _ = server.service.monitor.0.set(Arc::downgrade(&server));
     let name = membership.roster.name(membership.me);
-    log(&format!("{name} listens on {address}"));
+    tracing::info!("{name} listens on {address}");
     _ = server.admission.read_policy();
     let answering = server.clone();
     let watching = server.clone();
     std::thread::spawn(move || answering.answer_calls(&listener));
     std::thread::spawn(move || watching.watch_peers());
     let reloading = server.clone();
-    std::thread::spawn(move || reloading.reload_when_told());
+    std::thread::spawn(move || reloading.keep_house());
     server.work(&server.teams.everyone);
     // A worker whose check has just failed may still be locking a key.
     server.teams.join();
+    server.records.sync();
     if let Some(path) = announcement {
         _ = std::fs::remove_file(path);
     }
-    log("stopped");
+    tracing::info!("stopped");
     Ok(())
 }
 
 impl Server {
-    fn reload_when_told(&self) {
+    /// Each request reads the policy and opens the audit log anew, so a reload only shows the operator at once whether they can.
+    fn keep_house(&self) {
         while !self.service.stop.load(Relaxed) {
             if self.service.reload.swap(false, Relaxed) {
                 self.admission.reload();
+                match self.records.fault() {
+                    None => tracing::info!("opened the audit log again"),
+                    Some(error) => tracing::error!("{error}"),
+                }
             }
+            self.records.sync();
             std::thread::sleep(peers::TICK);
         }
     }
-}
-
-/// No line holds a secret or a message.
-fn log(line: &str) {
-    tracing::info!("{}", line.replace(char::is_control, " "));
 }
 
 /// Locks `mutex`, and waits on `changed` until it `is_ready`, or for `patience` at most.

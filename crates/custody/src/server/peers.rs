@@ -3,6 +3,7 @@
 //! Each party of a group calls those after it, under the group's random ticket. The first party of a
 //! session draws the ticket, so its call is also the invitation.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Condvar, Mutex};
@@ -38,6 +39,8 @@ struct State {
     calls: Vec<Call>,
     /// The certificates of the parties of resharings that have been admitted.
     expected: Vec<(String, Instant)>,
+    /// The parties that have called in another release, since the last session of all.
+    releases: BTreeSet<usize>,
 }
 
 struct Call {
@@ -78,7 +81,9 @@ impl Peers {
     }
 
     pub fn set_complete(&self, complete: bool) {
-        lock(&self.state).complete = complete;
+        let mut state = lock(&self.state);
+        state.complete = complete;
+        state.releases.retain(|_| !complete);
     }
 
     pub fn expect(&self, transfer: &Transfer) {
@@ -147,6 +152,21 @@ impl Server {
         ours.chain(expected)
             .find(|certificate| stream.shows(certificate))
             .map(String::from)
+    }
+
+    /// Logs once that the peer with this `certificate` runs another `release`.
+    pub(super) fn meet_other_release(&self, certificate: &str, release: &str) {
+        let credentials = self.folder.credentials();
+        let mut parties = 0..credentials.roster.access.parties();
+        if let Some(party) =
+            parties.find(|&party| credentials.certificates_of(party).contains(&certificate))
+            && lock(&self.peers.state).releases.insert(party)
+        {
+            tracing::error!(
+                "{}",
+                requests::other_release(&credentials.roster.name(party), release)
+            );
+        }
     }
 
     pub(super) fn serve_peer(&self, mut stream: Stream, greeting: Greeting) {

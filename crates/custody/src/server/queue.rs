@@ -17,7 +17,7 @@ use quorate_engine::{Conditions, Engine};
 use quorate_net::Cancel;
 use quorate_runtime::wire::Answer;
 
-use super::{lock, lock_when, log};
+use super::{lock, lock_when};
 use crate::requests::{Submission, Task};
 use crate::{Error, ErrorKind, KeyInfo, Result, refuse};
 
@@ -443,7 +443,7 @@ impl Drop for Slot {
                 .count()
                 > 0;
             if was_running && !was_waiting && side.requests.is_empty() && !side.cancel.is_set() {
-                log("a client has left, so its request is stopped");
+                tracing::info!("a client has left, so its request is stopped");
                 side.cancel.set();
             }
         }

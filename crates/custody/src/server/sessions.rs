@@ -11,9 +11,9 @@ use itertools::Itertools;
 use quorate_net::{Cancel, Network};
 use quorate_runtime::{Runner, quorum};
 
+use super::Server;
 use super::peers::TICK;
 use super::queue::{MAIN, MainSession, Queue, WORKERS};
-use super::{Server, log};
 use crate::party::renewal;
 use crate::requests::Ticket;
 use crate::{Error, Result, refuse};
@@ -38,10 +38,7 @@ impl Server {
                     continue;
                 };
                 if last.replace(error.clone()).as_ref() != Some(&error) {
-                    log(&format!(
-                        "no session of {}: {error}",
-                        self.names(&team.members)
-                    ));
+                    tracing::warn!("no session of {}: {error}", self.names(&team.members));
                 }
             }
         });
@@ -78,7 +75,7 @@ impl Server {
                 return Some(error);
             }
         };
-        log(&format!("working with {}", self.names(&team.members)));
+        tracing::info!("working with {}", self.names(&team.members));
         *last = None;
         let set_session = |session: Result<MainSession>| {
             if self.has_everyone(team) {
@@ -166,8 +163,10 @@ impl Server {
 
     /// Is a side worker of `team`, until it ends.
     fn work_aside(&self, team: &Queue, worker: usize) {
-        // On Linux this is the thread's own priority. Short requests then get the processor as soon as they want it.
-        _ = rustix::process::nice(NICENESS);
+        // Only on Linux is this the thread's own priority. Short requests then get the processor as soon as they want it.
+        if cfg!(target_os = "linux") {
+            _ = rustix::process::nice(NICENESS);
+        }
         let mut failing_since = None;
         while !self.is_over(team) {
             // A measurement runs a program of the registry on a client's fields, and that program may panic.
@@ -180,7 +179,7 @@ impl Server {
             if failing_since.get_or_insert_with(Instant::now).elapsed() > self.service.timeout {
                 let error =
                     Error::unavailable(error).within("no session can be formed for long requests");
-                log(&format!("error: {error}"));
+                tracing::error!("{error}");
                 team.fail_long(&error);
                 failing_since = None;
             }

@@ -53,6 +53,7 @@ impl Served {
                         programs: Registry::standard(),
                         stop,
                         reload: Arc::default(),
+                        monitor: Monitor::default(),
                     },
                     &|| unreachable!("it is not sealed"),
                 )
@@ -105,7 +106,7 @@ impl Served {
             &committee.roster.certificates_of(party),
             PATIENT,
         )?;
-        stream.write_all(&requests::greeting(&Greeting::Client))?;
+        stream.write_all(&requests::greeting(&Greeting::Client { generation: 0 }))?;
         answer(&mut stream)?
             .map(|_| stream)
             .map_err(std::io::Error::other)

@@ -10,9 +10,9 @@ use itertools::Itertools;
 use quorate_runtime::wire::Answer;
 use quorate_runtime::{Context, Runner};
 
+use super::Server;
 use super::peers::TICK;
 use super::queue::{Entry, MAIN, MOST_REQUESTS, Queue};
-use super::{Server, log};
 use crate::party::{tasks, uses};
 use crate::requests::Task;
 use crate::{Error, ErrorKind, KeyInfo, Result};
@@ -73,27 +73,41 @@ impl Server {
         let can_run = entries
             .iter()
             .map(|entry| is_current && entry.as_ref().is_some_and(fits));
+        let key = first.and_then(|first| {
+            self.folder
+                .state(first.key.as_ref()?.name.clone())
+                .info
+                .ok()
+        });
+        let epoch = key.map_or(0, |key| key.epoch).to_le_bytes();
         let held = runner
             .session
-            .exchange(&can_run.map(u8::from).collect_vec())?;
+            .exchange(&can_run.map(u8::from).chain(epoch).collect_vec())?;
         runner.agree("turn", &(digests, &held))?;
 
         let mut batch = Vec::new();
         let mut answered = Vec::new();
         for (place, entry) in entries.into_iter().enumerate() {
             let Some(entry) = entry else { continue };
-            let cause = if let Some(member) = held.iter().position(|held| held[place] != 1) {
+            let refusal = |member: usize, kind| {
                 let name = self
                     .folder
                     .credentials()
                     .roster
                     .name(runner.members()[member]);
-                format!("{name} was given another request, or has another state of the key")
+                Error::new(
+                    kind,
+                    format!("{name} was given another request, or has another state of the key"),
+                )
+            };
+            if let Some(member) = held.iter().position(|held| held[place] != 1) {
+                answered.push((entry.reply, Err(refusal(member, ErrorKind::Unavailable))));
+            } else if let Some(member) = held.iter().position(|held| !held.ends_with(&epoch)) {
+                // A refresh may be ending just now.
+                answered.push((entry.reply, Err(refusal(member, ErrorKind::Interrupted))));
             } else {
                 batch.push(entry);
-                continue;
-            };
-            answered.push((entry.reply, Err(Error::unavailable(cause))));
+            }
         }
         let replies = batch.iter().map(|entry| entry.reply.clone()).collect_vec();
         let has_run = !batch.is_empty();
@@ -183,7 +197,7 @@ impl Server {
 
     /// What the clients are told, when a long use of a stored key has failed.
     fn failed_aside(&self, error: Error) -> Error {
-        log(&format!("a long request has ended: {error}"));
+        tracing::warn!("a long request has ended: {error}");
         self.end_all_after(&error);
         if error.kind == ErrorKind::Unavailable {
             // The parties may have read the key on either side of a refresh, so it is worth trying again.

@@ -4,29 +4,18 @@
 //! A restore checks everything before it writes anything, and never replaces a whole share with an older one.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use quorate_files::{self as files, Intent, PRIVATE};
-use zeroize::Zeroizing;
 
+use super::archive::{Archive, Bytes};
 use super::generation::{DECIDED, NEXT};
 use super::seal::{self, AskSecret, Description, Seal};
 use super::{Edit, KEYS, MOST_BYTES, Place, key_file, lock_file, locks, share_files};
 use crate::committee::{Membership, PARTY_FILE};
 use crate::identity::{IDENTITY_FILE, KEY_FILE};
 use crate::policy::{self, Policy};
-use crate::{About, Error, ErrorKind, KeyName, Result, refuse};
-
-const MAGIC: &[u8; 8] = b"QUORBACK";
-const VERSION: u32 = 1;
-const MOST_BACKUP_BYTES: usize = 1 << 30;
-
-type Bytes = Zeroizing<Vec<u8>>;
-
-/// Files, by their paths within a party's folder.
-#[derive(Default)]
-struct Archive(BTreeMap<PathBuf, Bytes>);
+use crate::{About, Error, KeyName, Result, refuse};
 
 /// What a restore has done.
 pub struct Restored {
@@ -103,7 +92,7 @@ pub fn restore(
     secret: AskSecret,
     backup_secret: AskSecret,
 ) -> Result<Restored> {
-    let archive = Archive::decode(&files::read(path, MOST_BACKUP_BYTES)?).within(path.display())?;
+    let archive = Archive::read(path)?;
     let part = |name: &str| {
         archive
             .get(name)
@@ -224,7 +213,7 @@ fn check_is_free(folder: &Path, tls_key: &[u8]) -> Result<()> {
     ];
     let is_own = |name: &str| {
         own.contains(&name)
-            || ["audit.log", ".gitignore", ".tmp"]
+            || ["audit.", ".gitignore", ".tmp"]
                 .iter()
                 .any(|start| name.starts_with(start))
     };
@@ -362,77 +351,4 @@ impl Seals<'_> {
         }
         Ok(true)
     }
-}
-
-impl Archive {
-    /// Adds the file at `path` within `folder`, if there is one.
-    fn add(&mut self, folder: &Path, path: PathBuf) -> Result<()> {
-        let source = folder.join(&path);
-        if source.exists() {
-            self.0.insert(path, files::read(&source, MOST_BYTES)?);
-        }
-        Ok(())
-    }
-
-    fn get(&self, path: impl AsRef<Path>) -> Option<&Bytes> {
-        self.0.get(path.as_ref())
-    }
-
-    /// No path in a backup is ever written to, but only those that the names of its keys give.
-    fn shares(&self) -> impl Iterator<Item = (KeyName, Place, &Bytes)> {
-        self.0.iter().filter_map(|(path, file)| {
-            let name = path.file_stem()?.to_str()?.parse().ok()?;
-            let place = Place::ALL
-                .into_iter()
-                .find(|place| place.path(Path::new(""), &name) == *path)?;
-            Some((name, place, file))
-        })
-    }
-
-    fn encode(&self) -> Bytes {
-        let strings = || {
-            self.0
-                .iter()
-                .flat_map(|(path, file)| [path.as_os_str().as_encoded_bytes(), file])
-        };
-        let mut bytes = Bytes::new([&MAGIC[..], &VERSION.to_le_bytes()].concat());
-        bytes.reserve(strings().map(|string| 4 + string.len()).sum::<usize>() + blake3::OUT_LEN);
-        for string in strings() {
-            bytes.extend((string.len() as u32).to_le_bytes());
-            bytes.extend(string);
-        }
-        let checksum = blake3::hash(&bytes);
-        bytes.extend(checksum.as_bytes());
-        bytes
-    }
-
-    fn decode(bytes: &[u8]) -> Result<Self> {
-        if !bytes.starts_with(MAGIC) {
-            refuse!("this is no file that `quorate backup` has made");
-        }
-        let damaged = || Error::new(ErrorKind::Damaged, "the backup is damaged or cut short");
-        let (version, mut rest) = key_file::checked(bytes)
-            .and_then(|body| body.get(MAGIC.len()..)?.split_first_chunk())
-            .ok_or_else(damaged)?;
-        let version = u32::from_le_bytes(*version);
-        if version != VERSION {
-            return Err(Error::input(files::Cause::Version(version)));
-        }
-        let mut archive = Self::default();
-        while !rest.is_empty() {
-            let path = take_string(&mut rest)
-                .and_then(|path| str::from_utf8(path).ok())
-                .ok_or_else(damaged)?;
-            archive.0.insert(
-                path.into(),
-                take_string(&mut rest).ok_or_else(damaged)?.to_vec().into(),
-            );
-        }
-        Ok(archive)
-    }
-}
-
-fn take_string<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let len = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
-    bytes.split_off(..len as usize)
 }

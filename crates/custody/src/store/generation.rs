@@ -13,7 +13,7 @@ use super::{Edit, Folder, KEYS, Place, missing};
 use crate::committee::{Membership, PARTY_FILE, Roster};
 use crate::identity::{self, KEY_FILE};
 use crate::key::Key;
-use crate::{Purpose, Result, refuse};
+use crate::{KeyName, Result, refuse};
 
 pub(super) const NEXT: &str = "next";
 pub(super) const DECIDED: &str = "current";
@@ -32,7 +32,9 @@ impl Credentials {
         let membership = Membership::open(folder)?;
         let next = Membership::open(&folder.join(NEXT))
             .ok()
-            .map(|next| next.roster);
+            .map(|next| next.roster)
+            // A host has been replaced since it was prepared.
+            .filter(|next| next.generation > membership.roster.generation);
         Ok(Self {
             identity: identity::identity(folder, &membership.roster.certificates[membership.me])?,
             membership,
@@ -58,14 +60,19 @@ impl Credentials {
 }
 
 impl Folder {
-    /// Stores the next generation beside the current one, in place of any that was never decided.
-    pub fn prepare(&self, roster: &Roster, identity: &Identity, keys: &[Key]) -> Result<()> {
+    /// Stores the next generation beside the current one, in place of any that was never decided. This party has `given` its
+    /// shares of some of the `keys`.
+    pub fn prepare(
+        &self,
+        membership: Membership,
+        identity: &Identity,
+        keys: &[Key],
+        given: &[KeyName],
+    ) -> Result<()> {
         let edit = Edit::begin(&self.path)?;
-        // A key may have been given away since it was read. Only a repair brings back a share that is missing.
-        for key in keys {
-            if !self.has(&key.info.name) && self.purpose != Purpose::Repair {
-                return Err(missing(&key.info.name));
-            }
+        // A key may have moved to another committee since it was read.
+        if let Some(name) = given.iter().find(|name| !self.has(name)) {
+            return Err(missing(name));
         }
         let next = self.path.join(NEXT);
         let write = || {
@@ -81,15 +88,33 @@ impl Folder {
                 )?;
             }
             files::store(&next.join(KEY_FILE), identity.key.as_bytes(), PRIVATE)?;
-            files::store(
-                &next.join(PARTY_FILE),
-                &roster.to_toml(Some(self.credentials().me)),
-                PRIVATE,
-            )
+            membership.store(&next)
         };
         let written = write();
         self.reload(&edit)?;
-        Ok(written?)
+        written
+    }
+
+    /// This party's committee with the new host that `roster` has, or `None` if it has that host already.
+    pub fn with_new_host(&self, roster: &Roster) -> Result<Option<Membership>> {
+        let ours = self.credentials().membership.clone();
+        if ours.roster.fingerprint() == roster.fingerprint() {
+            return Ok(None);
+        }
+        match ours.roster.step_to(roster)? {
+            (party, _) if party == ours.me => refuse!("this is the party that is being replaced"),
+            (_, roster) => Ok(Some(Membership { roster, ..ours })),
+        }
+    }
+
+    /// Goes on as that committee, and tells whether it is new.
+    pub fn replace_host(&self, roster: &Roster) -> Result<bool> {
+        let edit = Edit::begin(&self.path)?;
+        let Some(membership) = self.with_new_host(roster)? else {
+            return Ok(false);
+        };
+        membership.store(&self.path)?;
+        self.reload(&edit).map(|_| true)
     }
 
     /// Moves on to the generation with this `fingerprint`, and erases the one before. Another signer may have done so.
@@ -110,13 +135,9 @@ impl Folder {
             return Ok(());
         }
         let edit = Edit::begin(&self.path)?;
-        let Membership { me, mut roster } = self.reload(&edit)?.membership.clone();
-        roster.other_certificates.clear();
-        files::store(
-            &self.path.join(PARTY_FILE),
-            &roster.to_toml(Some(me)),
-            PRIVATE,
-        )?;
+        let mut membership = self.reload(&edit)?.membership.clone();
+        membership.roster.other_certificates.clear();
+        membership.store(&self.path)?;
         self.reload(&edit).map(drop)
     }
 }

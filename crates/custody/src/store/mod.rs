@@ -4,10 +4,13 @@
 //! has said that it has its own. So where one party has the share, each of the others has it or a whole
 //! pending one, which is kept when it is first used. `NAME.lock` tells who may no longer use the key.
 
+mod archive;
 mod backup;
 mod generation;
 pub(crate) mod key_file;
 pub(crate) mod locks;
+pub(crate) mod matching;
+mod recovery;
 mod seal;
 mod standing;
 
@@ -23,9 +26,11 @@ use zeroize::Zeroizing;
 pub use self::backup::{Backup, Restored, backup, restore};
 pub(crate) use self::generation::Credentials;
 pub(crate) use self::locks::Edit;
+pub use self::recovery::Recovery;
 use self::seal::Seal;
 pub use self::seal::{AskSecret, Secret, seal, unseal};
 pub use self::standing::{Bar, Standing};
+use crate::audit::{Audit, Event};
 use crate::committee::Membership;
 use crate::key::Key;
 use crate::policy::Policy;
@@ -206,10 +211,22 @@ impl Folder {
     pub fn distrust(&self, name: &KeyName, members: &[usize], cause: &str) -> Result<String> {
         let path = lock_file(&self.path, name);
         let bar = || Edit::begin(&self.path).and_then(|_edit| standing::bar(&path, members, cause));
-        if self.allows_bare_quorum() && bar().is_ok() {
-            return Ok(format!("these parties are now barred from the key {name}"));
+        let barred = self.allows_bare_quorum() && bar().is_ok();
+        if !barred {
+            standing::lock(&path, cause)?;
         }
-        standing::lock(&path, cause).map(|()| format!("the key {name} is now locked"))
+        let parties = members.iter().map(|party| party + 1).collect();
+        // The lock holds whether or not it can be recorded.
+        _ = Audit::of(&self.path).record(&Event::Lock {
+            key: name,
+            parties,
+            barred,
+            cause,
+        });
+        Ok(match barred {
+            true => format!("these parties are now barred from the key {name}"),
+            false => format!("the key {name} is now locked"),
+        })
     }
 
     /// Erases a key, and whatever a refresh has prepared of it.
@@ -224,7 +241,7 @@ impl Folder {
     /// Removes the lock and the pending share of a key whose new shares have been confirmed.
     pub fn clear(&self, name: &KeyName) -> Result<()> {
         files::remove(&self.file(name, Place::Pending))?;
-        Ok(files::remove(&lock_file(&self.path, name))?)
+        lift(&self.path, name).map(drop)
     }
 
     pub fn names(&self) -> Result<Vec<KeyName>> {
@@ -364,10 +381,7 @@ pub fn unlock(folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Vec<Stri
         .map_err(|error| error.advise("give a party's folder, such as DIR/party-1"))?;
     let _edit = Edit::open(folder)?;
     let name = name.map_or_else(|| only_key(names(folder).collect()), Ok)?;
-    let causes = match standing(folder, &name) {
-        Standing::Locked(cause) => vec![cause],
-        Standing::Open(bars) => bars.into_iter().map(|bar| bar.cause).collect(),
-    };
+    let causes = lift(folder, &name)?;
     if causes.is_empty()
         && !Place::ALL
             .iter()
@@ -375,8 +389,23 @@ pub fn unlock(folder: &Path, name: Option<KeyName>) -> Result<(KeyName, Vec<Stri
     {
         return Err(missing(&name));
     }
-    files::remove(&lock_file(folder, &name))?;
     Ok((name, causes))
+}
+
+/// Lifts a key's lock or bars once the audit log has that, and gives the cause of each.
+fn lift(folder: &Path, key: &KeyName) -> Result<Vec<String>> {
+    let causes = match standing(folder, key) {
+        Standing::Locked(cause) => vec![cause],
+        Standing::Open(bars) => bars.into_iter().map(|bar| bar.cause).collect(),
+    };
+    if !causes.is_empty() {
+        Audit::of(folder).record(&Event::Unlock {
+            key,
+            causes: &causes,
+        })?;
+    }
+    files::remove(&lock_file(folder, key))?;
+    Ok(causes)
 }
 
 /// The key that is meant where none is named.

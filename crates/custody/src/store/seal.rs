@@ -24,6 +24,7 @@ pub(super) const PARTIAL: &str = "seal.partial.toml";
 const COST: (u32, u32, u32) = (64 << 10, 3, 4);
 
 /// What opens a party's shares.
+#[derive(Clone)]
 pub struct Secret(Zeroizing<Vec<u8>>);
 
 /// Gives the secret, and is called only if one is needed.

@@ -69,6 +69,10 @@ pub(crate) fn portable<const HASH: bool>([low, high]: [u64; 2], blocks: &mut [Bl
     }
 }
 
+#[cfg(target_arch = "aarch64")]
+pub(crate) mod arm;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod vector;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
 
