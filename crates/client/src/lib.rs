@@ -53,6 +53,13 @@ impl Client {
         })
     }
 
+    /// The same client, but that it never starts the parties of a committee that has been served. No policy binds parties that it starts.
+    pub fn bound_by_policy(mut self) -> Self {
+        self.pool.is_bound = true;
+        self.pool.end_started_parties(Duration::ZERO);
+        self
+    }
+
     /// The names of the keys that this client can see.
     pub fn names(&self) -> Result<BTreeSet<KeyName>> {
         self.pool.with(|coordinator| coordinator.names())

@@ -15,6 +15,8 @@ const MOST_STARTED: usize = 4;
 pub(crate) struct Pool {
     folder: PathBuf,
     settings: Settings,
+    /// Whether it starts no party of a committee that has been served.
+    pub is_bound: bool,
     state: Mutex<State>,
     freed: Condvar,
 }
@@ -32,6 +34,7 @@ impl Pool {
         Self {
             folder: folder.into(),
             settings,
+            is_bound: false,
             state: Mutex::default(),
             freed: Condvar::new(),
         }
@@ -56,7 +59,11 @@ impl Pool {
 
         let open = || {
             let committee = Committee::open(&self.folder)?;
-            let coordinator = Coordinator::open(committee, Purpose::Use, self.settings.clone())?;
+            let mut settings = self.settings.clone();
+            settings
+                .program
+                .take_if(|_| self.is_bound && committee.has_been_served());
+            let coordinator = Coordinator::open(committee, Purpose::Use, settings)?;
             Ok((coordinator, Instant::now()))
         };
         let attempt = |mut opened: (Coordinator, Instant)| Ok((work(&mut opened.0)?, opened));

@@ -115,6 +115,11 @@ impl Roster {
         blake3::hash(covered.to_string().as_bytes())
     }
 
+    /// What all the parties must give alike. The fingerprint passes over white space, which PEM does not.
+    pub fn essence(&self) -> (blake3::Hash, &[String]) {
+        (self.fingerprint(), &self.certificates)
+    }
+
     pub fn certificates_of(&self, party: usize) -> Vec<&str> {
         self.certificates
             .get(party)
@@ -384,6 +389,12 @@ impl Committee {
                 .is_some_and(|address| std::net::TcpStream::connect(address).is_ok())
         };
         !self.roster.addresses.is_empty() || (0..self.access().parties()).any(listens)
+    }
+
+    /// Whether any of its parties has ever been served from this folder.
+    pub fn has_been_served(&self) -> bool {
+        (0..self.access().parties())
+            .any(|party| self.party_folder(party).join(locks::SERVING).exists())
     }
 
     /// Writes `committee.toml` anew, unless another command has done so or may be about to.

@@ -42,21 +42,20 @@ impl Succession {
         }
     }
 
-    /// Whether a qualified set of `roster` has signed it, under the `trusted` certificates.
-    pub fn is_signed(&self, roster: &Roster, trusted: &[String]) -> bool {
-        let statement = Self::statement(&roster.id, self.generation, &self.certificates);
+    /// The parties of the committee `id` that have signed it, under the `trusted` certificates.
+    pub fn signers(&self, id: &str, trusted: &[String]) -> Vec<usize> {
+        let statement = Self::statement(id, self.generation, &self.certificates);
         let has_signed = |(certificate, signature): (&String, &String)| {
-            hex::decode(signature)
-                .is_ok_and(|signature| Identity::has_signed(certificate, &statement, &signature))
+            self.certificates.len() == trusted.len()
+                && hex::decode(signature).is_ok_and(|signature| {
+                    Identity::has_signed(certificate, &statement, &signature)
+                })
         };
-        self.certificates.len() == trusted.len()
-            && roster.access.is_qualified(
-                &trusted
-                    .iter()
-                    .zip(&self.signatures)
-                    .positions(has_signed)
-                    .collect_vec(),
-            )
+        trusted
+            .iter()
+            .zip(&self.signatures)
+            .positions(has_signed)
+            .collect()
     }
 
     /// Adds it to the `earlier` ones, of which the oldest may go.
@@ -68,15 +67,22 @@ impl Succession {
 }
 
 impl Roster {
-    /// The parties' certificates after those of the `successions` that follow from ours.
-    pub(crate) fn certificates_after<'a>(&'a self, successions: &'a [Succession]) -> &'a [String] {
+    /// The generation and the parties' certificates after those of the `successions` that follow from ours.
+    pub(crate) fn certificates_after<'a>(
+        &'a self,
+        successions: &'a [Succession],
+    ) -> (u64, &'a [String]) {
         let (mut generation, mut trusted) = (self.generation, &self.certificates);
         for succession in successions.iter().take(MOST_CERTIFICATES) {
-            if succession.generation > generation && succession.is_signed(self, trusted) {
+            if succession.generation > generation
+                && self
+                    .access
+                    .is_qualified(&succession.signers(&self.id, trusted))
+            {
                 (generation, trusted) = (succession.generation, &succession.certificates);
             }
         }
-        trusted
+        (generation, trusted)
     }
 }
 
@@ -111,11 +117,10 @@ mod tests {
             )
         };
         let reached = |from, successions: &[Succession]| {
-            (0..3)
-                .find(|&generation| {
-                    roster(from).certificates_after(successions) == roster(generation).certificates
-                })
-                .unwrap()
+            let roster = roster(from);
+            let (generation, certificates) = roster.certificates_after(successions);
+            assert_eq!(certificates[0], keys[generation as usize][0].certificate);
+            generation
         };
         let [first, second] = [signed("c", 1, [0; 3]), signed("c", 2, [1; 3])];
         assert_eq!(reached(0, &[first.clone(), second.clone()]), 2);

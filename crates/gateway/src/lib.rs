@@ -42,7 +42,7 @@ impl Gateway {
             );
         }
         Ok(Self {
-            client,
+            client: client.bound_by_policy(),
             token: blake3::hash(token.as_bytes()),
             has_short_token: token.len() < LEAST_TOKEN_BYTES,
             mount: segments(mount).join("/"),

@@ -139,16 +139,18 @@ pub fn serve<S: Site>(
             };
             is_failing = false;
             if callers.len() >= S::MOST_CONNECTIONS {
-                let waiting = callers
+                // The callers are in the order in which they came.
+                let stranger = callers
                     .iter()
-                    .enumerate()
-                    .filter(|(_, (caller, _))| caller.deadline().is_some());
-                let Some((place, _)) = waiting.min_by_key(|(_, (caller, _))| {
-                    (caller.has_passed.load(Relaxed), caller.deadline())
+                    .position(|(caller, _)| !caller.has_passed.load(Relaxed));
+                let Some(place) = stranger.or_else(|| {
+                    callers
+                        .iter()
+                        .position(|(caller, _)| caller.deadline().is_some())
                 }) else {
                     continue;
                 };
-                callers.swap_remove(place).1.abort();
+                callers.remove(place).1.abort();
             }
             _ = socket.set_nodelay(true);
             let caller = Arc::new(Caller {

@@ -116,7 +116,7 @@ fn it_lists_reads_signs_and_verifies_as_transit_does() {
     desk.ok("keygen --key p --type p256");
     desk.ok("keygen --key users --type lakey");
     desk.write("file", "pay 5");
-    let _parties = desk.serve_all("c", 3);
+    let parties = desk.serve_all("c", 3);
     let gateway = Gateway::start(&desk, "");
     let input = base64("pay 5");
     for (method, path) in [("LIST", "keys/"), ("GET", "keys?list=true")] {
@@ -233,6 +233,13 @@ fn it_lists_reads_signs_and_verifies_as_transit_does() {
         json!({ "input": input, "signature": "AAAA" }),
         400,
         "vault:v1:",
+    );
+    parties.into_iter().for_each(Daemon::stop);
+    gateway.refuses(
+        "sign/k",
+        json!({ "input": input }),
+        503,
+        "no party is being served",
     );
     gateway.daemon.stop();
 }

@@ -88,6 +88,10 @@ fn backups_that_are_stale_shifted_or_damaged_fail_the_check() {
     desk.fails("recover c/party-2 c/party-3 --to no", 4, "k: ");
     desk.fails("recover c/party-1 c/party-3 --check", 4, "k: ");
     assert!(!desk.path("no").exists());
+    assert!(
+        desk.ok("recover c/party-1 c/party-2 c/party-3 --to third")
+            .contains("shares of party-1, party-2\n")
+    );
     desk.write("c/party-3/keys/k.share", "x");
     assert!(
         desk.fails(

@@ -72,6 +72,22 @@ fn a_client_follows_no_committee_that_its_certificates_have_not_named() {
 }
 
 #[test]
+fn hosts_from_either_side_of_a_refresh_do_not_add_up_to_a_qualified_set() {
+    let desk = Desk::with_key("ed448");
+    desk.outside("cp -r c before");
+    desk.ok("refresh");
+    let _parties = [desk.serve("before/party-1"), desk.serve("c/party-2")];
+    desk.outside(
+        "cp -r before/client before/committee.toml before/party-1.address c/party-2.address .",
+    );
+    desk.fails(
+        "pubkey --committee . --key k",
+        3,
+        "party-1: its certificate is of another generation",
+    );
+}
+
+#[test]
 fn the_statements_of_the_fixture_lead_its_first_client_on() {
     let desk = crate::keys::from_fixture("succession-1");
     let _parties = desk.serve_all("c", 3);

@@ -33,6 +33,8 @@ struct Walk {
     /// The number of the chain's first line, once a line has had a link.
     start: Option<u64>,
     cut_short: u64,
+    /// The chain before the last line, if that was cut short. A writer that began a new file has not seen that line.
+    before_fragment: Option<Chain>,
     /// The hashes that the chain is still to pass through.
     awaited: Vec<[u8; 32]>,
 }
@@ -105,6 +107,7 @@ impl Walk {
             chain: Chain::default(),
             start: None,
             cut_short: 0,
+            before_fragment: None,
             awaited,
         }
     }
@@ -124,6 +127,7 @@ impl Walk {
         struct Versioned {
             version: u32,
         }
+        let before_fragment = self.before_fragment.take();
         match (Link::of(line), serde_json::from_slice::<Versioned>(line)) {
             (_, Ok(Versioned { version })) if version > super::VERSION => {
                 refuse!(Damaged: "it has been changed, or it is of version {version} and needs a newer Quorate")
@@ -133,6 +137,9 @@ impl Walk {
                     self.chain = link.before();
                     self.start = Some(link.line);
                 }
+                if link.first && before_fragment == Some(link.before()) {
+                    self.chain = link.before();
+                }
                 self.start.get_or_insert(1);
                 if link.before().lines != self.chain.lines {
                     refuse!(Damaged: "it is line {} of the chain, where {} should be: lines are missing or out of place", link.line, self.chain.lines + 1);
@@ -141,7 +148,10 @@ impl Walk {
                 }
             }
             (None, Ok(Versioned { version: 1 })) if self.start.is_none() => {}
-            (None, Err(error)) if error.is_eof() => self.cut_short += 1,
+            (None, Err(error)) if error.is_eof() => {
+                self.cut_short += 1;
+                self.before_fragment = Some(self.chain.clone());
+            }
             (None, _) => refuse!(Damaged: "it is not a line that the party has written"),
         }
         self.chain.add(line);

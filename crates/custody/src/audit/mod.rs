@@ -170,10 +170,9 @@ impl Audit {
         self.append(event).map_err(unwritten).map(drop)
     }
 
+    /// The head is left to the system, since one that is behind the log does no harm, and one that is ahead of it shows lines as lost.
     pub fn sync(&self) -> io::Result<()> {
-        [LOG, HEAD]
-            .iter()
-            .try_for_each(|name| File::open(self.0.join(name))?.sync_data())
+        File::open(self.0.join(LOG))?.sync_data()
     }
 
     /// Records the policy that has been `found`, unless the log has it or has never had any.
@@ -209,6 +208,7 @@ impl Audit {
         if len == 0 {
             turn.head().bytes = 0;
             turn.store()?;
+            turn.file.sync_data()?;
             files::sync_folder_of(&self.0.join(LOG))?;
         } else {
             log.read_at(&mut last, len - 1)?;

@@ -136,6 +136,11 @@ fn the_chain_holds_after_a_writer_is_cut_off_at_any_byte() {
             u64::from(len > start && len < text.len() - 1)
         );
     }
+    fs::write(&log, &text[..start + 9]).unwrap();
+    fs::write(&head, &old_head).unwrap();
+    party.rotate("audit.log.1");
+    party.write(1);
+    assert_eq!(party.check().unwrap().lines, 1..=2);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use quorate_runtime::{Parties, Settings, quorum, unanimous};
+use quorate_runtime::{Parties, Settings, lock, quorum, unanimous};
 
 use super::choice::{Accounts, Need};
 use super::memory::Trouble;
@@ -37,10 +37,11 @@ pub(super) fn open(
     served: bool,
     purpose: Purpose,
     settings: &Settings,
+    shown: &dial::Shown,
 ) -> Result<Parties<Command>> {
     let access = committee.access();
     let mut parties = if served {
-        dial::call(committee, settings)?
+        dial::call(committee, settings, shown)?
     } else {
         let arguments = |party| {
             vec![
@@ -219,7 +220,15 @@ impl Coordinator {
 
     /// Calls or starts the parties afresh, and forgets who was there.
     pub(super) fn reconnect(&mut self) -> Result<()> {
-        let mut parties = open(&self.committee, self.served, self.purpose, &self.settings)?;
+        let shown = dial::Shown::default();
+        let mut parties = open(
+            &self.committee,
+            self.served,
+            self.purpose,
+            &self.settings,
+            &shown,
+        )?;
+        self.shown = shown;
         parties.cancel = self.parties.cancel.clone();
         self.parties = parties;
         self.session = None;
@@ -283,17 +292,20 @@ impl Coordinator {
     ) -> Vec<Result<PartyStatus>> {
         let mut answers = self.describe(name, doubtful);
         let start = Instant::now();
-        while is_in_refresh(&answers) && start.elapsed() < RECONCILING {
-            // The parties complete a refresh as they connect.
-            if self.served {
-                std::thread::sleep(RECONCILING / 50)
-            } else {
-                _ = self.gather()
+        while self.served
+            && (self.is_mixed() || is_in_refresh(&answers))
+            && start.elapsed() < RECONCILING
+        {
+            std::thread::sleep(RECONCILING / 50);
+            if self.is_mixed() {
+                _ = self.reconnect();
             }
             answers = self.describe(name, doubtful);
-            if !self.served {
-                break;
-            }
+        }
+        if !self.served && is_in_refresh(&answers) {
+            // The parties complete a refresh as they connect.
+            _ = self.gather();
+            answers = self.describe(name, doubtful);
         }
         if let Some(later) = self.later_roster(&answers) {
             let has_new_host = later.joined != self.committee.roster.joined;
@@ -307,8 +319,28 @@ impl Coordinator {
         answers
     }
 
-    /// The later generation that a qualified set of the parties has. After a refresh it is taken only once no other that has answered
-    /// is behind, since that one still shows its old certificate.
+    fn is_mixed(&self) -> bool {
+        !lock(&self.shown).values().all_equal()
+    }
+
+    /// The parties whose certificates are of another generation than those that count: the latest of which a qualified set is shown,
+    /// or else the latest of all. Otherwise TLS keys that were stolen before and after a refresh would add up.
+    fn strays(&self) -> Vec<usize> {
+        let generations = lock(&self.shown)
+            .iter()
+            .map(|(&party, &generation)| (generation, party))
+            .into_group_map();
+        let counts = generations
+            .iter()
+            .map(|(&generation, parties)| (self.access().is_qualified(parties), generation))
+            .max();
+        let others = generations
+            .into_iter()
+            .filter(|&(generation, _)| counts.is_some_and(|counts| counts.1 != generation));
+        others.flat_map(|(_, parties)| parties).collect()
+    }
+
+    /// The later generation that a qualified set of the parties has.
     fn later_roster(&self, answers: &[Result<PartyStatus>]) -> Option<Roster> {
         let ours = &self.committee.roster;
         let told = Vec::from_iter(
@@ -324,7 +356,6 @@ impl Coordinator {
             later.generation > ours.generation
                 && (self.served || later.certificates == ours.other_certificates)
                 && ours.access.is_qualified(&holders)
-                && (holders.len() == self.present.len() || later.joined != ours.joined)
         };
         told.iter().flatten().find(counts).cloned()
     }
@@ -337,6 +368,11 @@ impl Coordinator {
         self.was_hasty = doubtful.iter().any(|&party| answers[party].is_err());
         self.present.clear();
         self.absences.clear();
+        for party in self.strays() {
+            answers[party] = Err(Error::unavailable(
+                "its certificate is of another generation than the others': it has missed a refresh, or was restored from a backup",
+            ));
+        }
         for (party, answer) in answers.iter_mut().enumerate() {
             if let Ok(status) = answer
                 && status.next.as_ref().unwrap_or(&status.roster).generation < ours

@@ -1,11 +1,13 @@
 //! Calls served parties, with the client's own identity.
 
+use std::collections::HashMap;
 use std::io::{ErrorKind, Write};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use quorate_net::{Identity, Stream};
 use quorate_runtime::wire::{self, Message};
-use quorate_runtime::{Parties, Settings};
+use quorate_runtime::{Parties, Settings, lock};
 
 use crate::ErrorKind::Refused;
 use crate::committee::Roster;
@@ -16,14 +18,26 @@ use crate::{Committee, Error, PublicIdentity, Result, refuse};
 const CALL: Duration = Duration::from_secs(5);
 const MOST_WELCOME_BYTES: usize = 1 << 20;
 
-pub(super) fn call(committee: &Committee, settings: &Settings) -> Result<Parties<Command>> {
+/// For each party that has answered, the generation of the certificate that it has shown.
+pub(super) type Shown = Arc<Mutex<HashMap<usize, u64>>>;
+
+pub(super) fn call(
+    committee: &Committee,
+    settings: &Settings,
+    shown: &Shown,
+) -> Result<Parties<Command>> {
     let (_, identity) = PublicIdentity::open(&committee.folder.join("client"))?;
     let timeout = settings.timeout.min(CALL);
     Parties::call(committee.access(), settings, |party| {
         let address = committee.roster.address(party, &committee.folder);
         let roster = committee.roster.clone();
         let identity = identity.clone();
-        move || greet(&identity, address, &roster, party, timeout)
+        let shown = shown.clone();
+        move || {
+            let (stream, generation) = greet(&identity, address, &roster, party, timeout)?;
+            lock(&shown).insert(party, generation);
+            Ok(stream)
+        }
     })
 }
 
@@ -34,7 +48,7 @@ fn greet(
     roster: &Roster,
     party: usize,
     timeout: Duration,
-) -> Result<Stream> {
+) -> Result<(Stream, u64)> {
     let Some(address) = address else {
         refuse!(Unavailable: "it is not being served");
     };
@@ -65,17 +79,24 @@ fn greet(
             ),
         )),
     };
-    let latest = &roster.certificates_after(successions.as_deref().unwrap_or_default())[party];
-    if !roster
-        .certificates_of(party)
-        .into_iter()
-        .chain([latest.as_str()])
-        .any(|certificate| stream.shows(certificate))
-    {
+    let known = [
+        (roster.generation, &roster.certificates[..]),
+        roster.certificates_after(successions.as_deref().unwrap_or_default()),
+        (
+            roster.generation.saturating_add(1),
+            &roster.other_certificates,
+        ),
+    ];
+    let is_shown = |(_, certificates): &(u64, &[String])| {
+        certificates
+            .get(party)
+            .is_some_and(|certificate| stream.shows(certificate))
+    };
+    let Some((generation, _)) = known.into_iter().find(is_shown) else {
         refuse!(Unavailable:
             "{address} shows another certificate than committee.toml has, and no statement leads to it: the party was restored \
              from a backup that is older than the last refresh, or that file is too old, or its policy does not name this client"
         );
-    }
-    successions.map(|_| stream)
+    };
+    successions.map(|_| (stream, generation))
 }

@@ -29,6 +29,7 @@ use crate::{Committee, Error, Format, KeyInfo, KeyName, KeyType, Purpose, Result
 /// A client's hold on a committee's parties.
 pub struct Coordinator {
     parties: Parties<Command>,
+    shown: dial::Shown,
     committee: Committee,
     settings: Settings,
     purpose: Purpose,
@@ -57,8 +58,10 @@ impl Coordinator {
             served = committee.is_served();
         }
         settings.options.check(committee.access())?;
+        let shown = dial::Shown::default();
         Ok(Self {
-            parties: connection::open(&committee, served, purpose, &settings)?,
+            parties: connection::open(&committee, served, purpose, &settings, &shown)?,
+            shown,
             statuses: vec![None; committee.access().parties()],
             looked: Instant::now(),
             was_hasty: false,

@@ -33,7 +33,7 @@ impl Coordinator {
         unanimous(
             prepared
                 .iter()
-                .map(|both| both.each_ref().map(Roster::fingerprint)),
+                .map(|both| both.each_ref().map(Roster::essence)),
         )?;
         let [current, next] = prepared.remove(0);
         self.commit(current, next)

@@ -14,7 +14,7 @@ use crate::requests::{
     Command, Describe, PartyStatus, Repair, Replace, ShareDigest, Source, Submission,
 };
 use crate::store::Place;
-use crate::store::matching::best_source;
+use crate::store::matching;
 use crate::{About, Error, KeyName, PublicIdentity, Result, refuse};
 
 /// What a repair or a recovery did for one key.
@@ -70,7 +70,7 @@ impl Coordinator {
         }
 
         let mut prepared = self.run(|_| repair.clone())?;
-        unanimous(prepared.iter().map(|next| next.fingerprint()))?;
+        unanimous(prepared.iter().map(Roster::essence))?;
         self.commit(current, prepared.remove(0))?;
         Ok(report)
     }
@@ -143,7 +143,8 @@ impl Coordinator {
             .flat_map(|(party, answer)| repeat(party).zip(&answer.digests))
             .into_group_map_by(|(_, share)| &share.key.name);
         let source = |name: &KeyName, candidates: Vec<_>| {
-            let source = best_source(self.access(), &candidates).and_then(|source| {
+            let source = matching::sources(self.access(), &candidates).and_then(|mut sources| {
+                let source = sources.remove(0);
                 source
                     .key
                     .check_givers(self.access(), &source.parties())

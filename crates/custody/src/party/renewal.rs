@@ -88,7 +88,10 @@ pub(super) fn prepare(
         ..current
     };
     next.check().map_err(Error::unavailable)?;
-    runner.agree("next generation", next.fingerprint().as_bytes())?;
+    runner.agree(
+        "next generation",
+        &(next.fingerprint().as_bytes(), &next.certificates),
+    )?;
     let statement = Succession::statement(&next.id, generation, &next.certificates);
     let mut signature = credentials.identity.sign(&statement).unwrap_or_default();
     signature.resize(SIGNATURE_BYTES, 0);
@@ -97,11 +100,11 @@ pub(super) fn prepare(
         roster: next.clone(),
         ..credentials.membership.clone()
     };
-    if succession.is_signed(&next, &next.other_certificates) {
+    // A client from before a host was replaced cannot count that host's signature, so every party must give its own.
+    if succession.signers(&next.id, &next.other_certificates).len() == runner.members().len() {
         succession.add_to(&mut membership.successions);
     } else if folder.purpose != Purpose::Repair {
-        // Only a repair on one machine goes on without the old TLS keys.
-        refuse!(Unavailable: "too few parties have signed the new certificates");
+        refuse!(Unavailable: "a party has not signed the new certificates");
     }
     folder.prepare(membership, &identity, keys, given)?;
     Ok(next)

@@ -124,6 +124,8 @@ impl Server {
                     self.teams
                         .everyone
                         .set_session(Err(Error::unavailable("a host has been replaced")));
+                    // A session that is still forming may have the old host in it.
+                    self.teams.everyone.cancel_all();
                     self.teams.cancel_others();
                 }
                 Answer::to::<Replace>(())

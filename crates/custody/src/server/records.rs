@@ -23,7 +23,7 @@ pub(super) struct Records {
     audit: Audit,
     /// Why the last line could not be written.
     fault: Mutex<Option<Error>>,
-    /// Whether any line or the head is still to be put on disk.
+    /// Whether any line is still to be put on disk.
     is_unsynced: AtomicBool,
     strangers: DefaultDirectRateLimiter,
     unrecorded: AtomicU64,

@@ -17,7 +17,7 @@ use super::{KEYS, generation, seal};
 use crate::identity::KEY_FILE;
 use crate::{Error, Result};
 
-pub(super) const SERVING: &str = "serving";
+pub(crate) const SERVING: &str = "serving";
 
 /// Waits until the party in `folder` can be used or changed. A served party is refused.
 pub(super) fn enter(folder: &Path, intent: Intent) -> Result<Lock> {

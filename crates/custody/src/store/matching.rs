@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use quorate_algebra::Replicated;
 
 use super::Place;
@@ -42,37 +43,42 @@ impl ShareDigest {
     }
 }
 
-/// The largest qualified set of matching shares, and among those the most settled.
-pub(crate) fn best_source(access: &Replicated, candidates: &[Candidate]) -> Result<Source> {
-    let best = candidates
+/// The qualified sets of matching shares: the largest first, and among those the most settled. There is at least one.
+pub(crate) fn sources(access: &Replicated, candidates: &[Candidate]) -> Result<Vec<Source>> {
+    let sets = candidates
         .iter()
         .map(|&first| matching(access, first, candidates))
-        .filter(|set| access.is_qualified(&parties(set)))
-        .max_by_key(|set| {
-            let named = set
-                .iter()
-                .filter(|(_, share)| share.place == Place::Named)
-                .count();
-            (named > 0, set.len(), named)
-        });
-    let Some(best) = best else {
+        .filter(|set| access.is_qualified(&parties(set)));
+    let sets = sets.sorted_by_key(|set| {
+        let named = set
+            .iter()
+            .filter(|(_, share)| share.place == Place::Named)
+            .count();
+        (named > 0, set.len(), named)
+    });
+    let source = |set: Vec<Candidate>| Source {
+        key: set[0].1.key.clone(),
+        givers: set
+            .iter()
+            .map(|(party, share)| (*party, share.place))
+            .collect(),
+    };
+    let sources = sets
+        .rev()
+        .map(source)
+        .unique_by(|source| source.givers.clone())
+        .collect_vec();
+    let Some(Source { key, .. }) = sources.first() else {
         refuse!(Damaged: "no qualified set has matching shares of it");
     };
-    let key = best[0].1.key.clone();
     let is_other = |(_, share): &Candidate| {
-        share.place == Place::Named && !share.key.continues(&key) && !key.continues(&share.key)
+        share.place == Place::Named && !share.key.continues(key) && !key.continues(&share.key)
     };
     if candidates.iter().any(is_other) {
         refuse!(Damaged: "the parties have shares of different keys under this name; \
              move away the share files of the key that you do not want");
     }
-    Ok(Source {
-        key,
-        givers: best
-            .iter()
-            .map(|(party, share)| (*party, share.place))
-            .collect(),
-    })
+    Ok(sources)
 }
 
 /// Adds to `first` the shares of other parties that have the same copies, in the order of their parties. A share that

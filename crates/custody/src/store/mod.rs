@@ -61,7 +61,7 @@ impl From<Purpose> for Intent {
 }
 
 /// Where a share can be in a folder, from the most settled to the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Place {
     Named,
     Pending,

@@ -17,13 +17,13 @@ use zeroize::Zeroizing;
 
 use super::archive::{Archive, Bytes};
 use super::generation::DECIDED;
-use super::matching::best_source;
+use super::matching;
 use super::seal::{self, Description};
 use super::{Folder, KEYS, Place, Secret, key_file, missing, share_files};
 use crate::committee::{Membership, PARTY_FILE};
 use crate::key::Key;
 use crate::programs::KeyProgram;
-use crate::requests::ShareDigest;
+use crate::requests::{ShareDigest, Source};
 use crate::{
     About, Committee, Error, ErrorKind, KeyInfo, KeyName, KeyType, Purpose, Repaired, Result,
     refuse,
@@ -149,7 +149,31 @@ impl Recovery {
                 .iter()
                 .map(|((party, _), (_, digest))| (*party, digest)),
         );
-        let source = best_source(&self.access, &candidates).map_err(|error| error.advise("the backups must be from between the same two refreshes, and from after the key was made"))?;
+        let sources = matching::sources(&self.access, &candidates).map_err(|error| error.advise("the backups must be from between the same two refreshes, and from after the key was made"))?;
+        // A share that has been altered may match some of the others, which then give another key.
+        let put_together = |source: Source| {
+            let key_type = source.key.key_type;
+            let combine = |(place, kind)| {
+                let shares = source
+                    .givers
+                    .iter()
+                    .map(|giver| (giver.0, &shares[giver].0.shares[place]));
+                Share::combine(&self.access, key_type.curve(), kind, shares).ok()
+            };
+            let whole = Whole {
+                secrets: key_type
+                    .secrets()
+                    .into_iter()
+                    .enumerate()
+                    .map(combine)
+                    .collect::<Option<_>>()?,
+                info: source.key.clone(),
+            };
+            whole.is_genuine().then_some((source, whole))
+        };
+        let Some((source, whole)) = sources.into_iter().find_map(put_together) else {
+            refuse!(Damaged: "the shares give another key than its parties have stored");
+        };
         for holding in holdings
             .iter()
             .filter(|holding| source.place_of(holding.membership.me).is_none())
@@ -165,26 +189,6 @@ impl Recovery {
                 self.faults
                     .push(Error::new(ErrorKind::Damaged, cause).within(holding.path.display()));
             }
-        }
-        let key_type = source.key.key_type;
-        let combine = |(place, kind)| {
-            let shares = source
-                .givers
-                .iter()
-                .map(|giver| (giver.0, &shares[giver].0.shares[place]));
-            Share::combine(&self.access, key_type.curve(), kind, shares)
-        };
-        let whole = Whole {
-            secrets: key_type
-                .secrets()
-                .into_iter()
-                .enumerate()
-                .map(combine)
-                .try_collect()?,
-            info: source.key.clone(),
-        };
-        if !whole.is_genuine() {
-            refuse!(Damaged: "the shares give another key than its parties have stored");
         }
         self.keys.push(whole);
         Ok(source.parties())
