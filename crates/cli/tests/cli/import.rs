@@ -109,7 +109,7 @@ fn a_file_that_is_no_such_key_is_refused_and_makes_none() {
     desk.write("wrong", "guess");
     let encrypted = desk.outside("openssl pkcs8 -topk8 -in key.pem -passout pass:secret");
     for (file, flags, cause) in [
-        (pem.clone(), "--type ed448", "Ed25519 key"),
+        (pem.clone(), "--type ed448", "a key on Ed25519"),
         (pem.clone(), "--type rescue-ed25519", "another public key"),
         (pem.clone(), "--type lakey", "cannot be imported"),
         (pem[..60].to_vec(), "--type ed25519", "cut short"),
@@ -122,7 +122,7 @@ fn a_file_that_is_no_such_key_is_refused_and_makes_none() {
         (
             desk.outside("openssl genpkey -algorithm x25519"),
             "--type ed25519",
-            "neither",
+            "is not on Ed25519",
         ),
         (encrypted.clone(), "--type ed25519", "--passphrase-file"),
         (
@@ -410,7 +410,7 @@ fn a_sound_file_that_is_not_read_is_named_with_a_command_that_converts_it() {
     }
     for (file, error) in [
         (
-            desk.outside("openssl ecparam -genkey -name prime256v1"),
+            desk.outside("openssl ecparam -genkey -name secp384r1"),
             keys::Error::OtherPrivateKey,
         ),
         (
