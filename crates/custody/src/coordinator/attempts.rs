@@ -58,6 +58,7 @@ impl Coordinator {
             self.reconnect()?;
         }
         let mut failures = Vec::<Failure>::new();
+        let mut generation = self.committee.roster.generation;
         loop {
             let members = match first {
                 Task::Measure(_) if !self.settings.with.is_empty() => {
@@ -115,6 +116,13 @@ impl Coordinator {
                 error,
             });
             if !self.was_hasty && self.best(need, first.key(), &failures).is_none() {
+                if may_pass
+                    && !self.parties.lost_any(&self.present)
+                    && self.has_moved_on(&mut generation)?
+                {
+                    failures.clear();
+                    continue;
+                }
                 let error = gravest(&failures).expect("one has failed");
                 // The sets that have only failed may have used up the rate at which the others would have worked.
                 if failures
@@ -133,6 +141,14 @@ impl Coordinator {
             }
             self.reconnect()?;
         }
+    }
+
+    /// Whether the committee is past this `generation`, which is then updated. Each refresh interrupts the long requests, and that
+    /// counts against no set of parties.
+    fn has_moved_on(&mut self, generation: &mut u64) -> Result<bool> {
+        self.reconnect()?;
+        self.look(None);
+        Ok(std::mem::replace(generation, self.committee.roster.generation) < *generation)
     }
 
     /// Has `members` run a task, and notes those who do not admit it.

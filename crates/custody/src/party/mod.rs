@@ -116,7 +116,7 @@ impl Party {
                     certificate: certificate.into(),
                 });
             }
-            listener.connect(place, &peers, self.timeout)
+            listener.connect(place, &peers, transfer.patience(place, self.timeout))
         };
         let mut run = |submission: Submission| {
             let Some(mut runner) = self

@@ -1,6 +1,8 @@
 //! Refresh and resharing. The new parties confirm a key's public values before they store it, and an old
 //! share is erased only once every new party has said that it has stored its own.
 
+use std::time::Duration;
+
 use quorate_dsl::digest;
 use quorate_engine::{Handover, Resharing, Share};
 use quorate_net::{Identity, Mesh};
@@ -20,6 +22,7 @@ use crate::{Error, KeyInfo, KeyName, Purpose, Result, refuse};
 /// The bytes that a certificate is padded to.
 const CERTIFICATE_BYTES: usize = 1024;
 const SIGNATURE_BYTES: usize = 64;
+const GIVERS_PATIENCE: u32 = 40;
 
 /// Connects the parties of the transfer, given our place among them.
 type Connect<'a> = &'a dyn Fn(usize) -> Result<Mesh>;
@@ -238,6 +241,16 @@ impl Transfer {
             && self.givers.iter().all(|&giver| giver < parties)
             && self.old.access.is_qualified(&self.givers)
             && self.addresses.len() == self.certificates().len()
+    }
+
+    /// How long the party in this `place` waits for a silent one. The givers hear nothing while the new parties confirm the key,
+    /// which takes those many rounds of their own. If one of them fails or stalls, the others end the transfer.
+    pub(crate) fn patience(&self, place: usize, timeout: Duration) -> Duration {
+        if place < self.givers.len() {
+            GIVERS_PATIENCE * timeout
+        } else {
+            timeout
+        }
     }
 
     /// The certificate of each giver, and then of each new party.

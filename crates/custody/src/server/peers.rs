@@ -246,8 +246,15 @@ impl Server {
             .iter()
             .position(|&party| party == credentials.me)
             .unwrap_or_default();
-        self.connect(ticket, worker, members, place, &contacts)
-            .map_err(|(place, error)| error.within(credentials.roster.name(members[place])))
+        self.connect(
+            ticket,
+            worker,
+            members,
+            place,
+            &contacts,
+            self.service.timeout,
+        )
+        .map_err(|(place, error)| error.within(credentials.roster.name(members[place])))
     }
 
     pub(super) fn connect_transfer(&self, transfer: &Transfer, place: usize) -> Result<Mesh> {
@@ -271,14 +278,21 @@ impl Server {
             .zip(transfer.certificates())
             .map(|(address, certificate)| (address, vec![certificate]))
             .collect_vec();
-        self.connect(transfer.ticket, MAIN, &[], place, &contacts)
-            .map_err(|(place, error)| match transfer.givers.get(place) {
-                Some(&giver) => error.within(format!("the old {}", transfer.old.name(giver))),
-                None => error.within(format!(
-                    "the new {}",
-                    transfer.new.name(place - transfer.givers.len())
-                )),
-            })
+        self.connect(
+            transfer.ticket,
+            MAIN,
+            &[],
+            place,
+            &contacts,
+            transfer.patience(place, self.service.timeout),
+        )
+        .map_err(|(place, error)| match transfer.givers.get(place) {
+            Some(&giver) => error.within(format!("the old {}", transfer.old.name(giver))),
+            None => error.within(format!(
+                "the new {}",
+                transfer.new.name(place - transfer.givers.len())
+            )),
+        })
     }
 
     fn connect(
@@ -288,6 +302,7 @@ impl Server {
         members: &[usize],
         me: usize,
         contacts: &[Contact],
+        patience: Duration,
     ) -> std::result::Result<Mesh, (usize, Error)> {
         let failure = |place| move |error| (place, Error::unavailable(error));
         let greeting = Greeting::Link {
@@ -309,7 +324,7 @@ impl Server {
             streams.push(call.map_err(failure(place))?);
         }
         streams.extend(later);
-        Mesh::over(me, streams, self.service.timeout).map_err(|error| (me, error.into()))
+        Mesh::over(me, streams, patience).map_err(|error| (me, error.into()))
     }
 
     fn contact<'a>(&self, credentials: &'a crate::store::Credentials, party: usize) -> Contact<'a> {

@@ -36,6 +36,8 @@ pub(crate) enum Caught {
     Before(&'static Act),
     /// By every honest party, and before any does this.
     AlwaysBefore(&'static Act),
+    /// By every honest party, once it is used. Values that do not depend on it may be opened before that.
+    Always,
 }
 
 impl Act {

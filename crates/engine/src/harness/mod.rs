@@ -183,7 +183,7 @@ impl Bench<'_> {
                 next.name
             );
         }
-        if let Caught::AlwaysBefore(_) = caught {
+        if let Caught::AlwaysBefore(_) | Caught::Always = caught {
             assert!(
                 honest.iter().all(|outcome| failed_check(outcome).is_some()),
                 "unnoticed: {context}"

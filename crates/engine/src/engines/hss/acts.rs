@@ -23,5 +23,5 @@ pub const ROWS: Act = Act {
 /// It sends its labels of the inputs.
 pub const LABELS: Act = Act::cheat("labels", Caught::IfItMatters);
 /// Between two parties, the garbler sends the lowest bit of each label for 0, and the evaluator each masked result.
-pub const COLOURS: Act = Act::cheat("colours", Caught::AlwaysBefore(&Act::RELEASE));
+pub const COLOURS: Act = Act::cheat("colours", Caught::Always);
 pub const RESULTS: Act = Act::cheat("masked results", Caught::AtOnce);
