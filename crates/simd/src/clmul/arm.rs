@@ -43,15 +43,18 @@ impl Lanes for Vector {
     #[inline(always)]
     fn products(self, other: Self) -> [Self; 2] {
         let [a, b] = [self.store(), other.store()];
-        [
-            Self([product(a[0], b[0]), product(a[2], b[2])]),
-            Self([product(a[1], b[1]), product(a[3], b[3])]),
-        ]
+        // SAFETY: see the type.
+        unsafe {
+            [
+                Self([product(a[0], b[0]), product(a[2], b[2])]),
+                Self([product(a[1], b[1]), product(a[3], b[3])]),
+            ]
+        }
     }
 }
 
-#[inline(always)]
+#[inline]
+#[target_feature(enable = "neon,aes")]
 fn product(a: u64, b: u64) -> uint64x2_t {
-    // SAFETY: only the methods of `Vector` call this.
-    unsafe { vreinterpretq_u64_p128(vmull_p64(a, b)) }
+    vreinterpretq_u64_p128(vmull_p64(a, b))
 }

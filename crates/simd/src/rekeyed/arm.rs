@@ -54,13 +54,15 @@ impl Vector<1> for uint8x16_t {
         unsafe { vqtbl1q_u8(self, places) }
     }
 
-    #[inline(always)]
+    #[inline]
+    #[target_feature(enable = "aes")]
     unsafe fn round(self, key: Self) -> Self {
         // SAFETY: see the trait.
         unsafe { vaesmcq_u8(vaeseq_u8(self, vdupq_n_u8(0))).xor(key) }
     }
 
-    #[inline(always)]
+    #[inline]
+    #[target_feature(enable = "aes")]
     unsafe fn last_round(self, key: Self) -> Self {
         // SAFETY: see the trait.
         unsafe { vaeseq_u8(self, vdupq_n_u8(0)).xor(key) }
