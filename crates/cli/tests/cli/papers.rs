@@ -77,6 +77,34 @@ fn reproduce_takes_its_verdicts_from_the_figures() {
 }
 
 #[test]
+fn every_cell_of_the_papers_has_flags_that_its_program_takes() {
+    let desk = Desk::new();
+    let mut seen = std::collections::HashSet::new();
+    for turn in desk.ok("sweep plan -- --papers --runs 1 --out out").lines() {
+        let turn: Value = serde_json::from_str(turn).unwrap();
+        let mut settings: Vec<(String, String)> =
+            serde_json::from_value(turn["cell"]["settings"].clone()).unwrap();
+        let (_, program) = settings
+            .extract_if(.., |(flag, _)| flag == "program")
+            .next()
+            .unwrap();
+        if seen.insert((
+            program.clone(),
+            Vec::from_iter(settings.iter().map(|(flag, _)| flag.clone())),
+        )) {
+            let flags = String::from_iter(
+                settings
+                    .iter()
+                    .map(|(flag, value)| format!(" --{flag}={value}")),
+            );
+            // The flags before it are read first.
+            desk.ok(&format!("run {program}{flags} --help"));
+        }
+    }
+    assert!(seen.len() > 20);
+}
+
+#[test]
 fn published_vectors_come_out_of_the_joint_prfs() {
     let desk = Desk::new();
     let outputs = |line: &str| desk.json(&format!("run {line}"))["outputs"].clone();

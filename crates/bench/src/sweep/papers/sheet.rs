@@ -111,8 +111,10 @@ impl Flags {
         self.add("sec=40");
         match source {
             Source::Best => return,
-            // Circuits are garbled there.
-            Source::TwoParties if self.is("program", &["aes", "lowmc"]) => {
+            // Circuits are garbled there, and a building block has one protocol.
+            Source::TwoParties
+                if self.is("program", &["aes", "lowmc", "triples", "random-bits"]) =>
+            {
                 return self.add("access=2,1");
             }
             Source::TwoParties => return self.add("access=2,1 protocol=paper"),
