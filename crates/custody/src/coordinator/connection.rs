@@ -31,6 +31,16 @@ pub struct Status {
     pub faults: BTreeMap<KeyName, Error>,
 }
 
+impl PartyStatus {
+    /// Refuses to go on with a command that must leave no key behind, if the party hides any.
+    pub(super) fn check_hides_none(&self) -> Result<()> {
+        if self.hidden > 0 {
+            refuse!(Unavailable: "its policy hides {} of its keys from this client", self.hidden);
+        }
+        Ok(())
+    }
+}
+
 /// Calls the parties of `committee` if they are `served`, and otherwise starts them.
 pub(super) fn open(
     committee: &Committee,
@@ -112,10 +122,11 @@ impl Coordinator {
         let mut names = BTreeSet::new();
         for (party, answer) in self.parties.names.iter().zip(answers) {
             let Ok(answer) = answer else { continue };
-            if answer.hidden > 0 {
-                refuse!(Unavailable: "{party}: its policy hides {} of its keys from this client; \
-                     have its operator allow them, or name a key with --key", answer.hidden);
-            }
+            answer.check_hides_none().map_err(|error| {
+                error
+                    .within(party)
+                    .advise("have its operator allow them, or name a key with --key")
+            })?;
             names.extend(answer.keys.into_iter().map(|key| key.name));
         }
         Ok(names)

@@ -116,9 +116,9 @@ impl Coordinator {
             .zip(&mut answers)
             .filter(|_| self.served)
         {
-            if answer.hidden > 0 {
-                refuse!(Unavailable: "{party}: its policy hides {} of its keys from this client; have its operator allow them", answer.hidden);
-            }
+            answer
+                .check_hides_none()
+                .map_err(|error| error.within(party).advise("have its operator allow them"))?;
             // The copies of a component are compared as they are given.
             let told = |key| ShareDigest {
                 key,

@@ -131,18 +131,18 @@ pub(crate) fn vet(
     })
 }
 
-/// Whether a task that was vetted, with this `key`, has not been overtaken by another.
-pub(crate) fn still_fits(
+/// The epoch that the `key` of a vetted task has now, or 0 if it uses none. It is `None` if another task has overtaken this one.
+pub(crate) fn epoch_to_run(
     folder: &Folder,
     Submission { task, members, .. }: &Submission,
     key: Option<&KeyInfo>,
-) -> bool {
-    match task {
-        Task::Use(_) | Task::Export(_) => key.is_some_and(|vetted| {
-            folder
-                .load(&vetted.name, members)
-                .is_ok_and(|key| key.info.continues(vetted))
-        }),
+) -> Option<u64> {
+    let still_fits = match task {
+        Task::Use(_) | Task::Export(_) => {
+            let vetted = key?;
+            let current = folder.load(&vetted.name, members).ok()?.info;
+            return current.continues(vetted).then_some(current.epoch);
+        }
         Task::Refresh(Refresh(names)) => names.iter().all(|name| folder.is_usable(name, members)),
         Task::Keygen(keygen) => !folder.has(&keygen.name),
         Task::Receive(Receive(transfer)) => {
@@ -152,7 +152,8 @@ pub(crate) fn still_fits(
             folder.credentials().check_prepared(fingerprint).is_ok()
         }
         _ => true,
-    }
+    };
+    still_fits.then_some(0)
 }
 
 /// Runs one task, or several that batch with one another, and gives an answer for each.

@@ -46,8 +46,14 @@ impl Server {
             Ok(connection) => connection,
             Err(refusal) => return reply(&mut stream, Err(refusal)),
         };
-        let mut successions = self.folder.credentials().successions.clone();
-        successions.retain(|succession| succession.generation > generation);
+        let successions = Vec::from_iter(
+            self.folder
+                .credentials()
+                .successions
+                .iter()
+                .filter(|succession| succession.generation > generation)
+                .cloned(),
+        );
         reply(&mut stream, Ok(Answer::to::<Greeting>(successions)))?;
         let mut admitted: Option<(Admitted, Receipt)> = None;
         loop {

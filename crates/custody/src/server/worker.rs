@@ -67,19 +67,14 @@ impl Server {
             first.is_some_and(|first| entry.batches_with(first))
                 && entry.is_for_main() == (worker == MAIN)
         };
-        let is_current = first.is_some_and(|first| {
-            tasks::still_fits(&self.folder, &first.submission, first.key.as_ref())
+        let epoch = first.and_then(|first| {
+            tasks::epoch_to_run(&self.folder, &first.submission, first.key.as_ref())
         });
+        let is_current = epoch.is_some();
         let can_run = entries
             .iter()
             .map(|entry| is_current && entry.as_ref().is_some_and(fits));
-        let key = first.and_then(|first| {
-            self.folder
-                .state(first.key.as_ref()?.name.clone())
-                .info
-                .ok()
-        });
-        let epoch = key.map_or(0, |key| key.epoch).to_le_bytes();
+        let epoch = epoch.unwrap_or(0).to_le_bytes();
         let held = runner
             .session
             .exchange(&can_run.map(u8::from).chain(epoch).collect_vec())?;
